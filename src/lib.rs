@@ -1,0 +1,4 @@
+//! querygate serves stored GraphQL operations as rate-limited REST routes. `docs/architecture.md` is the map.
+
+pub mod clock;
+pub mod spelling;
