@@ -1,4 +1,5 @@
 //! querygate serves stored GraphQL operations as rate-limited REST routes. `docs/architecture.md` is the map.
 
 pub mod clock;
+pub mod limit;
 pub mod spelling;

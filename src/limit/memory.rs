@@ -1,0 +1,195 @@
+//! Counters in this process, shared by all workers.
+
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
+
+use foldhash::HashMap;
+use parking_lot::{Mutex, MutexGuard};
+use smallvec::SmallVec;
+
+use super::algorithm::Counter;
+use super::charge::{Action, EXEMPTION_LASTS};
+use super::turnstile::Turnstiles;
+use super::{Charge, Key, Status};
+use crate::clock::{Clock, Micros};
+
+/// Enough that growing or sweeping one holds its lock for well under a millisecond at the default `max_keys`.
+const SHARDS: usize = 256;
+
+/// A key as bytes: a `u128` would be aligned to 16, and pad every entry.
+type Id = [u8; 16];
+
+#[derive(Default)]
+struct Shard {
+    counters: HashMap<Id, Counter>,
+    exemptions: HashMap<Id, Micros>,
+}
+
+pub struct MemoryStore {
+    shards: Box<[Mutex<Shard>]>,
+    keys: AtomicUsize,
+    max_keys: AtomicUsize,
+    overflowed: AtomicU64,
+    pub(super) turnstiles: Turnstiles,
+    pub(super) clock: Clock,
+}
+
+fn shard_of(key: Key) -> usize {
+    (key.id >> 64) as usize % SHARDS
+}
+
+impl MemoryStore {
+    pub fn new(clock: Clock, max_keys: usize) -> Self {
+        Self {
+            shards: (0..SHARDS).map(|_| Mutex::default()).collect(),
+            keys: AtomicUsize::new(0),
+            max_keys: AtomicUsize::new(max_keys),
+            overflowed: AtomicU64::new(0),
+            turnstiles: Turnstiles::default(),
+            clock,
+        }
+    }
+
+    pub fn set_max_keys(&self, max_keys: usize) {
+        self.max_keys.store(max_keys, Relaxed);
+    }
+
+    pub fn keys(&self) -> usize {
+        self.keys.load(Relaxed)
+    }
+
+    /// How many charges have gone to an overflow counter since the last time that this was asked.
+    pub fn take_overflowed(&self) -> u64 {
+        self.overflowed.swap(0, Relaxed)
+    }
+
+    /// Forgets idle counters, and gives their memory back.
+    pub fn sweep(&self) {
+        for shard in &self.shards {
+            let Shard { counters, exemptions } = &mut *shard.lock();
+            let (now, before) = (self.clock.now(), counters.len() + exemptions.len());
+            counters.retain(|_, counter| !counter.is_idle(now));
+            exemptions.retain(|_, until| *until > now);
+            counters.shrink_to(counters.len() * 2);
+            exemptions.shrink_to(exemptions.len() * 2);
+            self.keys.fetch_sub(before - counters.len() - exemptions.len(), Relaxed);
+        }
+    }
+
+    pub(super) fn apply(&self, action: Action, charges: &mut [Charge]) {
+        let full = self.keys() >= self.max_keys.load(Relaxed);
+        let mut table = self.lock(charges, full);
+        match action {
+            Action::Admit { .. } => table.admit(charges, full),
+            _ => charges.iter_mut().for_each(|charge| table.adjust(action, charge, full)),
+        }
+    }
+
+    /// Takes the locks in order, so that two calls cannot hold each other up for good.
+    fn lock(&self, charges: &[Charge], full: bool) -> Table<'_> {
+        let mut indexes = SmallVec::<[usize; 8]>::new();
+        for charge in charges {
+            indexes.push(shard_of(charge.key));
+            indexes.extend(charge.exemption.map(shard_of));
+            indexes.extend(full.then(|| shard_of(charge.overflow)));
+        }
+        indexes.sort_unstable();
+        indexes.dedup();
+        let shards = indexes.into_iter().map(|index| (index, self.shards[index].lock())).collect();
+        // The time is read under the locks, so that no counter sees it run backwards.
+        Table { store: self, shards, now: self.clock.now() }
+    }
+}
+
+/// The shards that one call needs, locked.
+struct Table<'a> {
+    store: &'a MemoryStore,
+    shards: SmallVec<[(usize, MutexGuard<'a, Shard>); 8]>,
+    now: Micros,
+}
+
+impl Table<'_> {
+    fn shard(&mut self, key: Key) -> &mut Shard {
+        let wanted = shard_of(key);
+        &mut self.shards.iter_mut().find(|(index, _)| *index == wanted).expect("every key's shard is locked").1
+    }
+
+    fn live(&mut self, key: Key) -> Option<&mut Counter> {
+        let now = self.now;
+        self.shard(key).counters.get_mut(&key.id.to_le_bytes()).filter(|counter| !counter.is_idle(now))
+    }
+
+    /// Runs `change` on the charge's counter, and measures it. A new counter is kept only if it was used.
+    fn update(&mut self, charge: &mut Charge, change: impl FnOnce(&mut Counter, &mut Charge)) {
+        let now = self.now;
+        if let Some(counter) = self.live(charge.key) {
+            change(counter, charge);
+            return counter.measure(charge, now);
+        }
+        let mut counter = Counter::new(&charge.rule);
+        change(&mut counter, charge);
+        counter.measure(charge, now);
+        if !counter.is_idle(now)
+            && self.shard(charge.key).counters.insert(charge.key.id.to_le_bytes(), counter).is_none()
+        {
+            self.store.keys.fetch_add(1, Relaxed);
+        }
+    }
+
+    fn is_exempt(&mut self, charge: &Charge) -> bool {
+        let now = self.now;
+        let until = charge.exemption.and_then(|mark| self.shard(mark).exemptions.get(&mark.id.to_le_bytes()).copied());
+        until.is_some_and(|until| until > now)
+    }
+
+    fn admit(&mut self, charges: &mut [Charge], full: bool) {
+        let now = self.now;
+        for charge in charges.iter_mut() {
+            if self.is_exempt(charge) {
+                continue;
+            }
+            if full && charge.key != charge.overflow && self.live(charge.key).is_none() {
+                charge.key = charge.overflow;
+                self.store.overflowed.fetch_add(1, Relaxed);
+            }
+            match self.live(charge.key) {
+                Some(counter) => counter.check(charge, now),
+                None => Counter::new(&charge.rule).check(charge, now),
+            }
+        }
+        let admitted = !charges.iter().any(Charge::refuses);
+        let delay = super::limiter::delay(charges);
+        for charge in charges.iter_mut().filter(|charge| charge.outcome.status != Status::Unseen) {
+            self.update(charge, |counter, Charge { rule, amount, outcome, .. }| {
+                if admitted && outcome.status == Status::Within {
+                    let delay = if rule.wait > 0 { delay.max(outcome.wait) } else { 0 };
+                    outcome.stamp = counter.take(rule, now, delay, *amount);
+                    outcome.status = Status::Counted;
+                }
+            });
+        }
+    }
+
+    fn adjust(&mut self, action: Action, charge: &mut Charge, full: bool) {
+        let now = self.now;
+        match action {
+            Action::Refund | Action::Release { .. } => self.update(charge, |counter, charge| {
+                counter.give_back(&charge.rule, now, charge.outcome.stamp, charge.amount);
+            }),
+            Action::Surcharge => self.update(charge, |counter, charge| {
+                counter.take(&charge.rule, now, 0, charge.amount);
+            }),
+            Action::Exempt => self.exempt(charge, full),
+            Action::Reset => self.update(charge, |counter, charge| *counter = Counter::new(&charge.rule)),
+            Action::Peek | Action::Admit { .. } => self.update(charge, |counter, charge| counter.check(charge, now)),
+        }
+    }
+
+    fn exempt(&mut self, charge: &Charge, full: bool) {
+        let Some(mark) = charge.exemption else { return };
+        let (id, until) = (mark.id.to_le_bytes(), self.now + EXEMPTION_LASTS);
+        let exemptions = &mut self.shard(mark).exemptions;
+        if (!full || exemptions.contains_key(&id)) && exemptions.insert(id, until).is_none() {
+            self.store.keys.fetch_add(1, Relaxed);
+        }
+    }
+}

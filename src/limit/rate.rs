@@ -1,0 +1,229 @@
+//! Rates such as `100/min`, and the calendar windows of their periods.
+
+use std::fmt;
+use std::str::FromStr;
+
+use jiff::civil::Date;
+use jiff::tz::Offset;
+
+use crate::clock::{DAY, HOUR, MINUTE, Micros, SECOND, timestamp};
+
+/// Counters hold 32 bits, which keeps one under 100 bytes.
+pub const MAX_COUNT: u64 = u32::MAX as u64;
+const WEEK: Micros = 7 * DAY;
+const LONGEST_MONTH: Micros = 31 * DAY;
+const LONGEST_PERIOD: Micros = 120 * LONGEST_MONTH;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Rate {
+    pub count: u64,
+    pub period: Period,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Period {
+    Span(Micros),
+    Months(u32),
+}
+
+impl Period {
+    /// A month counts as its longest, so that a rolling limit holds in every calendar month.
+    pub fn length(self) -> Micros {
+        match self {
+            Self::Span(span) => span,
+            Self::Months(months) => u64::from(months) * LONGEST_MONTH,
+        }
+    }
+
+    /// The start and end of the UTC calendar window that holds `now`. Weeks start on Monday.
+    pub fn window(self, now: Micros) -> (Micros, Micros) {
+        match self {
+            Self::Span(span) => {
+                // The epoch was a Thursday.
+                let shift = if span.is_multiple_of(WEEK) { 3 * DAY } else { 0 };
+                let into = (now + shift) % span;
+                (now.saturating_sub(into), now + span - into)
+            }
+            Self::Months(months) => {
+                let date = Offset::UTC.to_datetime(timestamp(now));
+                let month = date.year() as u32 * 12 + date.month() as u32 - 1;
+                let first = month - month % months;
+                (month_start(first), month_start(first + months))
+            }
+        }
+    }
+}
+
+fn month_start(months_since_year_zero: u32) -> Micros {
+    let (year, month) = (months_since_year_zero / 12, months_since_year_zero % 12 + 1);
+    let date = Date::new(year as i16, month as i8, 1).unwrap_or(Date::MAX);
+    Offset::UTC.to_timestamp(date.into()).map_or(Micros::MAX, |start| start.as_microsecond().max(0) as Micros)
+}
+
+/// Reads `10000`, `10,000`, `10_000`, `10 000` or `10k`. `1,5` and `1.000` mean different things in different
+/// countries, so they are refused.
+pub fn parse_count(text: &str) -> Result<u64, String> {
+    let text = text.trim();
+    let (digits, scale) = text.strip_suffix(['k', 'K']).map_or((text, 1), |digits| (digits, 1000));
+    let groups: Vec<_> = digits.split([',', '_', ' ', '\u{a0}', '\u{202f}']).collect();
+    let well_formed = groups.iter().enumerate().all(|(index, group)| {
+        !group.is_empty() && group.bytes().all(|byte| byte.is_ascii_digit()) && (index == 0 || group.len() == 3)
+    });
+    if !well_formed {
+        return Err(format!("`{text}` is not a whole number such as 100 or 10,000"));
+    }
+    let count = groups.concat().parse::<u64>().ok().and_then(|count| count.checked_mul(scale));
+    count.ok_or_else(|| format!("`{text}` is too large"))
+}
+
+/// Reads a length of time: `10s`, `1.5 hours`, `400days`, `1h 30min`.
+pub fn parse_span(text: &str) -> Result<Micros, String> {
+    match text.trim() {
+        "0" => Ok(0),
+        text if text.starts_with(|first: char| first.is_ascii_digit()) => text.parse().map(Period::length),
+        text => Err(format!("`{text}` is not a length of time such as 500ms, 10s or 15min")),
+    }
+}
+
+impl FromStr for Period {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let text = text.trim();
+        let is_number = |character: char| character.is_ascii_digit() || character == '.';
+        let (mut rest, mut span) = (text, 0.0);
+        loop {
+            let (number, tail) = rest.split_at(rest.find(|character| !is_number(character)).unwrap_or(rest.len()));
+            let (unit, tail) = tail.split_at(tail.find(is_number).unwrap_or(tail.len()));
+            let times = if number.is_empty() { Ok(1.0) } else { number.parse::<f64>() };
+            let times = times.map_err(|_| format!("`{number}` is not a number"))?;
+            let alone = rest == text && tail.is_empty();
+            match unit_of(unit.trim()).map_err(|problem| format!("`{text}` {problem}"))? {
+                Self::Months(months) if alone && times.fract() == 0.0 && (1.0..=120.0).contains(&times) => {
+                    return Self::Months(months * times as u32).within_bounds(text);
+                }
+                unit => span += times * unit.length() as f64,
+            }
+            rest = tail;
+            if rest.is_empty() {
+                return Self::Span(span.round() as Micros).within_bounds(text);
+            }
+        }
+    }
+}
+
+impl Period {
+    fn within_bounds(self, text: &str) -> Result<Self, String> {
+        if self.length() > LONGEST_PERIOD { Err(format!("`{text}` is longer than ten years")) } else { Ok(self) }
+    }
+}
+
+fn unit_of(name: &str) -> Result<Period, &'static str> {
+    if name == "M" {
+        return Err("could mean minutes or months; write `min` or `month`");
+    }
+    Ok(match name.to_lowercase().as_str() {
+        "ms" | "millisecond" | "milliseconds" => Period::Span(SECOND / 1000),
+        "s" | "sec" | "secs" | "second" | "seconds" => Period::Span(SECOND),
+        "m" | "min" | "mins" | "minute" | "minutes" => Period::Span(MINUTE),
+        "h" | "hr" | "hrs" | "hour" | "hours" => Period::Span(HOUR),
+        "d" | "day" | "days" => Period::Span(DAY),
+        "w" | "wk" | "week" | "weeks" => Period::Span(WEEK),
+        "mo" | "month" | "months" => Period::Months(1),
+        "y" | "yr" | "year" | "years" => Period::Months(12),
+        _ => return Err("needs a unit of time: ms, s, min, hour, day, week, month or year"),
+    })
+}
+
+impl FromStr for Rate {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let per = text.to_ascii_lowercase().find(" per ").map(|at| (&text[..at], &text[at + 5..]));
+        let (count, period) = (text.split_once('/').or(per))
+            .ok_or_else(|| format!("`{text}` is not a rate such as 100/min, 5/15min or unlimited"))?;
+        let count = count.trim().to_lowercase();
+        let nouns = ["requests", "request", "reqs", "req", "calls", "call", "points", "r"];
+        let count = parse_count(nouns.iter().find_map(|noun| count.strip_suffix(noun)).unwrap_or(&count))?;
+        let period: Period = period.parse()?;
+        if !(1..=MAX_COUNT).contains(&count) {
+            return Err(format!("the count in `{text}` must be from 1 to {MAX_COUNT}"));
+        }
+        if period.length() < SECOND / 1000 {
+            return Err(format!("the period in `{text}` must be at least 1ms"));
+        }
+        Ok(Self { count, period })
+    }
+}
+
+impl fmt::Display for Period {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (times, unit) = match *self {
+            Self::Months(months) if months.is_multiple_of(12) => (u64::from(months / 12), "year"),
+            Self::Months(months) => (u64::from(months), "month"),
+            Self::Span(span) => [(WEEK, "week"), (DAY, "day"), (HOUR, "hour"), (MINUTE, "min"), (SECOND, "s")]
+                .into_iter()
+                .find(|(unit, _)| span.is_multiple_of(*unit))
+                .map_or((span / 1000, "ms"), |(unit, name)| (span / unit, name)),
+        };
+        if times == 1 { f.write_str(unit) } else { write!(f, "{times}{unit}") }
+    }
+}
+
+impl fmt::Display for Rate {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.count, self.period)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn reads_rates_as_people_write_them() {
+        for (written, meant) in [
+            ("100 per minute", "100/min"),
+            ("100 Requests Per Minute", "100/min"),
+            ("100/m", "100/min"),
+            ("100r/s", "100/s"),
+            (" 5 / 15 min ", "5/15min"),
+            ("10,000/month", "10000/month"),
+            ("10k/DAY", "10000/day"),
+            ("7/1h30m", "7/90min"),
+            ("1/0.5s", "1/500ms"),
+            ("9/12months", "9/year"),
+        ] {
+            assert_eq!(written.parse::<Rate>().map(|rate| rate.to_string()).as_deref(), Ok(meant), "{written}");
+        }
+    }
+
+    #[test]
+    fn refuses_what_is_ambiguous_or_impossible() {
+        for (written, cause) in [
+            ("1,5/s", "whole number"),
+            ("1.000/s", "whole number"),
+            ("100/M", "minutes or months"),
+            ("100", "not a rate"),
+            ("100/60", "unit of time"),
+            ("100/", "unit of time"),
+            ("0/min", "from 1"),
+            ("5/0s", "at least 1ms"),
+            ("5/11years", "ten years"),
+        ] {
+            assert!(written.parse::<Rate>().unwrap_err().contains(cause), "{written}");
+        }
+    }
+
+    #[test]
+    fn windows_follow_the_utc_calendar() {
+        let at = |text: &str| text.parse::<jiff::Timestamp>().unwrap().as_microsecond() as Micros;
+        let day = |date: &str| at(&format!("{date}T00:00:00Z"));
+        let now = at("2028-02-17T13:20:00Z");
+        assert_eq!(Period::Months(1).window(now), (day("2028-02-01"), day("2028-03-01")));
+        assert_eq!(Period::Months(3).window(now), (day("2028-01-01"), day("2028-04-01")));
+        assert_eq!(Period::Months(12).window(now), (day("2028-01-01"), day("2029-01-01")));
+        assert_eq!(Period::Span(WEEK).window(now), (day("2028-02-14"), day("2028-02-21")));
+        assert_eq!(Period::Span(DAY).window(now), (day("2028-02-17"), day("2028-02-18")));
+    }
+}
