@@ -1,0 +1,92 @@
+# A REST API for a photo album. `querygate check` says what this file means in plain words.
+
+upstreams:
+  album:
+    url: http://127.0.0.1:4000/graphql
+
+queries: ../queries
+
+# Limits stack: a call must pass those here, those of its plan and those of its route.
+limits:
+  flood: { rate: 50/s, burst: 200, per: ip }
+
+plans:
+  anonymous: # callers with no key, counted by address
+    limits:
+      requests: { rate: 60/min }
+  free:
+    limits:
+      requests: { rate: 100/min }
+      monthly: { rate: 10000/month }
+      points: { rate: 2000/min, unit: cost }
+  pro:
+    limits:
+      requests: { rate: 1000/min }
+      points: { rate: 50000/min, unit: cost }
+
+# The fallbacks are sample keys that anyone can read. Remove them before real use.
+accounts:
+  sample-free:
+    plan: free
+    keys: ["${FREE_KEY:-demo-free-key}"]
+  sample-pro:
+    plan: pro
+    keys: ["${PRO_KEY:-demo-pro-key}"]
+
+# A route needs a key in X-API-Key unless it is public or a login.
+routes:
+  GET /home:
+    operation: Home
+    public: true
+    limits:
+      home: { rate: 3/min }
+
+  GET /users:
+    operation: ListUsers
+    select: users
+    params:
+      first: { default: 10, min: 1, max: 100 }
+  GET /users/{id}:
+    operation: GetUser
+    public: true
+    select: user # reply with data.user, or 404 if it is null
+  POST /users:
+    operation: CreateUser
+    status: 201
+    select: createUser
+    params:
+      user: { from: body } # the whole body is this variable
+  PUT /users/{id}:
+    operation: UpdateUser
+    select: updateUser
+    params:
+      changes: { from: body }
+  DELETE /users/{id}:
+    operation: DeleteUser
+    select: deleteUser
+
+  GET /photos:
+    operation: ListPhotos
+    select: photos
+    params:
+      first: { default: 10, min: 1, max: 100 }
+      comments: { default: 10, min: 0, max: 20 }
+  POST /photos/search:
+    operation: SearchPhotos
+    select: searchPhotos
+    params:
+      first: { default: 10, min: 1, max: 100 }
+      visibility: { value: PUBLIC } # fixed: the caller cannot set it
+    limits:
+      search: { rate: 10/min, plans: { pro: 100/min } }
+
+  POST /login:
+    operation: Login
+    login: { account: email, success: login.token } # limits guesses by address and by account
+  GET /me:
+    operation: Me
+    public: true # the album checks its own session cookie
+    select: me
+
+# Callers with a key may also send queries of their own, up to a price.
+dynamic: { path: /graphql, max_cost: 1000 }
