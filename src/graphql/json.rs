@@ -1,0 +1,99 @@
+//! A cursor over JSON text, for walks that build no tree.
+//!
+//! serde's visitors cannot look at a value before choosing how to read it, and refuse numbers
+//! that no float can hold. Every method gives `None` where the text is malformed.
+
+use std::borrow::Cow;
+
+use serde::de::IgnoredAny;
+
+pub struct Reader<'a> {
+    rest: &'a [u8],
+}
+
+impl<'a> Reader<'a> {
+    pub fn new(json: &'a [u8]) -> Self {
+        Self { rest: json }
+    }
+
+    /// The first byte of what comes next.
+    pub fn peek(&mut self) -> Option<u8> {
+        self.rest = self.rest.trim_ascii_start();
+        self.rest.first().copied()
+    }
+
+    fn eat(&mut self, byte: u8) -> bool {
+        let found = self.peek() == Some(byte);
+        self.rest = &self.rest[usize::from(found)..];
+        found
+    }
+
+    /// Enters the array or object that is next. Says whether it holds anything.
+    pub fn open(&mut self, close: u8) -> Option<bool> {
+        self.rest = self.rest.get(1..)?;
+        Some(!self.eat(close))
+    }
+
+    /// Says whether another item follows the one just read.
+    pub fn more(&mut self, close: u8) -> Option<bool> {
+        if self.eat(b',') { Some(true) } else { self.eat(close).then_some(false) }
+    }
+
+    /// Reads a key, without its escapes, and the colon after it.
+    pub fn key(&mut self) -> Option<Cow<'a, [u8]>> {
+        if self.peek()? != b'"' {
+            return None;
+        }
+        let (quoted, has_escapes) = self.string()?;
+        let key = if has_escapes {
+            Cow::Owned(serde_json::from_slice::<String>(quoted).ok()?.into_bytes())
+        } else {
+            Cow::Borrowed(&quoted[1..quoted.len() - 1])
+        };
+        self.eat(b':').then_some(key)
+    }
+
+    /// Passes over the next value, however deep, and gives its text.
+    pub fn value(&mut self) -> Option<&'a [u8]> {
+        let length = match self.peek()? {
+            b'"' => return self.string().map(|(quoted, _)| quoted),
+            b'[' | b'{' => {
+                let mut values = serde_json::Deserializer::from_slice(self.rest).into_iter::<IgnoredAny>();
+                values.next()?.ok()?;
+                values.byte_offset()
+            }
+            b'-' | b'0'..=b'9' => {
+                let is_numeric = |byte: &&u8| matches!(byte, b'0'..=b'9' | b'-' | b'+' | b'.' | b'e' | b'E');
+                self.rest.iter().take_while(is_numeric).count()
+            }
+            _ => ["null", "true", "false"].iter().find(|word| self.rest.starts_with(word.as_bytes()))?.len(),
+        };
+        self.rest.split_off(..length)
+    }
+
+    /// The string that is next, with its quotes, and whether it has escapes.
+    fn string(&mut self) -> Option<(&'a [u8], bool)> {
+        let (mut end, mut has_escapes) = (1, false);
+        loop {
+            end += memchr::memchr2(b'"', b'\\', self.rest.get(end..)?)?;
+            if self.rest[end] == b'"' {
+                return Some((self.rest.split_off(..=end)?, has_escapes));
+            }
+            has_escapes = true;
+            end += 2;
+        }
+    }
+}
+
+/// Appends `text` as a JSON string.
+pub fn push_string(text: &str, out: &mut String) {
+    out.push('"');
+    for character in text.chars() {
+        match character {
+            '"' | '\\' => out.extend(['\\', character]),
+            '\0'..' ' => out.push_str(&format!("\\u{:04x}", u32::from(character))),
+            _ => out.push(character),
+        }
+    }
+    out.push('"');
+}

@@ -1,0 +1,109 @@
+use serde_json::json;
+
+use super::*;
+use crate::graphql::Selected;
+
+fn load(files: &[(&str, &str)]) -> (Library, Vec<String>) {
+    let files: Vec<_> = files.iter().map(|(name, text)| (PathBuf::from(name), text.to_string())).collect();
+    let (library, faults) = Library::load(&files);
+    (library, faults.iter().map(ToString::to_string).collect())
+}
+
+fn only(text: &str) -> Arc<Operation> {
+    let (library, faults) = load(&[("Q.graphql", text)]);
+    assert_eq!(faults, [""; 0], "{text}");
+    library.get("Q").unwrap().clone()
+}
+
+#[test]
+fn sends_one_operation_with_only_its_fragments() {
+    let (library, faults) = load(&[
+        (
+            "a.graphql",
+            "\u{feff}# Finds a user.\r\nquery A($id: ID!) {\r\n user(id: $id) { ...F, ...F }\r\n}\r\nmutation B { b }",
+        ),
+        ("f.graphql", "fragment F on User { id ...G }\nfragment G on User { name }\nfragment Spare on User { id }"),
+        ("sub/list.gql", "{ users { id } } fragment G on User {name}"),
+    ]);
+    assert_eq!(faults, [""; 0]);
+    assert_eq!(library.names().collect::<Vec<_>>(), ["A", "B", "list"]);
+    let a = library.get("A").unwrap();
+    assert_eq!(a.text, "query A($id:ID!){user(id:$id){...F...F}}fragment F on User{id...G}fragment G on User{name}");
+    assert_eq!((a.line, a.description.as_deref()), (2, Some("Finds a user.")));
+    assert_eq!(library.get("B").unwrap().kind, Kind::Mutation);
+    assert_eq!(library.get("list").unwrap().declared_name, None);
+}
+
+#[test]
+fn loads_what_async_graphql_parser_misreads() {
+    let operation = only(
+        r#""""
+          Two
+            lines
+        """
+        query Q("Described" $a: [ Int ! ] = [1 -2] @d, $b: E = nullable, $c: String = "\u{1F600}\uD83D\uDE00\u0001\n") {
+          f(a: $a, b: [$b, trueish, falsey], c: $c, d: ["" "" """x\""" """]) { ... on # comment
+            T { id } }
+        }"#,
+    );
+    let defaults: Vec<_> = operation.variables.iter().map(|variable| variable.default.clone().unwrap()).collect();
+    assert_eq!(defaults, [json!([1, -2]), json!("nullable"), json!("😀😀\u{1}\n")]);
+    assert_eq!(operation.variables[0].ty.to_string(), "[Int!]");
+    assert_eq!(operation.description.as_deref(), Some("Two\n  lines"));
+    assert!(operation.text.starts_with("query Q($a:[Int!]=[1 -2]@d$b:E=nullable"));
+    assert!(operation.text.ends_with(r#"d:["" "" """x\""" """]){...on T{id}}}"#));
+}
+
+#[test]
+fn skips_type_system_definitions() {
+    let schema = r#"scalar A @x(y: {z: 1}) "Doc" type query implements & B & C @k { f(a: Int = 1): Int }
+        union U = | A | type directive @d(a: Int) repeatable on FIELD | QUERY extend schema @link(url: "u")
+        schema { query: Q } enum E { A } scalar Z"#;
+    assert_eq!(only(&format!("{schema} {{ a }}")).text, "{a}");
+}
+
+#[test]
+fn reports_every_fault_with_its_line() {
+    let (library, faults) = load(&[
+        (
+            "a",
+            "query A { a(x: ) }\nquery B {\n ...Usr }\nquery C($first: Int) { ...User }\nquery D { d }\nquery E { ...Bad }",
+        ),
+        (
+            "b",
+            "fragment User on U {\n f(n: $frist) }\nquery D { d }\nfragment L on U { ...L }\nfragment L on U { l }\nfragment Bad on U {}",
+        ),
+    ]);
+    assert_eq!(
+        faults,
+        [
+            "a:1: syntax error: expected a value, found `)`",
+            "a:3: unknown fragment `Usr`; did you mean `User`?",
+            "b:2: operation `C` does not declare `$frist`; did you mean `first`?",
+            "b:3: operation `D` is already defined at a:5",
+            "b:4: fragment `L` spreads itself: fragments may not form a cycle",
+            "b:5: a different fragment `L` is already defined at b:4",
+            "b:6: syntax error: expected a field, found `}`",
+        ]
+    );
+    assert_eq!(library.names().collect::<Vec<_>>(), ["D"]);
+}
+
+#[test]
+fn bounds_nesting_before_parsing() {
+    only(&format!("{}{}", "{a".repeat(64), "}".repeat(64)));
+    only(&format!("{{a(b:{}{})}}", "[".repeat(62), "]".repeat(62)));
+    let (_, faults) = load(&[("q", &format!("{{a(b:{})}}", "[".repeat(100_000)))]);
+    assert_eq!(faults, ["q:1: syntax error: brackets are nested more than 64 deep"]);
+}
+
+#[test]
+fn checks_paths_through_aliases_and_fragments() {
+    let operation = only("{ me: user { ...F } me: user { ... { photos { url } } } } fragment F on User { name }");
+    let check = |path: &str| operation.check_path(&path.split('.').map(String::from).collect::<Vec<_>>());
+    assert_eq!(check("me"), Ok(Selected::Object));
+    assert_eq!(check("me.name"), Ok(Selected::Leaf));
+    assert_eq!(check("me.photos.0.url"), Ok(Selected::Leaf));
+    assert_eq!(check("me.nmae").unwrap_err(), "operation `Q` selects no `nmae` in `me`; did you mean `name`?");
+    assert!(check("user").is_err() && check("me.name.x").is_err());
+}

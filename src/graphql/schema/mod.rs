@@ -1,0 +1,145 @@
+//! An upstream's schema, read leniently: real ones often break a rule that does not matter here.
+
+mod coordinate;
+mod introspection;
+
+use std::path::Path;
+
+use apollo_compiler::ast::{self, FieldDefinition, Type};
+use apollo_compiler::collections::{HashMap, IndexMap};
+use apollo_compiler::parser::Parser;
+use apollo_compiler::schema::{Component, ExtendedType, Implementers, ScalarType};
+use apollo_compiler::validation::Valid;
+use apollo_compiler::{Name, Node};
+pub use coordinate::Coordinate;
+pub use introspection::{INTROSPECTION_QUERIES, INTROSPECTION_QUERY};
+
+use super::operation::is_index;
+use super::syntax::MAX_NESTING;
+use crate::spelling::hint;
+
+pub(super) type Fields = IndexMap<Name, Component<FieldDefinition>>;
+
+#[derive(Debug)]
+pub struct Schema {
+    inner: Valid<apollo_compiler::Schema>,
+    implementers: HashMap<Name, Implementers>,
+}
+
+impl Schema {
+    /// Reads SDL, or an introspection result with or without its `data` envelope. `file` is
+    /// only named in errors.
+    pub fn parse(text: &str, file: &Path) -> Result<Self, String> {
+        let text = text.trim_start_matches('\u{feff}');
+        let in_file = |problem: String| format!("{}: {problem}", file.display());
+        let document = if text.trim_start().starts_with('{') {
+            introspection::read(text).map_err(in_file)?
+        } else {
+            read_sdl(text, file)?
+        };
+        let mut schema = apollo_compiler::Schema::builder()
+            .adopt_orphan_extensions()
+            .ignore_builtin_redefinitions()
+            .add_ast(&document)
+            // Current tools ask for this, and apollo's built-in types lack it.
+            .parse("extend type __Type { isOneOf: Boolean }", "built-in")
+            .build()
+            .unwrap_or_else(|flawed| flawed.partial);
+        if schema.root_operation(ast::OperationType::Query).is_none_or(|root| schema.get_object(root).is_none()) {
+            return Err(in_file("the schema has no query type".into()));
+        }
+        declare_missing_types(&mut schema);
+        Ok(Self { implementers: schema.implementers_map(), inner: Valid::assume_valid(schema) })
+    }
+
+    /// Every type that a field or an argument names is defined. Other rules may be broken.
+    pub fn inner(&self) -> &Valid<apollo_compiler::Schema> {
+        &self.inner
+    }
+
+    /// The object types that a value of this type can have.
+    pub fn possible_types(&self, name: &str) -> Vec<&Name> {
+        match self.inner.types.get(name) {
+            Some(ExtendedType::Object(object)) => vec![&object.name],
+            Some(ExtendedType::Union(union)) => {
+                let objects = union.members.iter().filter_map(|member| self.inner.get_object(member));
+                objects.map(|object| &object.name).collect()
+            }
+            _ => self.implementers.get(name).into_iter().flat_map(|all| &all.objects).collect(),
+        }
+    }
+
+    pub fn check_coordinate(&self, coordinate: &Coordinate) -> Result<(), String> {
+        let Coordinate { type_name, field } = coordinate;
+        let Some(ty) = self.inner.types.get(type_name.as_str()) else {
+            let hint = hint(type_name, self.inner.types.keys().map(Name::as_str));
+            return Err(format!("the schema has no type `{type_name}`{hint}"));
+        };
+        if self.inner.type_field(type_name, field).is_ok() {
+            return Ok(());
+        }
+        Err(no_such_field(type_name, field, fields_of(ty).into_iter().flat_map(Fields::keys)))
+    }
+
+    /// The type at a path of fields and list indexes within an input of type `ty`.
+    pub fn check_input_path(&self, ty: &Type, path: &[String]) -> Result<Type, String> {
+        let mut ty = ty;
+        for segment in path {
+            let name = ty.inner_named_type();
+            ty = match self.inner.types.get(name) {
+                _ if ty.is_list() && is_index(segment) => ty.item_type(),
+                _ if ty.is_list() => return Err(format!("`{ty}` is a list, so `{segment}` needs an index before it")),
+                Some(ExtendedType::InputObject(object)) => {
+                    let field = object.fields.get(segment.as_str());
+                    &field.ok_or_else(|| no_such_field(name, segment, object.fields.keys()))?.ty
+                }
+                // A custom scalar may hold any JSON.
+                Some(ExtendedType::Scalar(scalar)) if !scalar.is_built_in() => break,
+                _ => return Err(no_such_field(name, segment, [].iter())),
+            };
+        }
+        Ok(ty.clone())
+    }
+}
+
+/// The fields of an object type or an interface.
+pub(super) fn fields_of(ty: &ExtendedType) -> Option<&Fields> {
+    match ty {
+        ExtendedType::Object(object) => Some(&object.fields),
+        ExtendedType::Interface(interface) => Some(&interface.fields),
+        _ => None,
+    }
+}
+
+fn no_such_field<'a>(ty: &str, field: &str, known: impl Iterator<Item = &'a Name>) -> String {
+    format!("type `{ty}` has no field `{field}`{}", hint(field, known.map(Name::as_str)))
+}
+
+fn read_sdl(text: &str, file: &Path) -> Result<ast::Document, String> {
+    Parser::new().recursion_limit(MAX_NESTING).parse_ast(text, file).map_err(|flawed| {
+        let first = flawed.errors.iter().next();
+        let line = first.as_ref().and_then(|error| error.line_column_range()).map_or(1, |range| range.start.line);
+        let message = first.map(|error| error.error.to_string()).unwrap_or_default();
+        format!("{}:{line}: {message}", file.display())
+    })
+}
+
+/// SDL often leaves out the scalars that its server supplies.
+fn declare_missing_types(schema: &mut apollo_compiler::Schema) {
+    let mut used: Vec<&Type> = Vec::new();
+    for ty in schema.types.values() {
+        for field in fields_of(ty).into_iter().flat_map(Fields::values) {
+            used.push(&field.ty);
+            used.extend(field.arguments.iter().map(|argument| &*argument.ty));
+        }
+        if let ExtendedType::InputObject(object) = ty {
+            used.extend(object.fields.values().map(|field| &*field.ty));
+        }
+    }
+    let names = used.into_iter().map(Type::inner_named_type);
+    let missing: Vec<Name> = names.filter(|name| !schema.types.contains_key(*name)).cloned().collect();
+    for name in missing {
+        let scalar = ScalarType { description: None, name: name.clone(), directives: Default::default() };
+        schema.types.insert(name, ExtendedType::Scalar(Node::new(scalar)));
+    }
+}
