@@ -1,0 +1,35 @@
+//! What changes at run time, in SQLite or PostgreSQL: accounts, keys, usage and lasting quotas.
+//!
+//! Nothing here is on the request path. Nodes follow [`Db::changes_since`] and report with [`Db::write_batch`].
+
+mod accounts;
+mod audit;
+mod batch;
+mod connection;
+mod engine;
+mod error;
+mod feed;
+mod keys;
+mod open;
+mod page;
+mod prune;
+mod quotas;
+mod sql;
+mod usage;
+
+pub use accounts::{Account, AccountChange};
+pub use audit::{AuditEntry, Stamp};
+pub use batch::Batch;
+pub use error::DbError;
+pub use feed::{AccountWithKeys, Changes};
+pub use keys::{Key, NewKey, hash_key};
+pub use page::Page;
+pub use quotas::QuotaRow;
+pub use usage::{Counts, HourUsage, MinuteUsage, Peaks, UsageFilter};
+
+/// A pool of connections, shared by its clones. Every call has a deadline, and can be cancelled safely.
+#[derive(Clone)]
+pub struct Db {
+    pool: sqlx::AnyPool,
+    engine: engine::Engine,
+}

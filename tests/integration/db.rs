@@ -1,0 +1,66 @@
+//! One suite, run on both engines.
+
+mod accounts;
+mod feed;
+mod opening;
+mod outages;
+mod usage;
+
+use querygate::clock::{DAY, Micros, SECOND};
+use querygate::db::{Db, Stamp};
+
+use crate::support::postgres::Postgres;
+
+/// 2024-05-31, at midnight UTC: the last day of a month.
+const NOW: Micros = 1_717_113_600 * SECOND;
+const KEEP: Micros = 400 * DAY;
+const ADMIN: Stamp = Stamp { actor: "admin", at: NOW };
+
+async fn open(url: &str) -> Db {
+    Db::open(url).await.unwrap()
+}
+
+/// Each test is given the URL of an empty database.
+macro_rules! on_both_engines {
+    ($($file:ident::$test:ident,)*) => {
+        mod sqlite {
+            $(#[tokio::test]
+            async fn $test() {
+                let folder = tempfile::tempdir().unwrap();
+                super::$file::$test(&format!("sqlite://{}/test #1.db", folder.path().display())).await;
+            })*
+        }
+
+        mod postgres {
+            $(#[tokio::test]
+            #[ignore = "needs PostgreSQL: run tests/run"]
+            async fn $test() {
+                let server = super::Postgres::launch();
+                super::$file::$test(&server.url()).await;
+            })*
+        }
+    };
+}
+
+on_both_engines! {
+    opening::nodes_that_start_together_all_migrate,
+    accounts::an_account_is_created_changed_and_deleted,
+    accounts::names_are_checked_and_stay_text,
+    accounts::accounts_are_paged_and_counted,
+    accounts::keys_are_stored_hashed_and_revoked,
+    accounts::every_change_is_audited_and_no_failure,
+    feed::the_feed_carries_each_change_once,
+    feed::no_change_is_missed_among_concurrent_writers,
+    feed::resets_reach_running_nodes_for_an_hour,
+    feed::a_node_ahead_of_the_database_loads_everything,
+    feed::many_accounts_load_at_once,
+    usage::a_batch_counts_once_however_often_it_is_sent,
+    usage::a_batch_that_was_cut_off_counts_once,
+    usage::the_busiest_minute_spans_batches_and_nodes,
+    usage::nodes_write_the_same_rows_at_once,
+    usage::no_name_or_number_spoils_a_batch,
+    usage::usage_is_paged_and_filtered,
+    usage::peaks_follow_the_calendar,
+    usage::old_usage_is_pruned,
+    usage::quotas_are_summed_forgotten_and_expired,
+}

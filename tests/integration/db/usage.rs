@@ -1,0 +1,182 @@
+use std::time::Duration;
+
+use futures_util::future::join_all;
+use querygate::clock::{DAY, HOUR, MINUTE, Micros};
+use querygate::db::{Batch, Counts, Db, DbError, HourUsage, MinuteUsage, Peaks, QuotaRow, UsageFilter};
+
+use super::{ADMIN, KEEP, NOW, open};
+
+pub fn calls(account: &str, route: &str, minute: Micros, calls: u64) -> MinuteUsage {
+    let counts = Counts { calls, refusals: 2, errors: 1, cost: calls * 10 };
+    MinuteUsage { account: account.into(), route: route.into(), minute, counts }
+}
+
+pub fn batch(usage: impl IntoIterator<Item = MinuteUsage>) -> Batch {
+    Batch { usage: usage.into_iter().collect(), quotas: Vec::new() }
+}
+
+fn quota(counter: u128, at: Micros, amount: i64) -> QuotaRow {
+    QuotaRow { counter, at, amount, expires: at + DAY }
+}
+
+async fn export(db: &Db, filter: UsageFilter, page_size: usize) -> Vec<HourUsage> {
+    let (mut rows, mut start) = (Vec::new(), None);
+    loop {
+        let page = db.usage(&filter, start.as_deref(), page_size).await.unwrap();
+        rows.extend(page.items);
+        start = page.next;
+        if start.is_none() {
+            return rows;
+        }
+    }
+}
+
+pub async fn all_usage(db: &Db) -> Vec<HourUsage> {
+    export(db, UsageFilter::default(), 1000).await
+}
+
+pub async fn a_batch_counts_once_however_often_it_is_sent(url: &str) {
+    let db = open(url).await;
+    let batch = Batch { quotas: vec![quota(1, NOW, 5)], ..batch([calls("acme", "GET /a", NOW, 5)]) };
+    for sequence in [0, 0, 1, 0, 1] {
+        let attempts = join_all((0..3).map(|_| db.write_batch("node", sequence, &batch, NOW))).await;
+        assert_eq!(attempts, [Ok(()), Ok(()), Ok(())]);
+    }
+    assert_eq!(all_usage(&db).await[0].counts, Counts { calls: 10, refusals: 4, errors: 2, cost: 100 });
+    assert_eq!(db.load_quotas(NOW).await.unwrap(), [quota(1, NOW, 10)]);
+}
+
+pub async fn a_batch_that_was_cut_off_counts_once(url: &str) {
+    let db = open(url).await;
+    let batch = Batch { quotas: vec![quota(1, NOW, 1)], ..batch([calls("acme", "GET /a", NOW, 1)]) };
+    for sequence in 0..30 {
+        let patience = Duration::from_micros(sequence * 300);
+        let _ = tokio::time::timeout(patience, db.write_batch("node", sequence, &batch, NOW)).await;
+        db.write_batch("node", sequence, &batch, NOW).await.unwrap();
+    }
+    assert_eq!(all_usage(&db).await[0].counts.calls, 30);
+    assert_eq!(db.load_quotas(NOW).await.unwrap(), [quota(1, NOW, 30)]);
+}
+
+pub async fn the_busiest_minute_spans_batches_and_nodes(url: &str) {
+    let db = open(url).await;
+    let write = async |node, sequence, minute, count, now| {
+        db.write_batch(node, sequence, &batch([calls("acme", "GET /a", minute, count)]), now).await.unwrap();
+        all_usage(&db).await[0].busiest_minute
+    };
+    assert_eq!(write("a", 1, NOW, 4, NOW).await, 4);
+    assert_eq!(write("a", 2, NOW + MINUTE - 1, 3, NOW).await, 7);
+    assert_eq!(write("a", 3, NOW + MINUTE, 9, NOW).await, 9);
+    db.prune(NOW + 2 * DAY, KEEP).await.unwrap();
+    assert_eq!(write("late", 1, NOW, 5, NOW + 2 * DAY).await, 12);
+}
+
+pub async fn nodes_write_the_same_rows_at_once(url: &str) {
+    let db = open(url).await;
+    let nodes = (0..3).map(|node| {
+        let mut batch = batch((0..600).map(|account| calls(&account.to_string(), "GET /a", NOW, 1)));
+        batch.quotas = (0..600).map(|counter| quota(counter, NOW, 1)).collect();
+        fastrand::Rng::with_seed(node).shuffle(&mut batch.usage);
+        let db = db.clone();
+        tokio::spawn(async move {
+            for sequence in 0..3 {
+                db.write_batch(&node.to_string(), sequence, &batch, NOW).await.unwrap();
+            }
+        })
+    });
+    join_all(nodes).await.into_iter().for_each(Result::unwrap);
+    let usage = all_usage(&db).await;
+    assert_eq!(usage.iter().filter(|row| row.counts.calls == 9 && row.busiest_minute == 9).count(), 600);
+    assert_eq!(db.load_quotas(NOW).await.unwrap(), Vec::from_iter((0..600).map(|counter| quota(counter, NOW, 9))));
+}
+
+pub async fn no_name_or_number_spoils_a_batch(url: &str) {
+    let db = open(url).await;
+    let mut random = fastrand::Rng::with_seed(1);
+    let long: String = (0..5000).map(|_| random.char('一'..'龥')).collect();
+    let mut batch = batch(["", "jwt:a\0b", "jwt:a\nb", &long].map(|account| calls(account, "", NOW, 1)));
+    batch.usage[0].counts.cost = u64::MAX;
+    batch.quotas = vec![quota(1, NOW, i64::MAX), quota(2, NOW, i64::MIN)];
+    for sequence in 0..3 {
+        db.write_batch("node", sequence, &batch, NOW).await.unwrap();
+    }
+    assert_eq!(export(&db, UsageFilter::default(), 1).await.iter().map(|row| row.counts.calls).sum::<u64>(), 12);
+    assert_eq!(export(&db, UsageFilter { account: Some(long), ..Default::default() }, 1).await.len(), 1);
+    assert_eq!(db.load_quotas(NOW).await.unwrap().len(), 2);
+}
+
+pub async fn usage_is_paged_and_filtered(url: &str) {
+    let db = open(url).await;
+    db.create_account("a", "free", "{}", ADMIN).await.unwrap();
+    let keys = [("a", "GET /x"), ("a", "GET /y"), ("b", "GET /x")];
+    let rows = (0..4).flat_map(|hour| keys.map(|(account, route)| calls(account, route, NOW + hour * HOUR, 1)));
+    db.write_batch("node", 1, &batch(rows), NOW).await.unwrap();
+    db.delete_account("a", ADMIN).await.unwrap();
+
+    let all = all_usage(&db).await;
+    assert_eq!(all.len(), 12);
+    assert_eq!(export(&db, UsageFilter::default(), 5).await, all);
+    let filter = UsageFilter { account: Some("a".into()), from: Some(NOW + HOUR), to: Some(NOW + 3 * HOUR) };
+    assert_eq!(export(&db, filter, 3).await, [3, 4, 6, 7].map(|index| all[index].clone()));
+    assert!(matches!(db.usage(&UsageFilter::default(), Some("nonsense"), 1).await, Err(DbError::Invalid(_))));
+}
+
+pub async fn peaks_follow_the_calendar(url: &str) {
+    let db = open(url).await;
+    let rows = [
+        calls("acme", "GET /a", NOW - DAY, 1),
+        calls("acme", "GET /a", NOW, 10),
+        calls("acme", "GET /b", NOW, 7),
+        calls("acme", "GET /a", NOW + MINUTE, 4),
+        calls("acme", "GET /a", NOW + HOUR, 2),
+        calls("acme", "GET /a", NOW + DAY, 3),
+        calls("other", "GET /a", NOW, 99),
+    ];
+    for (node, row) in rows.into_iter().enumerate() {
+        db.write_batch(&node.to_string(), 1, &batch([row]), NOW).await.unwrap();
+    }
+    let peaks = |account: &str, route: Option<&str>, [minute, hour, day, month]: [u64; 4]| Peaks {
+        account: account.into(),
+        route: route.map(Into::into),
+        minute,
+        hour,
+        day,
+        month,
+    };
+    assert_eq!(
+        db.peaks_by_account(&UsageFilter::default()).await.unwrap(),
+        [peaks("acme", None, [17, 21, 23, 24]), peaks("other", None, [99; 4])]
+    );
+    assert_eq!(
+        db.peaks_by_route(&UsageFilter { account: Some("acme".into()), ..Default::default() }).await.unwrap(),
+        [peaks("acme", Some("GET /a"), [10, 14, 16, 17]), peaks("acme", Some("GET /b"), [7; 4])]
+    );
+}
+
+pub async fn old_usage_is_pruned(url: &str) {
+    let db = open(url).await;
+    let rows = (0..6000).map(|age| calls("acme", "GET /a", NOW - age * HOUR, 1));
+    db.write_batch("node", 1, &batch(rows), NOW).await.unwrap();
+    db.prune(NOW, Micros::MAX).await.unwrap();
+    assert_eq!(all_usage(&db).await.len(), 6000);
+    db.prune(NOW + MINUTE, HOUR).await.unwrap();
+    assert_eq!(Vec::from_iter(all_usage(&db).await.iter().map(|row| row.hour)), [NOW - HOUR, NOW]);
+}
+
+pub async fn quotas_are_summed_forgotten_and_expired(url: &str) {
+    let db = open(url).await;
+    let (big, later) = (u128::MAX, NOW + HOUR);
+    let batches =
+        [vec![quota(big, NOW, 5), quota(7, later, 1), quota(big, NOW, 2)], vec![quota(big, NOW, -3), quota(7, NOW, 4)]];
+    for (sequence, quotas) in (1..).zip(batches) {
+        db.write_batch("node", sequence, &Batch { quotas, usage: Vec::new() }, NOW).await.unwrap();
+    }
+    assert_eq!(db.load_quotas(NOW).await.unwrap(), [quota(7, NOW, 4), quota(7, later, 1), quota(big, NOW, 4)]);
+    assert_eq!(db.load_quotas(NOW + DAY).await.unwrap(), [quota(7, later, 1)]);
+
+    db.forget_quotas(&[]).await.unwrap();
+    db.forget_quotas(&[big, 8]).await.unwrap();
+    assert_eq!(db.load_quotas(NOW).await.unwrap(), [quota(7, NOW, 4), quota(7, later, 1)]);
+    db.prune(NOW + DAY, KEEP).await.unwrap();
+    assert_eq!(db.load_quotas(NOW).await.unwrap(), [quota(7, later, 1)]);
+}
