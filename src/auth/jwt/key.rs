@@ -1,0 +1,95 @@
+//! One key, and the algorithms that it may be used with. A token chooses only among those.
+
+use std::path::Path;
+
+use jsonwebtoken::errors::ErrorKind;
+use jsonwebtoken::jwk::{AlgorithmParameters, EllipticCurve, Jwk, KeyOperations, PublicKeyUse};
+use jsonwebtoken::{Algorithm, AlgorithmFamily, DecodingKey, Validation};
+use serde_json::Value;
+
+use super::TokenError;
+
+/// The least that HS256 allows: <https://www.rfc-editor.org/rfc/rfc7518#section-3.2>.
+const MIN_SECRET_BYTES: usize = 32;
+/// 2048 bits in base64. The crypto library would refuse every token under a shorter modulus.
+const MIN_MODULUS_LENGTH: usize = 342;
+const PEM_START: &str = "-----BEGIN";
+
+pub struct Key {
+    material: DecodingKey,
+    validation: Validation,
+}
+
+impl Key {
+    fn new(material: DecodingKey, algorithms: Vec<Algorithm>) -> Self {
+        // The library checks the signature alone: for the claims it would read the system's clock.
+        let validation = Validation {
+            algorithms,
+            required_spec_claims: Default::default(),
+            validate_exp: false,
+            validate_nbf: false,
+            validate_aud: false,
+            ..Validation::default()
+        };
+        Self { material, validation }
+    }
+
+    pub fn from_secret(secret: &str) -> Result<Self, String> {
+        if secret.len() < MIN_SECRET_BYTES {
+            return Err(format!("must be at least {MIN_SECRET_BYTES} bytes long, or it can be guessed from one token"));
+        }
+        if secret.contains(PEM_START) {
+            return Err("is a PEM key, with which anyone could sign: give it as `public_key`".into());
+        }
+        let material = DecodingKey::from_secret(secret.as_bytes()).map_err(|error| error.to_string())?;
+        Ok(Self::new(material, AlgorithmFamily::Hmac.algorithms().to_vec()))
+    }
+
+    pub fn from_pem_or_file(setting: &str, base_dir: &Path) -> Result<Self, String> {
+        let pem = if setting.contains(PEM_START) {
+            // An environment variable often holds its line breaks as `\n`.
+            setting.replace("\\n", "\n")
+        } else {
+            std::fs::read_to_string(base_dir.join(setting))
+                .map_err(|error| format!("is neither PEM text nor a file that can be read: {error}"))?
+        };
+        if pem.contains("PRIVATE KEY") {
+            return Err("is a private key: give its public half".into());
+        }
+        [DecodingKey::from_rsa_pem, DecodingKey::from_ec_pem, DecodingKey::from_ed_pem]
+            .iter()
+            .find_map(|parse| Self::from_jwk(&Jwk::from_decoding_key(&parse(pem.as_bytes()).ok()?, None).ok()?))
+            .ok_or_else(|| "must be a public key in PEM form: RSA of 2048 bits or more, P-256, P-384 or Ed25519".into())
+    }
+
+    /// `None` for a key that is not a public key for signatures, of a type that we know.
+    pub fn from_jwk(jwk: &Jwk) -> Option<Self> {
+        let common = &jwk.common;
+        let for_signatures = common.public_key_use.as_ref().is_none_or(|usage| *usage == PublicKeyUse::Signature)
+            && common.key_operations.as_ref().is_none_or(|operations| operations.contains(&KeyOperations::Verify));
+        let mut algorithms = match &jwk.algorithm {
+            AlgorithmParameters::RSA(rsa) if rsa.n.len() >= MIN_MODULUS_LENGTH => {
+                AlgorithmFamily::Rsa.algorithms().to_vec()
+            }
+            AlgorithmParameters::EllipticCurve(ec) if ec.curve == EllipticCurve::P256 => vec![Algorithm::ES256],
+            AlgorithmParameters::EllipticCurve(ec) if ec.curve == EllipticCurve::P384 => vec![Algorithm::ES384],
+            AlgorithmParameters::OctetKeyPair(ed) if ed.curve == EllipticCurve::Ed25519 => vec![Algorithm::EdDSA],
+            _ => return None,
+        };
+        algorithms.retain(|&algorithm| common.key_algorithm.is_none_or(|declared| declared == algorithm.into()));
+        let material = DecodingKey::from_jwk(jwk).ok()?;
+        (for_signatures && !algorithms.is_empty()).then(|| Self::new(material, algorithms))
+    }
+
+    /// The token's payload, if this key signed it.
+    pub fn open(&self, token: &str) -> Result<Value, TokenError> {
+        match jsonwebtoken::decode(token, &self.material, &self.validation) {
+            Ok(opened) => Ok(opened.claims),
+            Err(error) => Err(TokenError::Invalid(match error.kind() {
+                ErrorKind::InvalidAlgorithm => "its algorithm is not that of the key",
+                ErrorKind::InvalidSignature => "its signature is wrong",
+                _ => "it is malformed",
+            })),
+        }
+    }
+}

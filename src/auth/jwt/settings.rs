@@ -1,0 +1,39 @@
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+/// How bearer tokens are verified. Give one of `secret`, `public_key` and `jwks_url`.
+#[derive(Clone, PartialEq, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Settings {
+    /// A shared secret of at least 32 bytes, for HS256, HS384 and HS512.
+    pub secret: Option<String>,
+    /// An RSA, P-256, P-384 or Ed25519 public key: PEM text, or the path of a PEM file.
+    pub public_key: Option<String>,
+    /// Where the issuer publishes its keys.
+    pub jwks_url: Option<String>,
+    /// What a token's `iss` must be.
+    pub issuer: Option<String>,
+    /// What a token's `aud` must include. With `jwks_url` it must be given, or be `none`.
+    pub audience: Option<String>,
+    /// The claim that names the account. A dotted path reaches a nested claim.
+    pub account_claim: String,
+    /// The claim that names the plan.
+    pub plan_claim: String,
+    /// The plan of a token whose plan claim is absent or names no plan.
+    pub default_plan: Option<String>,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            secret: None,
+            public_key: None,
+            jwks_url: None,
+            issuer: None,
+            audience: None,
+            account_claim: "sub".into(),
+            plan_claim: "plan".into(),
+            default_plan: None,
+        }
+    }
+}
