@@ -1,5 +1,8 @@
 //! Operations, schemas and what a query costs. Knows nothing of HTTP or of the configuration.
 
+mod cost;
+mod dynamic;
+mod effort;
 pub mod input;
 mod json;
 mod library;
@@ -8,12 +11,16 @@ mod schema;
 mod syntax;
 #[cfg(test)]
 mod testing;
+mod typed;
 
 pub use apollo_compiler::ast::Type;
+pub use cost::{Actual, CostError, CostRule, CostTree, FieldRule, Formula, Pricing, RawVariables};
+pub use dynamic::{Bounds, Query, Refusal, Watched};
 pub use input::{InputError, ScalarKind, Scalars};
 pub use library::{Diagnostic, Library};
 pub use operation::{Kind, Operation, Selected, Variable};
 pub use schema::{Coordinate, INTROSPECTION_QUERIES, INTROSPECTION_QUERY, Schema};
+pub use typed::Typed;
 
 /// The start of a text that a caller wrote, for use in a message.
 fn clipped(text: &str, max_chars: usize) -> String {

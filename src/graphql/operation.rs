@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use apollo_compiler::ast::{Definition, Field, Selection, Type};
 
-use super::library::Part;
+use super::library::{Diagnostic, Part};
 use crate::spelling::hint;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -68,6 +68,17 @@ impl Operation {
             parent = segment;
         }
         Ok(if sets.iter().all(|set| set.is_empty()) { Selected::Leaf } else { Selected::Object })
+    }
+
+    /// A fault at an offset in `text`, placed in the file that the text came from.
+    pub(super) fn diagnostic(&self, mut offset: usize, message: String) -> Diagnostic {
+        for part in &self.parts {
+            match offset.checked_sub(part.text.len()) {
+                Some(beyond) => offset = beyond,
+                None => return Diagnostic::new(&part.file, part.line_at(offset), message),
+            }
+        }
+        Diagnostic::new(&self.file, self.line, message)
     }
 
     /// The fields of some selection sets and of the fragments in them.

@@ -7,7 +7,7 @@ use apollo_parser::TokenKind;
 
 use super::Diagnostic;
 use super::outline::Outline;
-use crate::graphql::syntax::{Definition, Document, Position, minify};
+use crate::graphql::syntax::{Definition, Document, Position, minify, position_at};
 
 #[derive(Debug)]
 pub struct Part {
@@ -40,8 +40,7 @@ impl Part {
 
     /// The line of the file that an offset in `text` came from.
     pub fn line_at(&self, offset: usize) -> usize {
-        let before = self.origins.iter().take_while(|(start, _)| *start <= offset);
-        before.last().map_or(self.line, |(_, (line, _))| *line)
+        position_at(&self.origins, offset).map_or(self.line, |(line, _)| line)
     }
 
     pub(super) fn place(&self) -> String {

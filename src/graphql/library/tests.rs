@@ -2,6 +2,7 @@ use serde_json::json;
 
 use super::*;
 use crate::graphql::Selected;
+use crate::graphql::testing::path;
 
 fn load(files: &[(&str, &str)]) -> (Library, Vec<String>) {
     let files: Vec<_> = files.iter().map(|(name, text)| (PathBuf::from(name), text.to_string())).collect();
@@ -100,7 +101,7 @@ fn bounds_nesting_before_parsing() {
 #[test]
 fn checks_paths_through_aliases_and_fragments() {
     let operation = only("{ me: user { ...F } me: user { ... { photos { url } } } } fragment F on User { name }");
-    let check = |path: &str| operation.check_path(&path.split('.').map(String::from).collect::<Vec<_>>());
+    let check = |dotted| operation.check_path(&path(dotted));
     assert_eq!(check("me"), Ok(Selected::Object));
     assert_eq!(check("me.name"), Ok(Selected::Leaf));
     assert_eq!(check("me.photos.0.url"), Ok(Selected::Leaf));

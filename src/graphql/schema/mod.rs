@@ -2,6 +2,8 @@
 
 mod coordinate;
 mod introspection;
+#[cfg(test)]
+mod tests;
 
 use std::path::Path;
 

@@ -93,3 +93,8 @@ pub fn minify<'a>(
         after_word = token.is_word();
     }
 }
+
+/// Where an offset in minified text came from, given all that `placed` was told.
+pub fn position_at(origins: &[(usize, Position)], offset: usize) -> Option<Position> {
+    origins[..origins.partition_point(|(start, _)| *start <= offset)].last().map(|(_, position)| *position)
+}

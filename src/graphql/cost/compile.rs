@@ -1,0 +1,187 @@
+//! Turns a valid operation into a formula.
+
+use std::sync::Arc;
+
+use apollo_compiler::ast::Value;
+use apollo_compiler::collections::{HashMap, IndexMap};
+use apollo_compiler::executable::{Field, Operation, Selection, SelectionSet};
+use apollo_compiler::{ExecutableDocument, Name};
+
+use super::formula::{Branch, Formula, Input, Item, Node, Objects, Slice, Term};
+use super::given::Given;
+use super::pricing::{FieldPrice, Pricing, SlicingArgument, TypePrice};
+use crate::graphql::Typed;
+use crate::graphql::effort::Effort;
+use crate::graphql::typed::{address, inner_set};
+
+/// The effort of compiling one selection or one set.
+const STEP: usize = 4;
+
+impl Pricing {
+    pub fn compile(&self, typed: &Typed) -> Formula {
+        self.formula(typed.document(), typed.operation(), &mut Effort::unlimited())
+    }
+
+    /// The formula is incomplete, and not to be used, if the effort runs out.
+    pub(in crate::graphql) fn formula(
+        &self,
+        document: &ExecutableDocument,
+        operation: &Operation,
+        effort: &mut Effort,
+    ) -> Formula {
+        let mut compiler = Compiler {
+            pricing: self,
+            document,
+            operation,
+            effort,
+            nodes: Vec::with_capacity(8),
+            inputs: IndexMap::default(),
+            known: HashMap::default(),
+            may_repeat: !document.fragments.is_empty(),
+        };
+        match self.type_named(operation.object_type()) {
+            Some(ty) => compiler.sum(&operation.selection_set, Scope { ty, sized_fields: &[] }),
+            None => compiler.add(Node::Sum(Vec::new())),
+        };
+        Formula::new(compiler.nodes, compiler.inputs.into_values().collect(), self.default_list_size)
+    }
+}
+
+/// All that the price of a selection set depends on, besides the variables.
+#[derive(Clone, Copy)]
+struct Scope<'a> {
+    ty: &'a TypePrice,
+    sized_fields: &'a [String],
+}
+
+#[derive(PartialEq, Eq, Hash)]
+enum Key<'a> {
+    Fragment { set: usize, ty: usize, sized_fields: &'a [String] },
+    Field { field: usize, price: usize, inherits: bool },
+}
+
+struct Compiler<'a> {
+    pricing: &'a Pricing,
+    document: &'a ExecutableDocument,
+    operation: &'a Operation,
+    effort: &'a mut Effort,
+    nodes: Vec<Node>,
+    inputs: IndexMap<Name, Input>,
+    known: HashMap<Key<'a>, usize>,
+    /// Until there is a fragment or an abstract type, nothing is met twice or needs remembering.
+    may_repeat: bool,
+}
+
+impl<'a> Compiler<'a> {
+    fn add(&mut self, node: Node) -> usize {
+        self.nodes.push(node);
+        self.nodes.len() - 1
+    }
+
+    fn once(&mut self, key: Key<'a>, build: impl FnOnce(&mut Self) -> usize) -> usize {
+        if !self.may_repeat {
+            return build(self);
+        }
+        if let Some(node) = self.known.get(&key) {
+            return *node;
+        }
+        let node = build(self);
+        self.known.insert(key, node);
+        node
+    }
+
+    fn sum(&mut self, set: &'a SelectionSet, scope: Scope<'a>) -> usize {
+        let mut terms = Vec::new();
+        if self.effort.spend(STEP * (1 + set.selections.len())) {
+            terms.extend(set.selections.iter().filter_map(|selection| self.term(selection, &set.ty, scope)));
+        }
+        self.add(Node::Sum(terms))
+    }
+
+    /// `None` for what is always free.
+    fn term(&mut self, selection: &'a Selection, parent: &Name, scope: Scope<'a>) -> Option<Term> {
+        let (mut skip, mut include) = (None, None);
+        self.effort.spend(selection.directives().len());
+        for directive in selection.directives().iter() {
+            let (input, left_out_if) = match directive.name.as_str() {
+                "skip" => (&mut skip, true),
+                "include" => (&mut include, false),
+                _ => continue,
+            };
+            match directive.specified_argument_by_name("if").map(|value| &**value) {
+                Some(Value::Boolean(flag)) if *flag == left_out_if => return None,
+                Some(Value::Variable(name)) => *input = Some(self.input(name)),
+                _ => {}
+            }
+        }
+        let item = match selection {
+            Selection::Field(field) => self.field(field, parent, scope)?,
+            _ => Item::Node(self.fragment(inner_set(self.document, selection)?, scope)?),
+        };
+        Some(Term { item, skip, include })
+    }
+
+    fn fragment(&mut self, set: &'a SelectionSet, scope: Scope<'a>) -> Option<usize> {
+        let key = Key::Fragment { set: address(set), ty: address(scope.ty), sized_fields: scope.sized_fields };
+        scope.ty.supertypes.contains(&set.ty).then(|| self.once(key, |compiler| compiler.sum(set, scope)))
+    }
+
+    fn field(&mut self, field: &'a Field, parent: &Name, scope: Scope<'a>) -> Option<Item> {
+        let leaf = |weight| Some(Item::Leaf { key: field.response_key().clone(), weight });
+        if field.name == "__typename" {
+            return leaf(self.pricing.leaf);
+        }
+        // A flawed schema's type may lack a field of its interface. `__schema` and `__type` are in neither.
+        let price =
+            scope.ty.fields.get(&field.name).or_else(|| self.pricing.type_named(parent)?.fields.get(&field.name))?;
+        if field.selection_set.is_empty() {
+            return leaf(price.weight.unwrap_or(self.pricing.types[price.returns].weight));
+        }
+        let inherits =
+            scope.sized_fields.is_empty() || scope.sized_fields.iter().any(|name| field.name == name.as_str());
+        let key = Key::Field { field: address(field), price: address(&**price), inherits };
+        Some(Item::Node(self.once(key, |compiler| compiler.objects(field, parent, price, inherits))))
+    }
+
+    fn objects(&mut self, field: &'a Field, parent: &Name, price: &'a Arc<FieldPrice>, inherits: bool) -> usize {
+        let types = &self.pricing.types;
+        let possible = &types[price.returns].possible;
+        self.may_repeat |= possible.len() > 1;
+        let branches = possible.iter().map(|&index| &types[index]).map(|ty| Branch {
+            ty: ty.name.clone(),
+            weight: price.weight.unwrap_or(ty.weight),
+            selections: self.sum(&field.selection_set, Scope { ty, sized_fields: &price.sized_fields }),
+        });
+        let objects = Objects {
+            key: field.response_key().clone(),
+            parent: parent.clone(),
+            name: field.name.clone(),
+            price: price.clone(),
+            inherits,
+            branches: branches.collect(),
+            slices: price.slicing.iter().map(|argument| self.slice(field, argument)).collect(),
+        };
+        self.add(Node::Objects(objects))
+    }
+
+    fn slice(&mut self, field: &Field, argument: &SlicingArgument) -> Slice {
+        match field.specified_argument_by_name(&argument.name).map(|value| &**value) {
+            Some(Value::Variable(name)) => Slice { input: Some(self.input(name)), otherwise: argument.default },
+            Some(literal) => Slice { input: None, otherwise: Given::of_literal(literal, argument.is_list) },
+            None => Slice { input: None, otherwise: argument.default },
+        }
+    }
+
+    fn input(&mut self, name: &Name) -> usize {
+        let entry = self.inputs.entry(name.clone());
+        let index = entry.index();
+        entry.or_insert_with(|| {
+            let variable = self.operation.variables.iter().find(|variable| variable.name == *name);
+            let is_list = variable.is_some_and(|variable| variable.ty.is_list());
+            let default = variable.and_then(|variable| variable.default_value.as_ref());
+            let default = default.map_or(Given::Missing, |value| Given::of_literal(value, is_list));
+            Input { name: name.clone(), is_list, default }
+        });
+        index
+    }
+}

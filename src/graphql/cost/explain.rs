@@ -1,0 +1,132 @@
+//! Shows where a price comes from.
+
+use std::fmt;
+
+use serde::Serialize;
+
+use super::evaluate::{Evaluation, Reading};
+use super::formula::{CostError, Formula, Item, Node, Objects, RawVariables};
+
+/// Fragments written out can be exponential, so a tree stops after this many selections.
+const MAX_SELECTIONS: usize = 2000;
+
+/// The cost of a call, or of one field, and of the fields in it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct CostTree {
+    /// The response key. The root has none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub field: Option<String>,
+    pub cost: u64,
+    /// For a list, how many objects are paid for. `fields` describes one of them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub size: Option<u64>,
+    /// For an interface or a union, the dearest concrete type.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub priced_as: Option<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub fields: Vec<CostTree>,
+    /// Whether some of its fields are left out. `cost` is always whole.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub truncated: bool,
+}
+
+impl Formula {
+    pub fn explain(&self, variables: RawVariables) -> Result<CostTree, CostError> {
+        let evaluation = Evaluation::new(Reading::new(self, variables))?;
+        let mut tree = CostTree { cost: evaluation.total(), ..CostTree::default() };
+        Explainer { evaluation, left: MAX_SELECTIONS }.add(&Item::Node(self.root()), self.default_list_size, &mut tree);
+        Ok(tree)
+    }
+
+    /// The response keys that lead down through the dearest field at each level, joined by dots.
+    /// It is empty if the call cannot be priced.
+    pub fn dearest_path(&self, variables: RawVariables) -> String {
+        let Ok(evaluation) = Evaluation::new(Reading::new(self, variables)) else {
+            return String::new();
+        };
+        let mut path = Vec::new();
+        let (mut next, mut passed_down) = (Some(self.root()), self.default_list_size);
+        while let Some(index) = next.take() {
+            match &self.nodes[index] {
+                Node::Sum(terms) => {
+                    // Reversed, so that the first of equals wins.
+                    let items = evaluation.reading.included(terms).rev();
+                    match items.max_by_key(|item| evaluation.cost(item, passed_down)) {
+                        Some(Item::Node(child)) => next = Some(*child),
+                        Some(Item::Leaf { key, weight }) if path.is_empty() || *weight > 1 => path.push(key.as_str()),
+                        _ => {}
+                    }
+                }
+                Node::Objects(field) => {
+                    path.push(&field.key);
+                    passed_down = evaluation.passed_down(field);
+                    next = evaluation.dearest(field).map(|(branch, _)| branch.selections);
+                }
+            }
+        }
+        path.join(".")
+    }
+}
+
+struct Explainer<'a> {
+    evaluation: Evaluation<'a>,
+    left: usize,
+}
+
+impl<'a> Explainer<'a> {
+    fn add(&mut self, item: &Item, passed_down: u64, parent: &mut CostTree) {
+        if self.left == 0 {
+            parent.truncated = true;
+            return;
+        }
+        self.left -= 1;
+        let cost = self.evaluation.cost(item, passed_down);
+        match item {
+            Item::Leaf { key, .. } => {
+                parent.fields.push(CostTree { field: Some(key.to_string()), cost, ..CostTree::default() })
+            }
+            Item::Node(index) => match &self.evaluation.reading.formula.nodes[*index] {
+                Node::Sum(terms) => {
+                    for item in self.evaluation.reading.included(terms).collect::<Vec<_>>() {
+                        self.add(item, passed_down, parent);
+                    }
+                }
+                Node::Objects(field) => parent.fields.push(self.objects(field, cost)),
+            },
+        }
+    }
+
+    fn objects(&mut self, field: &'a Objects, cost: u64) -> CostTree {
+        let mut tree = CostTree { field: Some(field.key.to_string()), cost, ..CostTree::default() };
+        if let Some((branch, one)) = self.evaluation.dearest(field) {
+            // A cost that has saturated no longer shows the size.
+            tree.size = (field.price.lists > 0 && cost < u64::MAX).then(|| cost / one);
+            tree.priced_as = (field.branches.len() > 1).then(|| branch.ty.to_string());
+            self.add(&Item::Node(branch.selections), self.evaluation.passed_down(field), &mut tree);
+        }
+        tree
+    }
+}
+
+impl CostTree {
+    fn write(&self, f: &mut fmt::Formatter<'_>, indent: usize) -> fmt::Result {
+        write!(f, "{:indent$}{}", "", self.field.as_deref().unwrap_or("total"))?;
+        if let Some(ty) = &self.priced_as {
+            write!(f, " (as {ty})")?;
+        }
+        write!(f, ": {}", self.cost)?;
+        if let Some(size) = self.size.filter(|size| *size > 0) {
+            write!(f, " = {size} × {}", self.cost / size)?;
+        }
+        writeln!(f)?;
+        self.fields.iter().try_for_each(|field| field.write(f, indent + 2))?;
+        if self.truncated { writeln!(f, "{:indent$}  …", "") } else { Ok(()) }
+    }
+}
+
+/// A line for each field, indented under its parent.
+impl fmt::Display for CostTree {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.write(f, 0)
+    }
+}

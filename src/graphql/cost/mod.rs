@@ -1,0 +1,20 @@
+//! What an operation costs: estimated from its text and variables, and measured on its reply.
+
+mod actual;
+mod compile;
+mod evaluate;
+mod explain;
+mod formula;
+mod given;
+mod pricing;
+#[cfg(test)]
+mod properties;
+mod rule;
+#[cfg(test)]
+mod tests;
+
+pub use actual::Actual;
+pub use explain::CostTree;
+pub use formula::{CostError, Formula, RawVariables};
+pub use pricing::Pricing;
+pub use rule::{CostRule, FieldRule};

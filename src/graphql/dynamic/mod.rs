@@ -1,0 +1,125 @@
+//! Queries that callers write. Every step is bounded before it is taken.
+
+mod measure;
+mod refusal;
+mod select;
+#[cfg(test)]
+mod tests;
+mod validation_effort;
+mod watched;
+
+use apollo_compiler::ast::{self, OperationType};
+pub use refusal::Refusal;
+pub use watched::Watched;
+
+use super::effort::Effort;
+use super::syntax::{self, Document};
+use super::{Formula, Kind, Pricing, Variable};
+
+/// The effort allowed for each token that `max_tokens` allows. Real queries use a fraction of it.
+const EFFORT_PER_TOKEN: usize = 24;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Bounds {
+    /// Commas, comments and white space are not counted.
+    pub max_tokens: usize,
+}
+
+impl Default for Bounds {
+    fn default() -> Self {
+        Self { max_tokens: 15_000 }
+    }
+}
+
+/// A caller's operation, validated and ready to be priced.
+#[derive(Debug)]
+pub struct Query {
+    pub kind: Kind,
+    pub name: Option<String>,
+    /// What upstream receives: the chosen operation and its fragments, minified.
+    pub text: String,
+    pub variables: Vec<Variable>,
+    /// `{ a { b } }` is 2. Like `aliases`, it counts through fragments and leaves out introspection.
+    pub depth: u32,
+    pub aliases: u64,
+    /// Whether it selects `__schema` or `__type`.
+    pub introspects: bool,
+    /// The indexes of the watched coordinates that it selects, in order, whatever `@skip` says.
+    pub touched: Vec<usize>,
+    pub formula: Formula,
+}
+
+impl Query {
+    pub fn compile(
+        text: &str,
+        operation_name: Option<&str>,
+        pricing: &Pricing,
+        bounds: &Bounds,
+        watched: &Watched,
+    ) -> Result<Self, Refusal> {
+        let schema = pricing.schema();
+        let source = Document::of_request(text, bounds.max_tokens)?;
+        let chosen = select::operation_and_fragments(&source.definitions, operation_name)?;
+        let tokens = || chosen.iter().flat_map(|definition| source.tokens(definition));
+        let mut minified = String::with_capacity(text.len().min(4096));
+        syntax::minify(tokens(), &mut minified, |_, _| {});
+
+        let invalid = || Refusal::invalid(schema, tokens());
+        let definitions = chosen.iter().map(|definition| definition.ast.clone()).collect();
+        let document = ast::Document { sources: schema.inner().sources.clone(), definitions };
+        let document = document.to_executable(schema.inner()).map_err(|_| invalid())?;
+        let tokens_allowed = bounds.max_tokens.max(Bounds::default().max_tokens);
+        let mut effort = Effort::new(tokens_allowed.saturating_mul(EFFORT_PER_TOKEN));
+        if !validation_effort::fits(&document, schema, minified.len(), &mut effort) {
+            return Err(Refusal::too_complex());
+        }
+        let document = document.validate(schema.inner()).map_err(|_| invalid())?;
+        let operation = document.operations.get(None).map_err(|_| invalid())?;
+
+        let measure = measure::of(&document, operation, watched)?;
+        let formula = pricing.formula(&document, operation, &mut effort);
+        if effort.ran_out() {
+            return Err(Refusal::too_complex());
+        }
+        Ok(Self {
+            kind: match operation.operation_type {
+                OperationType::Query => Kind::Query,
+                OperationType::Mutation => Kind::Mutation,
+                OperationType::Subscription => Kind::Subscription,
+            },
+            name: operation.name.as_ref().map(|name| name.as_str().to_owned()),
+            text: minified,
+            variables: operation.variables.iter().map(|definition| variable(definition)).collect(),
+            depth: measure.depth,
+            aliases: measure.aliases,
+            introspects: measure.introspects,
+            touched: measure.touched,
+            formula,
+        })
+    }
+
+    /// Roughly the bytes that it holds, for a cache.
+    pub fn weight(&self) -> usize {
+        let defaults = self.variables.iter().filter_map(|variable| variable.default.as_ref());
+        // Names and strings are held again outside the text.
+        size_of::<Self>()
+            + 2 * self.text.capacity()
+            + size_of_val(&*self.variables)
+            + defaults.map(json_weight).sum::<usize>()
+            + self.formula.weight()
+    }
+}
+
+fn variable(definition: &ast::VariableDefinition) -> Variable {
+    Variable {
+        name: definition.name.as_str().to_owned(),
+        ty: (*definition.ty).clone(),
+        default: definition.default_value.as_deref().map(syntax::to_json),
+    }
+}
+
+fn json_weight(json: &serde_json::Value) -> usize {
+    let items = json.as_array().into_iter().flatten();
+    let fields = json.as_object().into_iter().flat_map(|fields| fields.values());
+    size_of_val(json) + items.chain(fields).map(json_weight).sum::<usize>()
+}

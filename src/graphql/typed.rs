@@ -1,0 +1,150 @@
+//! A stored operation that a schema has accepted.
+
+use std::collections::{BTreeSet, HashSet};
+
+use apollo_compiler::ast::{Type, Value};
+use apollo_compiler::diagnostic::ToCliReport;
+use apollo_compiler::executable::{self, Field, Selection, SelectionSet};
+use apollo_compiler::validation::Valid;
+use apollo_compiler::{ExecutableDocument, Name, Node};
+
+use super::operation::is_index;
+use super::{Coordinate, Diagnostic, Operation, Schema};
+use crate::spelling::hint;
+
+#[derive(Debug)]
+pub struct Typed {
+    document: Valid<ExecutableDocument>,
+    operation: Node<executable::Operation>,
+}
+
+impl Schema {
+    /// Each fault names the file and line of the operation or fragment that holds it.
+    pub fn validate(&self, operation: &Operation) -> Result<Typed, Vec<Diagnostic>> {
+        let fault =
+            |offset, message| operation.diagnostic(offset, format!("operation `{}`: {message}", operation.name));
+        let document = self.validate_text(&operation.text, usize::MAX).map_err(|problems| {
+            problems.into_iter().map(|(message, offset)| fault(offset.unwrap_or(0), message)).collect::<Vec<_>>()
+        })?;
+        let operation = document.operations.get(None).map_err(|error| vec![fault(0, error.message().to_string())])?;
+        Ok(Typed { operation: operation.clone(), document })
+    }
+
+    /// Gives up to `max_problems` messages, each with its offset in `text`.
+    pub(super) fn validate_text(
+        &self,
+        text: &str,
+        max_problems: usize,
+    ) -> Result<Valid<ExecutableDocument>, Vec<(String, Option<usize>)>> {
+        // Validating what is left after an unknown field only adds errors that follow from it.
+        let document = ExecutableDocument::parse(self.inner(), text, "operation");
+        document.and_then(|document| document.validate(self.inner())).map_err(|flawed| {
+            let problems = flawed.errors.iter().take(max_problems).map(|diagnostic| diagnostic.error);
+            problems.map(|error| (error.to_string(), error.location().map(|span| span.offset()))).collect()
+        })
+    }
+}
+
+impl Typed {
+    pub fn document(&self) -> &Valid<ExecutableDocument> {
+        &self.document
+    }
+
+    pub fn operation(&self) -> &executable::Operation {
+        &self.operation
+    }
+
+    /// Checks a path of response keys and list indexes under `data`.
+    pub fn check_path(&self, schema: &Schema, path: &[String]) -> Result<(), String> {
+        let mut sets = vec![&self.operation.selection_set];
+        let (mut parent, mut ty) = ("data", None::<&Type>);
+        for segment in path {
+            match ty {
+                Some(list) if list.is_list() && is_index(segment) => ty = Some(list.item_type()),
+                Some(list) if list.is_list() => {
+                    return Err(format!("`{parent}` is a list, so `{segment}` needs an index before it, such as `0`"));
+                }
+                // A custom scalar may hold any JSON.
+                Some(ty) if schema.inner().get_scalar(ty.inner_named_type()).is_some_and(|ty| !ty.is_built_in()) => {
+                    break;
+                }
+                _ if is_index(segment) => return Err(format!("`{parent}` is not a list, so it has no item {segment}")),
+                _ => {
+                    let fields = self.fields(sets, false);
+                    let keys = fields.iter().map(|(_, field)| field.response_key().as_str());
+                    let named =
+                        fields.iter().map(|(_, field)| *field).filter(|field| field.response_key() == segment.as_str());
+                    let Some(first) = named.clone().next() else {
+                        return Err(format!(
+                            "the operation selects no `{segment}` in `{parent}`{}",
+                            hint(segment, keys)
+                        ));
+                    };
+                    (parent, ty) = (segment, Some(first.ty()));
+                    sets = named.map(|field| &field.selection_set).collect();
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// The fields selected on the root type, apart from introspection's.
+    pub fn root_fields(&self) -> Vec<Coordinate> {
+        let fields = self.fields(vec![&self.operation.selection_set], false);
+        let root = self.operation.object_type();
+        coordinates(
+            fields.into_iter().filter(|(_, field)| !field.name.starts_with("__")).map(|(_, field)| (root, field)),
+        )
+    }
+
+    /// The fields whose arguments use a variable, however deep in their values.
+    pub fn fields_given(&self, variable: &str) -> Vec<Coordinate> {
+        let fields = self.fields(vec![&self.operation.selection_set], true);
+        let is_given = |field: &Field| field.arguments.iter().any(|argument| mentions(&argument.value, variable));
+        coordinates(fields.into_iter().filter(|(_, field)| is_given(field)))
+    }
+
+    /// The fields of some sets and their fragments, each with the type that it is selected on.
+    fn fields<'a>(&'a self, mut sets: Vec<&'a SelectionSet>, nested_too: bool) -> Vec<(&'a Name, &'a Field)> {
+        let (mut fields, mut seen) = (Vec::new(), HashSet::new());
+        while let Some(set) = sets.pop() {
+            for selection in &set.selections {
+                if let Selection::Field(field) = selection {
+                    fields.push((&set.ty, &**field));
+                    sets.extend(nested_too.then_some(&field.selection_set));
+                } else {
+                    sets.extend(inner_set(&self.document, selection).filter(|set| seen.insert(address(*set))));
+                }
+            }
+        }
+        fields
+    }
+}
+
+/// What a field or a fragment of either kind selects.
+pub(super) fn inner_set<'a>(document: &'a ExecutableDocument, selection: &'a Selection) -> Option<&'a SelectionSet> {
+    match selection {
+        Selection::Field(field) => Some(&field.selection_set),
+        Selection::InlineFragment(inline) => Some(&inline.selection_set),
+        Selection::FragmentSpread(spread) => spread.fragment_def(document).map(|fragment| &fragment.selection_set),
+    }
+}
+
+/// Identifies a part of a document without hashing all that is under it.
+pub(super) fn address<T>(part: &T) -> usize {
+    std::ptr::from_ref(part).addr()
+}
+
+fn coordinates<'a>(fields: impl Iterator<Item = (&'a Name, &'a Field)>) -> Vec<Coordinate> {
+    let distinct: BTreeSet<_> = fields.map(|(ty, field)| Coordinate::new(ty, &field.name)).collect();
+    distinct.into_iter().collect()
+}
+
+fn mentions(value: &Value, variable: &str) -> bool {
+    match value {
+        Value::Variable(name) => name == variable,
+        Value::List(items) => items.iter().any(|item| mentions(item, variable)),
+        Value::Object(fields) => fields.iter().any(|(_, item)| mentions(item, variable)),
+        _ => false,
+    }
+}
