@@ -99,7 +99,11 @@ impl Parser<'_> {
             if self.is_at(TokenKind::Eof) {
                 return Err(self.expected("a closing bracket"));
             }
-            depth += i32::from(self.is_at(open)) - i32::from(self.is_at(close));
+            if self.is_at(open) {
+                depth += 1;
+            } else if self.is_at(close) {
+                depth -= 1;
+            }
             self.next += 1;
             if depth == 0 {
                 return Ok(());

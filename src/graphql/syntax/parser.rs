@@ -195,7 +195,10 @@ impl<'a> Parser<'a> {
 
     pub fn eat(&mut self, kind: TokenKind) -> bool {
         let found = self.is_at(kind);
-        self.next += usize::from(found);
+        // Not `+= usize::from(found)`: optimised builds of Rust 1.95.0 lose that addition.
+        if found {
+            self.next += 1;
+        }
         found
     }
 
