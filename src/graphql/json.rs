@@ -23,9 +23,7 @@ impl<'a> Reader<'a> {
     }
 
     fn eat(&mut self, byte: u8) -> bool {
-        let found = self.peek() == Some(byte);
-        self.rest = &self.rest[usize::from(found)..];
-        found
+        self.peek() == Some(byte) && self.rest.split_off_first().is_some()
     }
 
     /// Enters the array or object that is next. Says whether it holds anything.
@@ -51,6 +49,12 @@ impl<'a> Reader<'a> {
             Cow::Borrowed(&quoted[1..quoted.len() - 1])
         };
         self.eat(b':').then_some(key)
+    }
+
+    /// Reads a key and its colon, if they are next and written in the plainest way.
+    pub fn eat_key(&mut self, name: &[u8]) -> bool {
+        let after = self.rest.strip_prefix(b"\"").and_then(|rest| rest.strip_prefix(name)?.strip_prefix(b"\":"));
+        after.map(|rest| self.rest = rest).is_some()
     }
 
     /// Passes over the next value, however deep, and gives its text.

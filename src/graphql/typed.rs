@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashSet};
 use apollo_compiler::ast::{Type, Value};
 use apollo_compiler::diagnostic::ToCliReport;
 use apollo_compiler::executable::{self, Field, Selection, SelectionSet};
-use apollo_compiler::validation::Valid;
+use apollo_compiler::validation::{DiagnosticList, Valid};
 use apollo_compiler::{ExecutableDocument, Name, Node};
 
 use super::operation::is_index;
@@ -23,26 +23,23 @@ impl Schema {
     pub fn validate(&self, operation: &Operation) -> Result<Typed, Vec<Diagnostic>> {
         let fault =
             |offset, message| operation.diagnostic(offset, format!("operation `{}`: {message}", operation.name));
-        let document = self.validate_text(&operation.text, usize::MAX).map_err(|problems| {
-            problems.into_iter().map(|(message, offset)| fault(offset.unwrap_or(0), message)).collect::<Vec<_>>()
+        let document = self.validate_text(&operation.text).map_err(|errors| {
+            problems(&errors).map(|(message, offset)| fault(offset.unwrap_or(0), message)).collect::<Vec<_>>()
         })?;
         let operation = document.operations.get(None).map_err(|error| vec![fault(0, error.message().to_string())])?;
         Ok(Typed { operation: operation.clone(), document })
     }
 
-    /// Gives up to `max_problems` messages, each with its offset in `text`.
-    pub(super) fn validate_text(
-        &self,
-        text: &str,
-        max_problems: usize,
-    ) -> Result<Valid<ExecutableDocument>, Vec<(String, Option<usize>)>> {
+    pub(super) fn validate_text(&self, text: &str) -> Result<Valid<ExecutableDocument>, DiagnosticList> {
         // Validating what is left after an unknown field only adds errors that follow from it.
-        let document = ExecutableDocument::parse(self.inner(), text, "operation");
-        document.and_then(|document| document.validate(self.inner())).map_err(|flawed| {
-            let problems = flawed.errors.iter().take(max_problems).map(|diagnostic| diagnostic.error);
-            problems.map(|error| (error.to_string(), error.location().map(|span| span.offset()))).collect()
-        })
+        let document = ExecutableDocument::parse(self.inner(), text, "operation").map_err(|flawed| flawed.errors)?;
+        document.validate(self.inner()).map_err(|flawed| flawed.errors)
     }
+}
+
+/// Each message, with its offset in the text that was validated.
+pub(super) fn problems(errors: &DiagnosticList) -> impl Iterator<Item = (String, Option<usize>)> {
+    errors.iter().map(|found| (found.error.to_string(), found.error.location().map(|span| span.offset())))
 }
 
 impl Typed {

@@ -64,11 +64,10 @@ impl Formula {
         let mut expected = 0;
         let mut more = reader.open(b'}')?;
         while more {
-            let name = reader.key()?;
-            // Servers answer in the order of the query, which saves hashing.
+            // Servers answer in the order of the query, which saves scanning and hashing the key.
             let found = match shape.keys.get_index(expected) {
-                Some((next, key)) if **next == *name => Some((expected, next, key)),
-                _ => shape.keys.get_full(&*name),
+                Some((next, key)) if reader.eat_key(next) => Some((expected, next, key)),
+                _ => shape.keys.get_full(&*reader.key()?),
             };
             if let Some((index, _, key)) = found {
                 expected = index + 1;

@@ -8,16 +8,21 @@ mod tests;
 mod validation_effort;
 mod watched;
 
+use apollo_compiler::ExecutableDocument;
 use apollo_compiler::ast::{self, OperationType};
+use apollo_compiler::validation::Valid;
 pub use refusal::Refusal;
 pub use watched::Watched;
 
 use super::effort::Effort;
-use super::syntax::{self, Document};
-use super::{Formula, Kind, Pricing, Variable};
+use super::syntax::{self, Definition, Document};
+use super::{Formula, Kind, Pricing, Schema, Variable};
 
 /// The effort allowed for each token that `max_tokens` allows. Real queries use a fraction of it.
 const EFFORT_PER_TOKEN: usize = 24;
+const BYTES_LEXED_PER_UNIT: usize = 4;
+/// Validation errors in a longer document, once minified, come without a line and column.
+const MAX_LENGTH_TO_PLACE_ERRORS: usize = 8 * 1024;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Bounds {
@@ -57,25 +62,15 @@ impl Query {
         bounds: &Bounds,
         watched: &Watched,
     ) -> Result<Self, Refusal> {
-        let schema = pricing.schema();
-        let source = Document::of_request(text, bounds.max_tokens)?;
-        let chosen = select::operation_and_fragments(&source.definitions, operation_name)?;
-        let tokens = || chosen.iter().flat_map(|definition| source.tokens(definition));
-        let mut minified = String::with_capacity(text.len().min(4096));
-        syntax::minify(tokens(), &mut minified, |_, _| {});
-
-        let invalid = || Refusal::invalid(schema, tokens());
-        let definitions = chosen.iter().map(|definition| definition.ast.clone()).collect();
-        let document = ast::Document { sources: schema.inner().sources.clone(), definitions };
-        let document = document.to_executable(schema.inner()).map_err(|_| invalid())?;
         let tokens_allowed = bounds.max_tokens.max(Bounds::default().max_tokens);
         let mut effort = Effort::new(tokens_allowed.saturating_mul(EFFORT_PER_TOKEN));
-        if !validation_effort::fits(&document, schema, minified.len(), &mut effort) {
+        if !effort.spend(text.len() / BYTES_LEXED_PER_UNIT) {
             return Err(Refusal::too_complex());
         }
-        let document = document.validate(schema.inner()).map_err(|_| invalid())?;
-        let operation = document.operations.get(None).map_err(|_| invalid())?;
-
+        let source = Document::of_request(text, bounds.max_tokens)?;
+        let chosen = select::operation_and_fragments(&source.definitions, operation_name)?;
+        let (text, document) = validate(&source, &chosen, pricing.schema(), &mut effort)?;
+        let operation = document.operations.iter().next().expect("a valid document has an operation");
         let measure = measure::of(&document, operation, watched)?;
         let formula = pricing.formula(&document, operation, &mut effort);
         if effort.ran_out() {
@@ -88,7 +83,7 @@ impl Query {
                 OperationType::Subscription => Kind::Subscription,
             },
             name: operation.name.as_ref().map(|name| name.as_str().to_owned()),
-            text: minified,
+            text,
             variables: operation.variables.iter().map(|definition| variable(definition)).collect(),
             depth: measure.depth,
             aliases: measure.aliases,
@@ -108,6 +103,33 @@ impl Query {
             + defaults.map(json_weight).sum::<usize>()
             + self.formula.weight()
     }
+}
+
+/// The minified text of the chosen definitions, and their typed form.
+fn validate(
+    source: &Document,
+    chosen: &[&Definition],
+    schema: &Schema,
+    effort: &mut Effort,
+) -> Result<(String, Valid<ExecutableDocument>), Refusal> {
+    let tokens = || chosen.iter().flat_map(|definition| source.tokens(definition));
+    let mut text = String::with_capacity(256);
+    syntax::minify(tokens(), &mut text, |_, _| {});
+    let mut fits = |document: &ExecutableDocument| validation_effort::fits(document, schema, text.len(), effort);
+
+    let definitions = chosen.iter().map(|definition| definition.ast.clone()).collect();
+    let untyped = ast::Document { sources: schema.inner().sources.clone(), definitions };
+    let flawed = match untyped.to_executable(schema.inner()) {
+        Ok(document) if !fits(&document) => return Err(Refusal::too_complex()),
+        Ok(document) => match document.validate(schema.inner()) {
+            Ok(document) => return Ok((text, document)),
+            Err(flawed) => flawed,
+        },
+        Err(flawed) => flawed,
+    };
+    let can_read_again = text.len() <= MAX_LENGTH_TO_PLACE_ERRORS && fits(&flawed.partial);
+    let placed = can_read_again.then(|| Refusal::placed(schema, tokens())).flatten();
+    Err(placed.unwrap_or_else(|| Refusal::invalid(&flawed.errors)))
 }
 
 fn variable(definition: &ast::VariableDefinition) -> Variable {

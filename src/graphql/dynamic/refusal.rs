@@ -1,6 +1,9 @@
 //! Why a caller's document is not run.
 
+use apollo_compiler::validation::DiagnosticList;
+
 use crate::graphql::syntax::{Fault, LinkError, LinkFault, Position, SyntaxError, Token, minify, position_at};
+use crate::graphql::typed::problems;
 use crate::graphql::{Schema, clipped};
 
 const MAX_ERRORS: usize = 10;
@@ -31,19 +34,20 @@ impl Refusal {
     }
 
     pub(super) fn too_complex() -> Self {
-        Self::new(TOO_COMPLEX, "the document takes too much work to check: use fewer fields or fragments", None)
+        Self::new(TOO_COMPLEX, "the document takes too much work to check: make it smaller", None)
     }
 
-    /// Only apollo's own parser can give its errors a place, so an invalid document is read again.
-    pub(super) fn invalid<'a>(schema: &Schema, tokens: impl Iterator<Item = Token<'a>>) -> Self {
+    pub(super) fn invalid(errors: &DiagnosticList) -> Self {
+        Self::of_many(INVALID, problems(errors).map(|(message, _)| (message, None)))
+    }
+
+    /// Only apollo's own parser can give its errors a place, so this reads an invalid document again.
+    pub(super) fn placed<'a>(schema: &Schema, tokens: impl Iterator<Item = Token<'a>>) -> Option<Self> {
         let (mut text, mut origins) = (String::new(), Vec::new());
         minify(tokens, &mut text, |offset, position| origins.push((offset, position)));
-        let Err(problems) = schema.validate_text(&text, MAX_ERRORS) else {
-            return Self::new(INVALID, "the document is not valid", None);
-        };
-        let placed =
-            |(message, offset): (_, Option<_>)| (message, offset.and_then(|offset| position_at(&origins, offset)));
-        Self::of_many(INVALID, problems.into_iter().map(placed))
+        let errors = schema.validate_text(&text).err()?;
+        let place = |offset: Option<usize>| position_at(&origins, offset?);
+        Some(Self::of_many(INVALID, problems(&errors).map(|(message, offset)| (message, place(offset)))))
     }
 }
 

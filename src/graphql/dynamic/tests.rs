@@ -82,6 +82,8 @@ fn answers_documents_at_and_past_each_bound() {
         (in_user("id ".repeat(14_996)), "TOO_MANY_TOKENS"),
         (in_user(repeated(4000, |n| format!("a{n}: id "))), "OK"),
         (fragment_chain(98, "friend { NEXT }"), "OK"),
+        (fragment_chain(2, &format!("{}NEXT{}", "friend { ".repeat(62), " }".repeat(62))), "OK"),
+        (in_user(",".repeat(2 << 20) + "id"), "TOO_COMPLEX"),
         (fragment_chain(1000, "NEXT"), "TOO_DEEP"),
         (fragment_chain(2, "NEXT ...F0"), "GRAPHQL_VALIDATION_FAILED"),
         (in_user("...L0N0".into()) + &subsets, "TOO_COMPLEX"),

@@ -30,7 +30,7 @@ pub fn fits(document: &ExecutableDocument, schema: &Schema, length: usize, effor
     let mut walk = Walk { document, schema, effort, merged: HashSet::default() };
     for operation in document.operations.iter() {
         // Each use of a variable searches the list of them.
-        walk.effort.spend(operation.variables.len().saturating_mul(length) / (8 * BYTES_PER_UNIT));
+        walk.effort.spend(operation.variables.len().saturating_mul(length) / (4 * BYTES_PER_UNIT));
         walk.merge(vec![&operation.selection_set]);
     }
     // Each fragment is searched for cycles on its own.
