@@ -1,5 +1,7 @@
 //! querygate serves stored GraphQL operations as rate-limited REST routes. `docs/architecture.md` is the map.
 
 pub mod clock;
+pub mod db;
+pub mod graphql;
 pub mod limit;
 pub mod spelling;

@@ -30,6 +30,13 @@ impl Schema {
         Ok(Typed { operation: operation.clone(), document })
     }
 
+    /// What the schema still knows of an operation that it no longer accepts. Only good for listing fields.
+    pub fn remains_of(&self, operation: &Operation) -> Option<Typed> {
+        let parsed = ExecutableDocument::parse(self.inner(), &operation.text, "operation");
+        let document = Valid::assume_valid(parsed.unwrap_or_else(|flawed| flawed.partial));
+        Some(Typed { operation: document.operations.get(None).ok()?.clone(), document })
+    }
+
     pub(super) fn validate_text(&self, text: &str) -> Result<Valid<ExecutableDocument>, DiagnosticList> {
         // Validating what is left after an unknown field only adds errors that follow from it.
         let document = ExecutableDocument::parse(self.inner(), text, "operation").map_err(|flawed| flawed.errors)?;

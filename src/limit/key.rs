@@ -15,6 +15,9 @@ fn digest(parts: &[&[u8]]) -> u128 {
     u128::from_le_bytes(*hash.first_chunk().expect("a hash is longer than a key"))
 }
 
+/// The top bits of a subject name its group, and pass unchanged into each of its keys.
+const GROUP: u128 = 0xffff << 112;
+
 /// What is counted: a limit's name and place.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct CounterId(u128);
@@ -22,43 +25,51 @@ pub struct CounterId(u128);
 impl CounterId {
     pub fn new(parts: &[&str]) -> Self {
         let parts: Vec<_> = ["counter"].iter().chain(parts).map(|part| part.as_bytes()).collect();
-        Self(digest(&parts))
+        Self(digest(&parts) & !GROUP)
     }
 
     pub fn key(self, subject: Subject) -> Key {
-        Key { id: self.0 ^ subject.id, group: subject.group }
+        Key(self.0 ^ subject.0)
     }
 }
 
 /// Whom it is counted for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Subject {
-    id: u128,
-    group: u16,
-}
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Subject(u128);
 
 impl Subject {
-    pub const EVERYONE: Self = Self { id: 0, group: 0 };
+    pub const EVERYONE: Self = Self(0);
 
     pub fn new(kind: &str, name: &[u8]) -> Self {
-        let id = digest(&[kind.as_bytes(), name]);
-        Self { id, group: (id >> 112) as u16 }
+        Self(digest(&[kind.as_bytes(), name]))
     }
 
-    /// Both together, kept on the same Redis Cluster slot as `self`.
+    pub fn of_key(hash: &[u8; 32]) -> Self {
+        Self::new("key", hash)
+    }
+
+    pub fn of_login(folded_name: &str) -> Self {
+        Self::new("login", folded_name.as_bytes())
+    }
+
+    /// Both together, in the group of `self`.
     pub fn and(self, other: Self) -> Self {
-        Self { id: digest(&[&self.id.to_le_bytes(), &other.id.to_le_bytes()]), group: self.group }
+        Self(digest(&[&self.0.to_le_bytes(), &other.0.to_le_bytes()]) & !GROUP | self.0 & GROUP)
     }
 
     /// The crowd that stands in for this subject when there is no room for a counter of its own.
     pub fn crowd(self) -> Self {
-        Self { id: self.id % OVERFLOW_COUNTERS, group: 0 }
+        Self(self.0 % OVERFLOW_COUNTERS)
     }
 }
 
+/// Redis and the database hold keys, so the way that they are made must not change.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Key {
-    pub id: u128,
+pub struct Key(pub u128);
+
+impl Key {
     /// Equal for all counters of one subject, so that Redis Cluster keeps them together.
-    pub group: u16,
+    pub(super) fn group(self) -> u16 {
+        (self.0 >> 112) as u16
+    }
 }

@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 use super::algorithm::Counter;
 use super::charge::{Action, EXEMPTION_LASTS};
 use super::turnstile::Turnstiles;
-use super::{Charge, Key, Status};
+use super::{Charge, History, Key, Status};
 use crate::clock::{Clock, Micros};
 
 /// Enough that growing or sweeping one holds its lock for well under a millisecond at the default `max_keys`.
@@ -22,6 +22,8 @@ type Id = [u8; 16];
 struct Shard {
     counters: HashMap<Id, Counter>,
     exemptions: HashMap<Id, Micros>,
+    /// Saved quotas that no call has brought the rule for yet.
+    histories: HashMap<Id, History>,
 }
 
 pub struct MemoryStore {
@@ -29,12 +31,12 @@ pub struct MemoryStore {
     keys: AtomicUsize,
     max_keys: AtomicUsize,
     overflowed: AtomicU64,
-    pub(super) turnstiles: Turnstiles,
+    pub(super) turnstiles: Turnstiles<Key>,
     pub(super) clock: Clock,
 }
 
 fn shard_of(key: Key) -> usize {
-    (key.id >> 64) as usize % SHARDS
+    (key.0 >> 64) as usize % SHARDS
 }
 
 impl MemoryStore {
@@ -62,13 +64,33 @@ impl MemoryStore {
         self.overflowed.swap(0, Relaxed)
     }
 
+    /// Raises each counter to its history. Doing so twice changes nothing.
+    pub fn restore(&self, histories: Vec<History>) {
+        for history in histories {
+            self.shards[shard_of(history.key)].lock().histories.insert(history.key.0.to_le_bytes(), history);
+        }
+    }
+
+    /// Forgets counters that were reset on another node.
+    pub fn forget(&self, keys: impl Iterator<Item = Key>) {
+        for key in keys {
+            let mut shard = self.shards[shard_of(key)].lock();
+            shard.histories.remove(&key.0.to_le_bytes());
+            if shard.counters.remove(&key.0.to_le_bytes()).is_some() {
+                self.keys.fetch_sub(1, Relaxed);
+            }
+        }
+    }
+
     /// Forgets idle counters, and gives their memory back.
     pub fn sweep(&self) {
         for shard in &self.shards {
-            let Shard { counters, exemptions } = &mut *shard.lock();
+            let Shard { counters, exemptions, histories } = &mut *shard.lock();
             let (now, before) = (self.clock.now(), counters.len() + exemptions.len());
             counters.retain(|_, counter| !counter.is_idle(now));
             exemptions.retain(|_, until| *until > now);
+            histories.retain(|_, history| history.expires > now);
+            histories.shrink_to(histories.len() * 2);
             counters.shrink_to(counters.len() * 2);
             exemptions.shrink_to(exemptions.len() * 2);
             self.keys.fetch_sub(before - counters.len() - exemptions.len(), Relaxed);
@@ -78,6 +100,7 @@ impl MemoryStore {
     pub(super) fn apply(&self, action: Action, charges: &mut [Charge]) {
         let full = self.keys() >= self.max_keys.load(Relaxed);
         let mut table = self.lock(charges, full);
+        charges.iter().filter(|charge| charge.rule.is_lasting()).for_each(|charge| table.replay_history(charge));
         match action {
             Action::Admit { .. } => table.admit(charges, full),
             _ => charges.iter_mut().for_each(|charge| table.adjust(action, charge, full)),
@@ -115,7 +138,7 @@ impl Table<'_> {
 
     fn live(&mut self, key: Key) -> Option<&mut Counter> {
         let now = self.now;
-        self.shard(key).counters.get_mut(&key.id.to_le_bytes()).filter(|counter| !counter.is_idle(now))
+        self.shard(key).counters.get_mut(&key.0.to_le_bytes()).filter(|counter| !counter.is_idle(now))
     }
 
     /// Runs `change` on the charge's counter, and measures it. A new counter is kept only if it was used.
@@ -129,15 +152,22 @@ impl Table<'_> {
         change(&mut counter, charge);
         counter.measure(charge, now);
         if !counter.is_idle(now)
-            && self.shard(charge.key).counters.insert(charge.key.id.to_le_bytes(), counter).is_none()
+            && self.shard(charge.key).counters.insert(charge.key.0.to_le_bytes(), counter).is_none()
         {
             self.store.keys.fetch_add(1, Relaxed);
         }
     }
 
+    fn replay_history(&mut self, charge: &Charge) {
+        let now = self.now;
+        if let Some(history) = self.shard(charge.key).histories.remove(&charge.key.0.to_le_bytes()) {
+            self.update(&mut { *charge }, |counter, charge| *counter = history.replay(charge, now, counter.clone()));
+        }
+    }
+
     fn is_exempt(&mut self, charge: &Charge) -> bool {
         let now = self.now;
-        let until = charge.exemption.and_then(|mark| self.shard(mark).exemptions.get(&mark.id.to_le_bytes()).copied());
+        let until = charge.exemption.and_then(|mark| self.shard(mark).exemptions.get(&mark.0.to_le_bytes()).copied());
         until.is_some_and(|until| until > now)
     }
 
@@ -186,7 +216,7 @@ impl Table<'_> {
 
     fn exempt(&mut self, charge: &Charge, full: bool) {
         let Some(mark) = charge.exemption else { return };
-        let (id, until) = (mark.id.to_le_bytes(), self.now + EXEMPTION_LASTS);
+        let (id, until) = (mark.0.to_le_bytes(), self.now + EXEMPTION_LASTS);
         let exemptions = &mut self.shard(mark).exemptions;
         if (!full || exemptions.contains_key(&id)) && exemptions.insert(id, until).is_none() {
             self.store.keys.fetch_add(1, Relaxed);

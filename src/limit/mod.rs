@@ -2,6 +2,7 @@
 
 mod algorithm;
 mod charge;
+mod history;
 mod key;
 mod limiter;
 mod memory;
@@ -13,9 +14,11 @@ mod turnstile;
 
 pub use self::redis::{RedisSettings, RedisStore, Topology};
 pub use charge::{Charge, Outcome, Status};
+pub use history::History;
 pub use key::{CounterId, Key, Subject};
 pub use limiter::{Limiter, OnFailure, Verdict};
 pub use memory::MemoryStore;
 pub use rate::{MAX_COUNT, Period, Rate, parse_count, parse_span};
 pub use rule::{Algorithm, Rule};
 pub use ticket::Ticket;
+pub use turnstile::Turnstiles;

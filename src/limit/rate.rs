@@ -135,6 +135,13 @@ fn unit_of(name: &str) -> Result<Period, &'static str> {
     })
 }
 
+impl Rate {
+    /// Whether this is a quota that should outlast a restart.
+    pub fn is_lasting(self) -> bool {
+        self.period.length() >= DAY
+    }
+}
+
 impl FromStr for Rate {
     type Err = String;
 
@@ -156,16 +163,33 @@ impl FromStr for Rate {
     }
 }
 
+impl Period {
+    /// As a number of its largest whole unit, with that unit's short and long names.
+    fn in_units(self) -> (u64, &'static str, &'static str) {
+        let units = [
+            (WEEK, "week", "week"),
+            (DAY, "day", "day"),
+            (HOUR, "hour", "hour"),
+            (MINUTE, "min", "minute"),
+            (SECOND, "s", "second"),
+        ];
+        match self {
+            Self::Months(months) if months.is_multiple_of(12) => (u64::from(months / 12), "year", "year"),
+            Self::Months(months) => (u64::from(months), "month", "month"),
+            Self::Span(span) => (units.into_iter().find(|(unit, ..)| span.is_multiple_of(*unit)))
+                .map_or((span / 1000, "ms", "millisecond"), |(unit, short, long)| (span / unit, short, long)),
+        }
+    }
+
+    pub fn in_words(self) -> String {
+        let (times, _, unit) = self.in_units();
+        if times == 1 { unit.to_owned() } else { format!("{times} {unit}s") }
+    }
+}
+
 impl fmt::Display for Period {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (times, unit) = match *self {
-            Self::Months(months) if months.is_multiple_of(12) => (u64::from(months / 12), "year"),
-            Self::Months(months) => (u64::from(months), "month"),
-            Self::Span(span) => [(WEEK, "week"), (DAY, "day"), (HOUR, "hour"), (MINUTE, "min"), (SECOND, "s")]
-                .into_iter()
-                .find(|(unit, _)| span.is_multiple_of(*unit))
-                .map_or((span / 1000, "ms"), |(unit, name)| (span / unit, name)),
-        };
+        let (times, unit, _) = self.in_units();
         if times == 1 { f.write_str(unit) } else { write!(f, "{times}{unit}") }
     }
 }

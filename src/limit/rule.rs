@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Period, Rate};
-use crate::clock::{DAY, Micros, SECOND};
+use crate::clock::{Micros, SECOND};
 
 /// The numbers are part of the Redis script's input.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
@@ -72,9 +72,8 @@ impl Rule {
         Self { shadow, ..self }
     }
 
-    /// Whether this is a quota that should outlast a restart.
     pub fn is_lasting(&self) -> bool {
-        self.rate.period.length() >= DAY
+        self.rate.is_lasting()
     }
 
     fn with_capacity(algorithm: Algorithm, rate: Rate, capacity: u64) -> Self {

@@ -35,10 +35,10 @@ impl Ticket {
     }
 
     /// Counts every charge or none. `duration` is the longest that the call can take once it has its turn.
-    pub async fn admit(&mut self, duration: Micros) -> Verdict {
+    pub async fn admit(&mut self, duration: Micros, queue_has_room: bool) -> Verdict {
         if self.charges.is_empty() {
             Verdict::Admitted { delay: 0 }
-        } else if self.may_queue() {
+        } else if queue_has_room && self.may_queue() {
             Box::pin(self.admit_in_turn(duration)).await
         } else {
             self.try_admit(duration).await

@@ -1,47 +1,51 @@
-//! The queue for a `concurrent` limit. A rate books each call's turn ahead; a slot has to be waited for.
+//! Fair queues by key, as for a `concurrent` limit. A rate books each call's turn ahead; a slot has to be waited for.
 
+use std::hash::Hash;
 use std::sync::Arc;
 
 use foldhash::HashMap;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
-use super::Key;
+pub struct Turnstiles<K>(Mutex<HashMap<K, Arc<Turnstile>>>);
+
+impl<K> Default for Turnstiles<K> {
+    fn default() -> Self {
+        Self(Mutex::default())
+    }
+}
 
 #[derive(Default)]
-pub(super) struct Turnstiles(Mutex<HashMap<Key, Arc<Turnstile>>>);
-
-#[derive(Default)]
-pub(super) struct Turnstile {
+pub struct Turnstile {
     /// Tokio's mutex is fair, so holding it is being first in the queue.
     pub front: tokio::sync::Mutex<()>,
     pub slot_freed: Notify,
 }
 
 /// A call's place at a turnstile. The last to leave removes the turnstile.
-pub(super) struct Place<'a> {
-    all: &'a Turnstiles,
-    key: Key,
+pub struct Place<'a, K: Copy + Eq + Hash> {
+    all: &'a Turnstiles<K>,
+    key: K,
     turnstile: Option<Arc<Turnstile>>,
 }
 
-impl Turnstiles {
-    pub fn join(&self, key: Key) -> Place<'_> {
+impl<K: Copy + Eq + Hash> Turnstiles<K> {
+    pub fn join(&self, key: K) -> Place<'_, K> {
         Place { all: self, key, turnstile: Some(self.0.lock().entry(key).or_default().clone()) }
     }
 
-    pub fn is_busy(&self, key: Key) -> bool {
+    pub fn is_busy(&self, key: K) -> bool {
         self.0.lock().contains_key(&key)
     }
 
-    pub fn wake(&self, key: Key) {
+    pub fn wake(&self, key: K) {
         if let Some(turnstile) = self.0.lock().get(&key) {
             turnstile.slot_freed.notify_one();
         }
     }
 }
 
-impl std::ops::Deref for Place<'_> {
+impl<K: Copy + Eq + Hash> std::ops::Deref for Place<'_, K> {
     type Target = Turnstile;
 
     fn deref(&self) -> &Turnstile {
@@ -49,7 +53,7 @@ impl std::ops::Deref for Place<'_> {
     }
 }
 
-impl Drop for Place<'_> {
+impl<K: Copy + Eq + Hash> Drop for Place<'_, K> {
     fn drop(&mut self) {
         let mut all = self.all.0.lock();
         if self.turnstile.take().is_some_and(|turnstile| Arc::strong_count(&turnstile) == 2) {

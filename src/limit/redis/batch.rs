@@ -35,13 +35,29 @@ pub(super) struct Batch {
 
 fn tag(key: Key) -> [u8; 4] {
     let mut tag = [0; 4];
-    hex::encode_to_slice(key.group.to_be_bytes(), &mut tag).expect("two digits a byte");
+    hex::encode_to_slice(key.group().to_be_bytes(), &mut tag).expect("two digits a byte");
     tag
 }
 
 /// <https://redis.io/docs/latest/operate/oss_and_stack/reference/cluster-spec/#hash-tags>
 pub(super) fn slot(key: Key) -> u16 {
     crc16::State::<crc16::XMODEM>::calculate(&tag(key)) % SLOTS
+}
+
+/// Writes keys as `prefix:format:{group}rest`, in hex.
+pub(super) struct KeyNames(Vec<u8>);
+
+impl KeyNames {
+    pub fn new(prefix: &str) -> Self {
+        Self([prefix, ":", KEY_FORMAT, ":{0000}", &"0".repeat(28)].concat().into_bytes())
+    }
+
+    pub fn of(&mut self, key: Key) -> &[u8] {
+        let rest = self.0.len() - 28;
+        self.0[rest - 5..rest - 1].copy_from_slice(&tag(key));
+        hex::encode_to_slice(&key.0.to_be_bytes()[2..], &mut self.0[rest..]).expect("two digits a byte");
+        &self.0
+    }
 }
 
 impl Batch {
@@ -97,12 +113,9 @@ impl Batch {
         let mut command =
             redis::Cmd::with_capacity(self.keys.len() + 5, 256 + self.keys.len() * 64 + self.actions.len());
         command.arg("EVALSHA").arg(&*SCRIPT_HASH).arg(self.keys.len());
-        let mut name = [prefix, ":", KEY_FORMAT, ":{tag.}", &"0".repeat(32)].concat().into_bytes();
-        let id_at = name.len() - 32;
+        let mut names = KeyNames::new(prefix);
         for key in &self.keys {
-            name[id_at - 5..id_at - 1].copy_from_slice(&tag(*key));
-            hex::encode_to_slice(key.id.to_be_bytes(), &mut name[id_at..]).expect("two digits a byte");
-            command.arg(&name[..]);
+            command.arg(names.of(*key));
         }
         let mut rules = Vec::with_capacity(8 + self.rules.len() * 48);
         rules.put_f64_le(now.unwrap_or(0) as f64);

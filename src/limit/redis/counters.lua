@@ -267,9 +267,27 @@ local function live_value(key)
   return value and read('<d', value) > now and value
 end
 
-local function counter_at(key, kind)
-  local counter = kind.load(live_value(key), KEYS[key])
-  counters[key], kinds[key] = counter, kind
+-- A value that restore.lua has put a history in front of becomes whichever of the two has less left.
+local function replay(key, rule)
+  local kind, value, present = rule.kind, values[key], now
+  local length, replayed = -read('<d', value), kind.load()
+  for position = 9, length, 16 do
+    local at, amount = read('<dd', value, position)
+    now = min(at, present)
+    kind.take(replayed, rule, 0, amount)
+  end
+  now, values[key] = present, #value > length and sub(value, length + 1)
+  local in_use = kind.load(live_value(key))
+  local counter = kind.standing(replayed, rule) < kind.standing(in_use, rule) and replayed or in_use
+  counter.changed = true
+  return counter
+end
+
+local function counter_at(key, rule)
+  local value = live_value(key)
+  local is_history = not value and values[key] and read('<d', values[key]) < 0
+  local counter = is_history and replay(key, rule) or rule.kind.load(value, KEYS[key])
+  counters[key], kinds[key] = counter, rule.kind
   return counter
 end
 
@@ -292,7 +310,7 @@ while position < #input do
     rule, key, exemption, amount, stamp, position = read('<HHHdd', input, position)
     rule = rules[rule]
     local kind, status, wait = rule.kind, WITHIN, 0
-    local counter = counters[key] or counter_at(key, kind)
+    local counter = counters[key] or counter_at(key, rule)
     if action == REFUND or action == RELEASE then
       if action == RELEASE or counter.expires > now then kind.give_back(counter, rule, stamp, amount) end
       counter.changed = true
@@ -305,7 +323,7 @@ while position < #input do
     elseif action == RESET then
       values[key] = false
       store(key, '', 0)
-      counter = counter_at(key, kind)
+      counter = counter_at(key, rule)
     elseif action == ADMIT and exemption > 0 and live_value(exemption) then
       status = UNSEEN
     else

@@ -102,7 +102,7 @@ impl Link {
         let _ = self.exchange(&redis::cmd("PING")).await;
     }
 
-    async fn exchange(&self, command: &redis::Cmd) -> Result<Value, Failure> {
+    pub async fn exchange(&self, command: &redis::Cmd) -> Result<Value, Failure> {
         let mut connection = self.connection.clone();
         let deadline = async {
             sleep(self.context.settings.timeout).await;

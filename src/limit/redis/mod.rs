@@ -3,6 +3,7 @@
 mod batch;
 mod link;
 mod pool;
+mod restore;
 mod topology;
 
 use std::rc::Rc;
@@ -69,16 +70,16 @@ impl Drop for RedisStore {
 }
 
 async fn apply(pool: &Pool, action: Action, charges: &mut [Charge]) {
-    let Some(first) = charges.first().map(|charge| pool.slot(charge)) else { return };
-    if charges.iter().all(|charge| pool.slot(charge) == first) {
+    let Some(first) = charges.first().map(|charge| pool.slot(charge.key)) else { return };
+    if charges.iter().all(|charge| pool.slot(charge.key) == first) {
         return apply_in_slot(pool, first, action, charges).await;
     }
-    let mut slots: Vec<_> = charges.iter().map(|charge| pool.slot(charge)).collect();
+    let mut slots: Vec<_> = charges.iter().map(|charge| pool.slot(charge.key)).collect();
     slots.sort_unstable();
     slots.dedup();
     let parts = slots.into_iter().map(|slot| {
         let (indexes, mut part): (Vec<usize>, Vec<Charge>) =
-            charges.iter().copied().enumerate().filter(|(_, charge)| pool.slot(charge) == slot).unzip();
+            charges.iter().copied().enumerate().filter(|(_, charge)| pool.slot(charge.key) == slot).unzip();
         async move {
             apply_in_slot(pool, slot, action, &mut part).await;
             indexes.into_iter().zip(part)
@@ -86,7 +87,7 @@ async fn apply(pool: &Pool, action: Action, charges: &mut [Charge]) {
     });
     let parts = join_all(parts);
     // Set before the wait, in case the caller hangs up during it and its slots must be released.
-    charges.iter_mut().for_each(|charge| charge.outcome.sent = pool.link(pool.slot(charge)).is_some());
+    charges.iter_mut().for_each(|charge| charge.outcome.sent = pool.link(pool.slot(charge.key)).is_some());
     for (index, charge) in parts.await.into_iter().flatten() {
         charges[index] = charge;
     }

@@ -13,8 +13,8 @@ use super::link::{Context, Failure, Link};
 use super::topology::Layout;
 use super::{RedisSettings, Topology, batch};
 use crate::clock::Clock;
-use crate::limit::Charge;
 use crate::limit::charge::Action;
+use crate::limit::{Charge, Key};
 
 const HEARTBEAT: Duration = Duration::from_secs(1);
 const RECONNECT_PAUSE: Duration = Duration::from_millis(250);
@@ -28,6 +28,7 @@ pub(super) struct Pool {
     /// Set by a failed reconnection or a wasted wait. Calls then stop waiting for missing links.
     in_outage: Cell<bool>,
     attempted: SetOnce<()>,
+    reconnected: Cell<bool>,
     /// Slots whose release did not get through. There are no more than were in flight when Redis went away.
     unreleased: RefCell<Vec<(Action, Charge)>>,
 }
@@ -40,6 +41,7 @@ impl Pool {
             links: RefCell::default(),
             in_outage: Cell::new(false),
             attempted: SetOnce::new(),
+            reconnected: Cell::new(false),
             unreleased: RefCell::default(),
         }
     }
@@ -49,8 +51,8 @@ impl Pool {
     }
 
     /// Outside a cluster, one script can touch any key, so all count as one slot.
-    pub fn slot(&self, charge: &Charge) -> u16 {
-        if matches!(self.settings().topology, Topology::Cluster(_)) { batch::slot(charge.key) } else { 0 }
+    pub fn slot(&self, key: Key) -> u16 {
+        if matches!(self.settings().topology, Topology::Cluster(_)) { batch::slot(key) } else { 0 }
     }
 
     pub fn link(&self, slot: u16) -> Option<Rc<Link>> {
@@ -77,6 +79,10 @@ impl Pool {
         self.unreleased.borrow_mut().push((action, charge));
     }
 
+    pub fn take_reconnected(&self) -> bool {
+        self.reconnected.take()
+    }
+
     pub async fn first_attempt(&self) {
         self.attempted.wait().await;
     }
@@ -89,6 +95,7 @@ impl Pool {
             self.send_releases();
             match repaired {
                 Ok(()) => {
+                    self.reconnected.set(true);
                     self.watch().await;
                     // A server that takes connections but fails scripts, as a full one does, is not redialled in a loop.
                     if last_break.replace(Instant::now()).is_none_or(|before| before.elapsed() > HEARTBEAT) {
@@ -163,7 +170,7 @@ impl Pool {
     /// Runs before any new call can use a new link, so that slots freed during an outage refuse nobody.
     fn send_releases(&self) {
         self.unreleased.borrow_mut().retain(|(action, charge)| {
-            let slot = self.slot(charge);
+            let slot = self.slot(charge.key);
             self.link(slot).map(|link| link.submit(slot, *action, &[*charge])).is_none()
         });
     }
