@@ -1,7 +1,11 @@
 //! querygate serves stored GraphQL operations as rate-limited REST routes. `docs/architecture.md` is the map.
 
+pub mod auth;
 pub mod clock;
+pub mod config;
 pub mod db;
 pub mod graphql;
 pub mod limit;
 pub mod spelling;
+pub mod telemetry;
+pub mod upstream;

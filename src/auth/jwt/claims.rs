@@ -3,8 +3,8 @@
 use serde_json::Value;
 
 use super::TokenError::{self, Expired, Invalid};
-use super::settings::Settings;
 use crate::clock::{Micros, SECOND};
+use crate::config::Jwt;
 
 /// For an issuer whose clock differs from ours.
 pub const LEEWAY: Micros = 5 * SECOND;
@@ -36,7 +36,7 @@ fn find<'a>(value: &'a Value, path: &str) -> Option<&'a Value> {
     whole.or_else(|| path.rmatch_indices('.').find_map(|(dot, _)| find(value.get(&path[..dot])?, &path[dot + 1..])))
 }
 
-pub fn check(settings: &Settings, all: Value, now: Micros) -> Result<Claims, TokenError> {
+pub fn check(settings: &Jwt, all: Value, now: Micros) -> Result<Claims, TokenError> {
     if settings.issuer.as_deref().is_some_and(|issuer| all["iss"] != issuer) {
         return Err(Invalid("it is not from the expected issuer"));
     }

@@ -1,7 +1,5 @@
 //! One key, and the algorithms that it may be used with. A token chooses only among those.
 
-use std::path::Path;
-
 use jsonwebtoken::errors::ErrorKind;
 use jsonwebtoken::jwk::{AlgorithmParameters, EllipticCurve, Jwk, KeyOperations, PublicKeyUse};
 use jsonwebtoken::{Algorithm, AlgorithmFamily, DecodingKey, Validation};
@@ -13,7 +11,6 @@ use super::TokenError;
 const MIN_SECRET_BYTES: usize = 32;
 /// 2048 bits in base64. The crypto library would refuse every token under a shorter modulus.
 const MIN_MODULUS_LENGTH: usize = 342;
-const PEM_START: &str = "-----BEGIN";
 
 pub struct Key {
     material: DecodingKey,
@@ -38,21 +35,16 @@ impl Key {
         if secret.len() < MIN_SECRET_BYTES {
             return Err(format!("must be at least {MIN_SECRET_BYTES} bytes long, or it can be guessed from one token"));
         }
-        if secret.contains(PEM_START) {
+        if secret.contains("-----BEGIN") {
             return Err("is a PEM key, with which anyone could sign: give it as `public_key`".into());
         }
         let material = DecodingKey::from_secret(secret.as_bytes()).map_err(|error| error.to_string())?;
         Ok(Self::new(material, AlgorithmFamily::Hmac.algorithms().to_vec()))
     }
 
-    pub fn from_pem_or_file(setting: &str, base_dir: &Path) -> Result<Self, String> {
-        let pem = if setting.contains(PEM_START) {
-            // An environment variable often holds its line breaks as `\n`.
-            setting.replace("\\n", "\n")
-        } else {
-            std::fs::read_to_string(base_dir.join(setting))
-                .map_err(|error| format!("is neither PEM text nor a file that can be read: {error}"))?
-        };
+    pub fn from_pem(text: &str) -> Result<Self, String> {
+        // An environment variable often holds its line breaks as `\n`.
+        let pem = text.replace("\\n", "\n");
         if pem.contains("PRIVATE KEY") {
             return Err("is a private key: give its public half".into());
         }

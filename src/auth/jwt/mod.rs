@@ -3,16 +3,14 @@
 mod claims;
 mod jwks;
 mod key;
-mod settings;
 #[cfg(test)]
 mod tests;
 
-use std::path::Path;
 use std::sync::Arc;
 
+use crate::config::Jwt;
 pub use claims::Claims;
 pub use jwks::Fetch;
-pub use settings::Settings;
 
 use crate::clock::Micros;
 use jwks::Jwks;
@@ -32,7 +30,7 @@ pub enum TokenError {
 
 pub struct Verifier {
     keys: Keys,
-    settings: Settings,
+    settings: Jwt,
 }
 
 enum Keys {
@@ -42,8 +40,8 @@ enum Keys {
 
 impl Verifier {
     /// Fetches nothing yet. An error is the key of the setting at fault, and what is wrong with it.
-    pub fn new(settings: &Settings, base_dir: &Path, fetch: Fetch) -> Result<Self, (String, String)> {
-        let keys = Keys::new(settings, base_dir, fetch).map_err(|(key, problem)| (key.to_owned(), problem))?;
+    pub fn new(settings: &Jwt, fetch: Fetch) -> Result<Self, (String, String)> {
+        let keys = Keys::new(settings, fetch).map_err(|(key, problem)| (key.to_owned(), problem))?;
         Ok(Self { keys, settings: settings.clone() })
     }
 
@@ -74,12 +72,12 @@ impl Verifier {
 }
 
 impl Keys {
-    fn new(settings: &Settings, base_dir: &Path, fetch: Fetch) -> Result<Self, (&'static str, String)> {
+    fn new(settings: &Jwt, fetch: Fetch) -> Result<Self, (&'static str, String)> {
         let fixed = |key| Self::Fixed(Box::new(key));
         let blame = |key| move |problem| (key, problem);
         match (&settings.secret, &settings.public_key, &settings.jwks_url) {
             (Some(secret), None, None) => Key::from_secret(secret).map(fixed).map_err(blame("secret")),
-            (None, Some(pem), None) => Key::from_pem_or_file(pem, base_dir).map(fixed).map_err(blame("public_key")),
+            (None, Some(pem), None) => Key::from_pem(pem).map(fixed).map_err(blame("public_key")),
             (None, None, Some(_)) if settings.audience.is_none() => Err((
                 "audience",
                 "give the audience, or `none` to accept tokens that the issuer made for any of its applications".into(),

@@ -15,11 +15,10 @@ async fn each_kind_of_public_key_verifies_only_its_own_tokens() {
 }
 
 #[tokio::test]
-async fn a_public_key_may_be_a_file_or_one_line() {
-    let (signer, folder) = (Signer::generate(Algorithm::ES256, "id"), tempfile::tempdir().unwrap());
-    std::fs::write(folder.path().join("key.pem"), &signer.public_pem).unwrap();
-    for setting in ["key.pem", &signer.public_pem.replace('\n', "\\n")] {
-        let verifier = load(json!({ "public_key": setting }), folder.path()).unwrap();
+async fn a_public_key_may_be_on_one_line() {
+    let signer = Signer::generate(Algorithm::ES256, "id");
+    for setting in [&signer.public_pem, &signer.public_pem.replace('\n', "\\n")] {
+        let verifier = load(json!({ "public_key": setting })).unwrap();
         assert!(verifier.verify(&signer.token(), NOW).await.is_ok());
     }
 }
@@ -56,11 +55,11 @@ fn bad_settings_are_refused_at_load() {
         (json!({ "secret": pair.public_key_pem() }), "secret", "`public_key`"),
         (json!({ "public_key": pair.serialize_pem() }), "public_key", "private"),
         (json!({ "public_key": p521.public_key_pem() }), "public_key", "P-256"),
-        (json!({ "public_key": "missing.pem" }), "public_key", "file"),
+        (json!({ "public_key": "nonsense" }), "public_key", "PEM"),
         (json!({ "jwks_url": url }), "audience", "`none`"),
         (json!({ "jwks_url": "id.example.com", "audience": "album" }), "jwks_url", "https://"),
     ] {
-        let error = load(settings, Path::new("")).err().unwrap();
+        let error = load(settings).err().unwrap();
         assert!(error.0 == key && error.1.contains(problem), "{error:?}");
     }
 }

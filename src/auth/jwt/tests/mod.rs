@@ -2,7 +2,6 @@ mod claims;
 mod keys;
 mod rotation;
 
-use std::path::Path;
 use std::sync::Arc;
 
 use jsonwebtoken::jwk::Jwk;
@@ -10,7 +9,7 @@ use jsonwebtoken::{Algorithm, EncodingKey, Header};
 use rcgen::KeyPair;
 use serde_json::{Value, json};
 
-use super::{Settings, TokenError, Verifier};
+use super::{Jwt, TokenError, Verifier};
 use crate::clock::{Micros, SECOND};
 
 /// Long ago, so that a check against the system's clock would fail.
@@ -64,13 +63,13 @@ fn hmac_token(secret: &str, changes: Value) -> String {
         .unwrap()
 }
 
-fn load(settings: Value, base_dir: &Path) -> Result<Verifier, (String, String)> {
-    let settings: Settings = serde_json::from_value(settings).unwrap();
-    Verifier::new(&settings, base_dir, Arc::new(|_| panic!("nothing should be fetched")))
+fn load(settings: Value) -> Result<Verifier, (String, String)> {
+    let settings: Jwt = serde_json::from_value(settings).unwrap();
+    Verifier::new(&settings, Arc::new(|_| panic!("nothing should be fetched")))
 }
 
 fn verifier(settings: Value) -> Verifier {
-    load(settings, Path::new("")).unwrap()
+    load(settings).unwrap()
 }
 
 async fn is_invalid(verifier: &Verifier, token: &str, now: Micros) -> bool {

@@ -31,8 +31,8 @@ fn issuer_and_verifier() -> (Arc<Issuer>, Verifier) {
         tokio::time::sleep(Duration::from_millis(100)).map(|()| reply.map(Into::into)).boxed()
     });
     let jwks_url = Some("https://id.example.com/jwks.json".into());
-    let settings = Settings { jwks_url, audience: Some("none".into()), ..Settings::default() };
-    (issuer, Verifier::new(&settings, Path::new(""), fetch).unwrap())
+    let settings = Jwt { jwks_url, audience: Some("none".into()), ..Jwt::default() };
+    (issuer, Verifier::new(&settings, fetch).unwrap())
 }
 
 fn signer(id: &str) -> Signer {

@@ -1,10 +1,14 @@
+//! The settings under `auth.jwt`.
+
+use std::path::Path;
+
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 /// How bearer tokens are verified. Give one of `secret`, `public_key` and `jwks_url`.
 #[derive(Clone, PartialEq, Deserialize, JsonSchema)]
 #[serde(default)]
-pub struct Settings {
+pub struct Jwt {
     /// A shared secret of at least 32 bytes, for HS256, HS384 and HS512.
     pub secret: Option<String>,
     /// An RSA, P-256, P-384 or Ed25519 public key: PEM text, or the path of a PEM file.
@@ -23,7 +27,13 @@ pub struct Settings {
     pub default_plan: Option<String>,
 }
 
-impl Default for Settings {
+impl Jwt {
+    pub fn public_key_file(&self) -> Option<&Path> {
+        self.public_key.as_deref().filter(|key| !key.contains("-----BEGIN")).map(Path::new)
+    }
+}
+
+impl Default for Jwt {
     fn default() -> Self {
         Self {
             secret: None,

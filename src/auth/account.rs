@@ -1,0 +1,41 @@
+//! Accounts, whether from the YAML, the database or a token.
+
+use std::sync::Arc;
+
+use crate::clock::Micros;
+use crate::config::Overrides;
+use crate::limit::Subject;
+use crate::upstream::HeaderValue;
+
+pub type KeyHash = [u8; 32];
+
+pub struct Account {
+    pub name: String,
+    pub plan: Option<String>,
+    /// Boxed, as most accounts have none.
+    pub overrides: Option<Box<Overrides>>,
+    pub suspended: bool,
+    pub subject: Subject,
+    /// The name as it is sent upstream.
+    pub header: HeaderValue,
+}
+
+/// What an API key stands for.
+#[derive(Clone)]
+pub struct Credential {
+    pub account: Arc<Account>,
+    pub expires: Micros,
+}
+
+impl Account {
+    /// Fails if the name holds a control character, which no header can carry.
+    pub fn new(name: String, plan: Option<String>, overrides: Overrides) -> Option<Self> {
+        let header = HeaderValue::from_bytes(name.as_bytes()).ok()?;
+        let overrides = (!overrides.is_empty()).then(|| Box::new(overrides));
+        Some(Self { subject: Self::subject_of(&name), header, name, plan, overrides, suspended: false })
+    }
+
+    pub fn subject_of(name: &str) -> Subject {
+        Subject::new("account", name.as_bytes())
+    }
+}

@@ -1,0 +1,76 @@
+//! The database's accounts and keys, held in memory so that no call waits for the database.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use parking_lot::RwLock;
+
+use super::{Account, Credential, KeyHash};
+use crate::clock::Micros;
+use crate::config::overrides_from_json;
+use crate::db::{AccountWithKeys, Changes};
+
+#[derive(Default)]
+pub struct Directory(RwLock<Entries>);
+
+#[derive(Default)]
+struct Entries {
+    by_key: HashMap<KeyHash, Credential>,
+    by_name: HashMap<String, (Arc<Account>, Vec<KeyHash>)>,
+    is_loaded: bool,
+}
+
+impl Directory {
+    pub fn credential(&self, key: &KeyHash) -> Option<Credential> {
+        self.0.read().by_key.get(key).cloned()
+    }
+
+    /// Until then, a key that is not known may still be good.
+    pub fn is_loaded(&self) -> bool {
+        self.0.read().is_loaded
+    }
+
+    pub fn accounts_by_plan(&self) -> BTreeMap<String, usize> {
+        let entries = self.0.read();
+        let mut counts = BTreeMap::<&str, usize>::new();
+        for plan in entries.by_name.values().filter_map(|(account, _)| account.plan.as_deref()) {
+            *counts.entry(plan).or_default() += 1;
+        }
+        counts.into_iter().map(|(plan, count)| (plan.to_owned(), count)).collect()
+    }
+
+    pub fn apply(&self, changes: Changes) {
+        if changes.complete {
+            let mut entries = Entries { is_loaded: true, ..Entries::default() };
+            changes.accounts.into_iter().for_each(|account| entries.insert(account));
+            std::mem::swap(&mut *self.0.write(), &mut entries);
+        } else {
+            changes.deleted.iter().for_each(|name| self.0.write().remove(name));
+            changes.accounts.into_iter().for_each(|account| self.0.write().insert(account));
+        }
+    }
+}
+
+impl Entries {
+    fn remove(&mut self, name: &str) {
+        for key in self.by_name.remove(name).into_iter().flat_map(|(_, keys)| keys) {
+            self.by_key.remove(&key);
+        }
+    }
+
+    fn insert(&mut self, AccountWithKeys { account: stored, keys }: AccountWithKeys) {
+        self.remove(&stored.name);
+        let overrides = overrides_from_json(&stored.overrides).unwrap_or_else(|problem| {
+            tracing::warn!("the overrides of account {:?} are not used: {problem}", stored.name);
+            Default::default()
+        });
+        let Some(account) = Account::new(stored.name.clone(), Some(stored.plan), overrides) else { return };
+        let account = Arc::new(Account { suspended: stored.suspended, ..account });
+        for key in &keys {
+            let expires = key.expires_at.unwrap_or(Micros::MAX);
+            self.by_key.insert(key.hash, Credential { account: account.clone(), expires });
+        }
+        self.by_name.insert(stored.name, (account, keys.iter().map(|key| key.hash).collect()));
+    }
+}

@@ -1,0 +1,14 @@
+//! Who is calling: keys, tokens and addresses.
+
+mod account;
+mod address;
+mod directory;
+pub mod jwt;
+mod login_name;
+mod tokens;
+
+pub use account::{Account, Credential, KeyHash};
+pub use address::{Peer, address_subject, resolve_address};
+pub use directory::Directory;
+pub use login_name::fold_login_name;
+pub use tokens::{Token, Tokens};

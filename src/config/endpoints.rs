@@ -1,0 +1,265 @@
+//! Upstreams, stored routes and dynamic mode.
+
+use std::path::{Path, PathBuf};
+
+use indexmap::IndexMap;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::settings::preset;
+use super::{Allowance, DottedPath, Limit, Name, Size, Source, Span, Status};
+
+/// Statuses by `extensions.code`. The key `default` stands for every code that nothing else gives a status.
+pub type ErrorStatuses = IndexMap<String, Status>;
+
+#[derive(Clone, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Upstream {
+    /// The GraphQL endpoint, or a list of replicas.
+    pub url: Vec<String>,
+    /// `introspect`, `none`, or the path of a file of SDL or introspection JSON.
+    pub schema: String,
+    /// How often to introspect again. Default: 1min.
+    pub schema_refresh: Span,
+    /// PEM certificates to trust for https://, in place of the system's.
+    pub ca_file: Option<PathBuf>,
+    /// Default: 10s.
+    pub timeout: Span,
+    /// Calls past this many in flight are shed, `low` routes first.
+    pub max_in_flight: usize,
+    /// Default: 16MiB.
+    pub max_reply: Size,
+    /// Headers to send. Each replaces a forwarded header of the same name.
+    #[schemars(with = "IndexMap<String, Header>")]
+    pub headers: IndexMap<Name, Header>,
+    /// The caller's headers to pass on. Default: Authorization, Cookie and Accept-Language.
+    pub forward_headers: Vec<Name>,
+    pub errors: ErrorStatuses,
+}
+
+impl Upstream {
+    pub fn introspects(&self) -> bool {
+        self.schema.eq_ignore_ascii_case("introspect")
+    }
+
+    pub fn schema_file(&self) -> Option<&Path> {
+        (!self.introspects() && !self.schema.eq_ignore_ascii_case("none")).then(|| Path::new(&self.schema))
+    }
+}
+
+impl Default for Upstream {
+    fn default() -> Self {
+        Self {
+            url: Vec::new(),
+            schema: "introspect".into(),
+            schema_refresh: Span::seconds(60),
+            ca_file: None,
+            timeout: Span::seconds(10),
+            max_in_flight: 1024,
+            max_reply: preset("16MiB"),
+            headers: IndexMap::new(),
+            forward_headers: ["Authorization", "Cookie", "Accept-Language"].map(preset).into(),
+            errors: ErrorStatuses::new(),
+        }
+    }
+}
+
+#[derive(Clone, Deserialize, JsonSchema)]
+pub struct Header {
+    pub value: Option<String>,
+    pub from: Option<Source>,
+    /// For when `from` has no value. Without it, such a call is a 401.
+    pub default: Option<String>,
+}
+
+#[derive(Clone, Deserialize, JsonSchema)]
+pub struct Route {
+    /// The name of an operation under `queries`.
+    pub operation: String,
+    /// Needed only with several upstreams.
+    pub upstream: Option<String>,
+    /// One line on what the route does.
+    pub summary: Option<String>,
+    /// Whether callers with no credential are served.
+    #[serde(default)]
+    pub public: bool,
+    /// Callers on other plans get 403.
+    pub allow_plans: Option<Vec<String>>,
+    #[serde(default)]
+    pub priority: Priority,
+    /// Default: the upstream's.
+    pub timeout: Option<Span>,
+    /// The status of a good reply. Default: 200.
+    pub status: Option<Status>,
+    /// Reply with this part of `data`.
+    pub select: Option<DottedPath>,
+    /// The status when the value at `select` is null. Default: 404.
+    pub null_status: Option<Status>,
+    /// Where the operation returns errors as data. Any there give 422, or their code's status.
+    pub errors_at: Option<DottedPath>,
+    #[serde(default)]
+    pub errors: ErrorStatuses,
+    #[serde(default)]
+    pub partial: Partial,
+    #[serde(default)]
+    pub response: Response,
+    /// Rules for the operation's variables, by name.
+    #[serde(default)]
+    pub params: IndexMap<String, Param>,
+    #[serde(default)]
+    pub unknown_params: UnknownParams,
+    /// Calls that are priced above this get 400.
+    pub max_cost: Option<u64>,
+    /// Limits with counters of this route's own.
+    #[serde(default)]
+    pub limits: IndexMap<String, Limit>,
+    pub login: Option<Login>,
+    pub cache: Option<Cache>,
+}
+
+#[derive(Clone, Copy, Deserialize, JsonSchema)]
+pub struct Cache {
+    /// How long a reply is used again.
+    pub ttl: Span,
+    /// One entry for all callers, fetched with no forwarded header and no identity. Default: one for each caller.
+    #[serde(default)]
+    pub shared: bool,
+}
+
+/// How much of the upstream's `max_in_flight` a route may fill: half, 90% or all.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Priority {
+    Low,
+    #[default]
+    Normal,
+    Critical,
+}
+
+/// What to do with a reply that has both data and errors.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Partial {
+    #[default]
+    Error,
+    Allow,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Response {
+    /// Reply with `data`, or the part at `select`.
+    #[default]
+    Data,
+    /// Pass the upstream's envelope and status through.
+    Graphql,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum UnknownParams {
+    #[default]
+    Error,
+    Ignore,
+}
+
+#[derive(Clone, Default, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Param {
+    /// A fixed value, which the caller cannot set.
+    pub value: Option<Value>,
+    /// Takes the value from the call, where the caller cannot set it; or, with `body`, from the whole body.
+    pub from: Option<Source>,
+    pub default: Option<Value>,
+    pub min: Option<f64>,
+    pub max: Option<f64>,
+}
+
+#[derive(Clone, Deserialize, JsonSchema)]
+pub struct Login {
+    /// The variable that names the account. A dotted path reaches into an input object.
+    pub account: DottedPath,
+    /// A selected scalar under `data` that is set when the login succeeds, or `none`.
+    pub success: DottedPath,
+    /// Default: 30/15min.
+    pub per_ip: Option<Allowance>,
+    /// Default: 20/15min.
+    pub per_account: Option<Allowance>,
+    /// Default: 5/15min.
+    pub per_account_and_ip: Option<Allowance>,
+}
+
+#[derive(Clone, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Dynamic {
+    pub path: String,
+    /// Needed only with several upstreams.
+    pub upstream: Option<String>,
+    /// Whether callers with no credential are served.
+    pub public: bool,
+    /// Callers on other plans get 403.
+    pub allow_plans: Option<Vec<String>>,
+    pub priority: Priority,
+    /// Default: the upstream's.
+    pub timeout: Option<Span>,
+    pub max_cost: u64,
+    /// `{ a { b } }` is 2.
+    pub max_depth: u32,
+    pub max_aliases: u64,
+    pub max_tokens: usize,
+    pub mutations: bool,
+    pub introspection: bool,
+    /// Refuse a list that could be given a size and was not.
+    pub require_slicing: bool,
+    /// Report what would be refused for its cost or shape, and let it through.
+    pub shadow: bool,
+    /// Other bounds for some plans.
+    pub plans: IndexMap<String, DynamicPlan>,
+    /// Fields that no query may select, as `Type.field`.
+    pub deny: Vec<String>,
+    /// Fields that queries may select although a route guards them.
+    pub allow: Vec<String>,
+    pub limits: IndexMap<String, Limit>,
+    /// An Apollo manifest, or a JSON map of id to text.
+    pub documents: Option<PathBuf>,
+    /// Run nothing but `documents`.
+    pub only_documents: bool,
+}
+
+impl Default for Dynamic {
+    fn default() -> Self {
+        Self {
+            path: "/graphql".into(),
+            upstream: None,
+            public: false,
+            allow_plans: None,
+            priority: Priority::Normal,
+            timeout: None,
+            max_cost: 1000,
+            max_depth: 12,
+            max_aliases: 30,
+            max_tokens: 15_000,
+            mutations: false,
+            introspection: false,
+            require_slicing: false,
+            shadow: false,
+            plans: IndexMap::new(),
+            deny: Vec::new(),
+            allow: Vec::new(),
+            limits: IndexMap::new(),
+            documents: None,
+            only_documents: false,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Default, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct DynamicPlan {
+    pub max_cost: Option<u64>,
+    pub max_depth: Option<u32>,
+    pub max_aliases: Option<u64>,
+    pub mutations: Option<bool>,
+    pub introspection: Option<bool>,
+}

@@ -1,0 +1,22 @@
+//! The YAML's types, loading and diagnostics. Whether the values make sense together is for `snapshot` to say.
+
+mod endpoints;
+mod files;
+mod jwt;
+mod limits;
+mod lines;
+mod problems;
+mod reader;
+mod route_name;
+mod settings;
+mod tree;
+mod values;
+
+pub use endpoints::*;
+pub use files::{Environment, Files, Fingerprint, peek_log_format};
+pub use jwt::Jwt;
+pub use limits::*;
+pub use problems::{At, Problem, Problems, Report};
+pub use route_name::{RouteName, Segment, escape_segment};
+pub use settings::*;
+pub use values::*;

@@ -1,0 +1,175 @@
+//! Everything that is wrong with the files, gathered so that one run reports it all.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+
+use super::lines::line_of;
+use crate::graphql::Diagnostic;
+
+/// Finding a line reads the file again, so only this many problems get one.
+const MOST_LINES: usize = 50;
+
+/// A key path in the configuration file.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct At(Vec<String>);
+
+impl At {
+    pub fn root() -> Self {
+        Self::default()
+    }
+
+    pub fn is_root(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn key(&self, key: impl ToString) -> Self {
+        Self(self.0.iter().cloned().chain([key.to_string()]).collect())
+    }
+
+    fn overlaps(&self, other: &Self) -> bool {
+        self.0.starts_with(&other.0) || other.0.starts_with(&self.0)
+    }
+}
+
+impl fmt::Display for At {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for (index, key) in self.0.iter().enumerate() {
+            let dot = if index == 0 { "" } else { "." };
+            let is_plain = key.chars().all(|character| character.is_alphanumeric() || "_-".contains(character));
+            if is_plain { write!(f, "{dot}{key}")? } else { write!(f, "{dot}{key:?}")? }
+        }
+        Ok(())
+    }
+}
+
+#[derive(Clone, Debug)]
+struct Found {
+    at: At,
+    message: String,
+    /// Set where the fault lies in another file than the configuration.
+    place: Option<(PathBuf, usize)>,
+    is_repeat: bool,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Problems {
+    found: Vec<Found>,
+    /// Values that could not be read. They are left out, and what follows from leaving them out is not reported.
+    unreadable: Vec<At>,
+}
+
+impl Problems {
+    pub fn is_empty(&self) -> bool {
+        self.found.is_empty()
+    }
+
+    pub fn error(&mut self, at: &At, message: impl Into<String>) {
+        self.found.push(Found { at: at.clone(), message: message.into(), place: None, is_repeat: false });
+    }
+
+    /// An error that says something is missing. It is dropped if that is because a value there could not be read.
+    pub fn missing(&mut self, at: &At, message: impl Into<String>) {
+        if !self.has_left_out_within(at) {
+            self.error(at, message);
+        }
+    }
+
+    /// Passes a value on, or notes its error.
+    pub fn check<T>(&mut self, at: &At, result: Result<T, impl ToString>) -> Option<T> {
+        result.map_err(|problem| self.error(at, problem.to_string())).ok()
+    }
+
+    pub fn diagnostic(&mut self, at: &At, Diagnostic { file, line, message }: Diagnostic) {
+        self.found.push(Found { at: at.clone(), message, place: Some((file, line)), is_repeat: false });
+    }
+
+    pub(super) fn repeated(&mut self, at: &At) {
+        let message = "this key is given twice".into();
+        self.found.push(Found { at: at.clone(), message, place: None, is_repeat: true });
+    }
+
+    pub(super) fn unreadable(&mut self, at: &At, message: impl Into<String>) {
+        self.error(at, message);
+        self.leave_out(at);
+    }
+
+    pub(super) fn leave_out(&mut self, at: &At) {
+        self.unreadable.push(at.clone());
+    }
+
+    pub fn is_left_out(&self, at: &At) -> bool {
+        self.unreadable.contains(at)
+    }
+
+    pub fn has_left_out_within(&self, at: &At) -> bool {
+        self.unreadable.iter().any(|unreadable| unreadable.overlaps(at))
+    }
+
+    pub(super) fn report(&self, file: &Path, text: &str) -> Report {
+        let locate = |(index, found): (usize, &Found)| {
+            let (file, line) = match &found.place {
+                Some((file, line)) => (file.clone(), Some(*line)),
+                None if index < MOST_LINES => (file.to_owned(), line_of(text, &found.at.0, found.is_repeat.into())),
+                None => (file.to_owned(), None),
+            };
+            Problem { file, line, key: found.at.to_string(), message: found.message.clone() }
+        };
+        let mut problems: Vec<_> = self.found.iter().enumerate().map(locate).collect();
+        problems
+            .sort_by_key(|problem| (problem.file != file, problem.file.clone(), problem.line.unwrap_or(usize::MAX)));
+        problems.dedup();
+        Report(problems)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Problem {
+    pub file: PathBuf,
+    pub line: Option<usize>,
+    pub key: String,
+    pub message: String,
+}
+
+impl fmt::Display for Problem {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", self.file.display())?;
+        if let Some(line) = self.line {
+            write!(f, ":{line}")?;
+        }
+        if !self.key.is_empty() {
+            write!(f, ": {}", self.key)?;
+        }
+        write!(f, ": {}", self.message)
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct Report(pub Vec<Problem>);
+
+impl Report {
+    pub(super) fn single(file: &Path, line: Option<usize>, message: impl ToString) -> Self {
+        Self(vec![Problem { file: file.to_owned(), line, key: String::new(), message: message.to_string() }])
+    }
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0.iter().map(Problem::to_string).collect::<Vec<_>>().join("\n"))
+    }
+}
+
+impl std::error::Error for Report {}
+
+/// On one line and without positions, for values that came from no file.
+impl fmt::Display for Problems {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let each = self.found.iter().map(
+            |Found { at, message, .. }| {
+                if at.is_root() { message.clone() } else { format!("{at}: {message}") }
+            },
+        );
+        f.write_str(&each.collect::<Vec<_>>().join("; "))
+    }
+}

@@ -1,0 +1,289 @@
+//! Values that are written as a piece of text.
+
+use std::fmt;
+use std::net::IpAddr;
+use std::str::FromStr;
+use std::time::Duration;
+
+use ipnet::IpNet;
+use reqwest::header::HeaderName;
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::{Deserialize, Deserializer};
+
+use super::RouteName;
+use crate::limit::{MAX_COUNT, Rate, parse_count, parse_span};
+use crate::spelling::hint;
+
+/// Reads each type through `FromStr`, and describes it to editors by its examples.
+macro_rules! from_text {
+    ($($name:ident: $examples:tt;)*) => {$(
+        impl<'de> Deserialize<'de> for $name {
+            fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+                String::deserialize(deserializer)?.trim().parse().map_err(serde::de::Error::custom)
+            }
+        }
+
+        impl JsonSchema for $name {
+            fn schema_name() -> std::borrow::Cow<'static, str> {
+                stringify!($name).into()
+            }
+
+            fn json_schema(_: &mut SchemaGenerator) -> Schema {
+                json_schema!({ "type": ["string", "integer"], "examples": $examples })
+            }
+        }
+    )*};
+}
+
+from_text! {
+    Span: ["500ms", "10s", "15min"];
+    Size: ["512KiB", "1MiB"];
+    Status: [200, 404];
+    Network: ["10.0.0.0/8", "203.0.113.7"];
+    Address: ["127.0.0.1:8080", "0.0.0.0:8080"];
+    Name: ["Authorization"];
+    DottedPath: ["createUser.user"];
+    Allowance: ["100/min", "10000/month", "unlimited"];
+    Per: ["account", "key", "ip", "all", "param.id", "header.X-Tenant"];
+    Source: ["account", "plan", "ip", "body", "header.X-Tenant", "claim.sub"];
+    RouteName: ["GET /users/{id}"];
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Span(pub Duration);
+
+impl Span {
+    pub const fn seconds(seconds: u64) -> Self {
+        Self(Duration::from_secs(seconds))
+    }
+}
+
+impl FromStr for Span {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        parse_span(text).map(|span| Self(Duration::from_micros(span)))
+    }
+}
+
+/// A number of bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Size(pub usize);
+
+impl FromStr for Size {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let (number, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
+        let scale = match unit.to_lowercase().as_str() {
+            "" | "b" | "bytes" => Some(1),
+            "kb" => Some(1000),
+            "mb" => Some(1_000_000),
+            "gb" => Some(1_000_000_000),
+            "k" | "ki" | "kib" => Some(1 << 10),
+            "m" | "mi" | "mib" => Some(1 << 20),
+            "g" | "gi" | "gib" => Some(1 << 30),
+            _ => None,
+        };
+        let number = parse_count(number).map(|count| count as f64).or_else(|_| number.trim().parse());
+        match (number, scale) {
+            (Ok(number), Some(scale)) if number > 0.0 => Ok(Self((number * f64::from(scale)) as usize)),
+            _ => Err(format!("`{text}` is not a size such as 512KiB or 1MiB")),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Status(pub u16);
+
+impl FromStr for Status {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let status = text.parse().ok().filter(|status| matches!(status, 200..300 | 400..600));
+        status.map(Self).ok_or_else(|| format!("`{text}` is not a 2xx, 4xx or 5xx status"))
+    }
+}
+
+/// A network, or one address. IPv4 mapped into IPv6 is held as IPv4, as callers' addresses are.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Network(pub IpNet);
+
+impl FromStr for Network {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let network = text.parse::<IpNet>().or_else(|_| text.parse::<IpAddr>().map(IpNet::from));
+        let network =
+            network.map_err(|_| format!("`{text}` is not an address or a network such as 10.0.0.0/8"))?.trunc();
+        Ok(Self(match network.addr().to_canonical() {
+            address if address == network.addr() => network,
+            mapped => IpNet::new_assert(mapped, network.prefix_len() - 96),
+        }))
+    }
+}
+
+/// Where to listen: `host:port`, `:port` for every interface, or a port alone for this machine only.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Address(pub String);
+
+impl FromStr for Address {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        match text.rsplit_once(':').unwrap_or(("127.0.0.1", text)) {
+            (host, port) if port.parse::<u16>().is_ok() && !host.contains('/') => {
+                Ok(Self(format!("{}:{port}", if host.is_empty() { "0.0.0.0" } else { host })))
+            }
+            _ => Err(format!("`{text}` is not an address such as 127.0.0.1:8080")),
+        }
+    }
+}
+
+/// A header's name. actix-web and reqwest use different versions of the `http` crate, so it is held for both.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Name {
+    pub incoming: actix_web::http::header::HeaderName,
+    pub outgoing: HeaderName,
+    pub written: String,
+}
+
+impl FromStr for Name {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let (incoming, outgoing) =
+            text.parse().ok().zip(text.parse().ok()).ok_or(format!("`{text}` is not a header name"))?;
+        Ok(Self { incoming, outgoing, written: text.to_owned() })
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct DottedPath(pub Vec<String>);
+
+impl FromStr for DottedPath {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let dotted = text.trim_start_matches('$').replace('[', ".").replace(']', "");
+        let keys: Vec<_> = dotted.split('.').map(|key| key.trim().to_owned()).collect();
+        if keys.iter().any(String::is_empty) {
+            Err(format!("`{text}` is not a path such as a.b.c"))
+        } else {
+            Ok(Self(keys))
+        }
+    }
+}
+
+impl fmt::Display for DottedPath {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0.join("."))
+    }
+}
+
+/// A rate, a number of calls in flight, or `unlimited`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Allowance {
+    Rate(Rate),
+    Slots(u64),
+    Unlimited,
+}
+
+impl Allowance {
+    pub fn is_lasting(self) -> bool {
+        matches!(self, Self::Rate(rate) if rate.is_lasting())
+    }
+}
+
+impl FromStr for Allowance {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        match parse_count(text) {
+            Ok(slots @ 1..=MAX_COUNT) => Ok(Self::Slots(slots)),
+            Ok(_) => Err(format!("`{text}` must be from 1 to {MAX_COUNT}")),
+            Err(_) if text.eq_ignore_ascii_case("unlimited") => Ok(Self::Unlimited),
+            Err(_) => text.parse().map(Self::Rate),
+        }
+    }
+}
+
+/// Splits `header.X-Tenant` into its kind, in lower case, and its name.
+fn kind_and_name(text: &str) -> (String, &str) {
+    let (kind, name) = text.split_once('.').unwrap_or((text, ""));
+    (kind.to_lowercase(), name)
+}
+
+/// Whom a limit counts.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Per {
+    Account,
+    Key,
+    Ip,
+    All,
+    Param(DottedPath),
+    Header(Name),
+}
+
+impl FromStr for Per {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let (kind, name) = kind_and_name(text);
+        match (kind.as_str(), name) {
+            ("account", "") => Ok(Self::Account),
+            ("key", "") => Ok(Self::Key),
+            ("ip", "") => Ok(Self::Ip),
+            ("all", "") => Ok(Self::All),
+            ("param", name) if !name.is_empty() => name.parse().map(Self::Param),
+            ("header", name) if !name.is_empty() => name.parse().map(Self::Header),
+            _ => Err(unknown(text, &["account", "key", "ip", "all", "param.NAME", "header.NAME"])),
+        }
+    }
+}
+
+/// Part of a counter's identity, so it must not change.
+impl fmt::Display for Per {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Account => f.write_str("account"),
+            Self::Key => f.write_str("key"),
+            Self::Ip => f.write_str("ip"),
+            Self::All => f.write_str("all"),
+            Self::Param(path) => write!(f, "param.{path}"),
+            Self::Header(name) => write!(f, "header.{}", name.incoming),
+        }
+    }
+}
+
+/// Where a bound parameter or an upstream header gets its value.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Source {
+    Account,
+    Plan,
+    Ip,
+    Body,
+    Header(Name),
+    Claim(String),
+}
+
+impl FromStr for Source {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let (kind, name) = kind_and_name(text);
+        match (kind.as_str(), name) {
+            ("account", "") => Ok(Self::Account),
+            ("plan", "") => Ok(Self::Plan),
+            ("ip", "") => Ok(Self::Ip),
+            ("body", "") => Ok(Self::Body),
+            ("header", name) if !name.is_empty() => name.parse().map(Self::Header),
+            ("claim", name) if !name.is_empty() => Ok(Self::Claim(name.to_owned())),
+            _ => Err(unknown(text, &["account", "plan", "ip", "body", "header.NAME", "claim.NAME"])),
+        }
+    }
+}
+
+fn unknown(text: &str, known: &[&str]) -> String {
+    format!("unknown value `{text}`{}", hint(text, known))
+}

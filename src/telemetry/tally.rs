@@ -1,0 +1,79 @@
+//! Usage and lasting quotas, summed by each worker until they are written.
+
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use parking_lot::Mutex;
+
+use super::RouteStats;
+use crate::auth::Account;
+use crate::clock::{MINUTE, Micros};
+use crate::db::{Batch, Counts, MinuteUsage, QuotaRow};
+use crate::limit::{Key, Subject};
+
+#[derive(Default)]
+pub struct Tallies(Mutex<Vec<Arc<Mutex<Tally>>>>);
+
+#[derive(Default)]
+pub struct Tally {
+    /// By account, route and minute. A route is known by the address of its stats, which the row keeps alive.
+    usage: HashMap<(Subject, usize, Micros), Row>,
+    /// An amount and its expiry, by counter and slot.
+    quotas: HashMap<(Key, Micros), (u64, Micros)>,
+}
+
+struct Row {
+    account: Option<Arc<Account>>,
+    route: Arc<RouteStats>,
+    counts: Counts,
+}
+
+impl Tally {
+    pub fn counts(&mut self, account: Option<&Arc<Account>>, route: &Arc<RouteStats>, at: Micros) -> &mut Counts {
+        let key =
+            (account.map_or(Subject::EVERYONE, |account| account.subject), Arc::as_ptr(route).addr(), at - at % MINUTE);
+        let new = || Row { account: account.cloned(), route: route.clone(), counts: Counts::default() };
+        &mut self.usage.entry(key).or_insert_with(new).counts
+    }
+
+    pub fn add_to_quota(&mut self, key: Key, (slot, expires): (Micros, Micros), amount: u64) {
+        let (sum, _) = self.quotas.entry((key, slot)).or_insert((0, expires));
+        *sum = sum.saturating_add(amount);
+    }
+}
+
+impl Tallies {
+    pub fn for_worker(&self) -> Arc<Mutex<Tally>> {
+        let tally = Arc::<Mutex<Tally>>::default();
+        self.0.lock().push(tally.clone());
+        tally
+    }
+
+    /// Drops what has not yet been written of counters that were reset.
+    pub fn forget_quotas(&self, keys: &[u128]) {
+        for tally in self.0.lock().iter() {
+            tally.lock().quotas.retain(|(key, _), _| !keys.contains(&key.0));
+        }
+    }
+
+    /// Empties every worker's tally. Callers with no account have the empty name.
+    pub fn take(&self) -> Batch {
+        let mut batch = Batch::default();
+        for tally in self.0.lock().iter() {
+            let Tally { usage, quotas } = std::mem::take(&mut *tally.lock());
+            batch.usage.extend(usage.into_iter().map(|((.., minute), row)| MinuteUsage {
+                account: row.account.map(|account| account.name.clone()).unwrap_or_default(),
+                route: row.route.name.clone(),
+                minute,
+                counts: row.counts,
+            }));
+            batch.quotas.extend(quotas.into_iter().map(|((key, at), (amount, expires))| QuotaRow {
+                counter: key.0,
+                at,
+                amount: amount.min(u32::MAX.into()) as i64,
+                expires,
+            }));
+        }
+        batch
+    }
+}
