@@ -6,6 +6,7 @@ pub mod config;
 pub mod db;
 pub mod graphql;
 pub mod limit;
+pub mod snapshot;
 pub mod spelling;
 pub mod telemetry;
 pub mod upstream;

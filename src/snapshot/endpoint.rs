@@ -1,0 +1,115 @@
+//! What stored routes and dynamic mode have in common.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use indexmap::IndexMap;
+
+use super::limit::route_key;
+use super::{Backend, Build, Dynamic, Limit, LimitSet, Plan, Route};
+use crate::config::{self, At, Priority, RouteName, Span};
+use crate::telemetry::RouteStats;
+
+pub struct Endpoint {
+    pub name: RouteName,
+    /// The name without its parameters' names. Counters belong to this.
+    pub key: String,
+    /// Differs between endpoints, and between snapshots.
+    pub id: u128,
+    pub at: At,
+    pub backend: Arc<Backend>,
+    /// The backend's place in the snapshot, and so that of each worker's client for it.
+    pub backend_index: usize,
+    pub public: bool,
+    pub allow_plans: Option<Vec<String>>,
+    pub priority: Priority,
+    pub timeout: Duration,
+    pub top_level_limits: Vec<Arc<Limit>>,
+    pub own_limits: Vec<Arc<Limit>>,
+    pub stats: Arc<RouteStats>,
+    pub serves: Serves,
+}
+
+pub enum Serves {
+    Stored(Box<Route>),
+    Dynamic(Box<Dynamic>),
+}
+
+impl Endpoint {
+    pub fn route(&self) -> Option<&Route> {
+        match &self.serves {
+            Serves::Stored(route) => Some(route),
+            Serves::Dynamic(_) => None,
+        }
+    }
+
+    pub fn allows(&self, plan: Option<&str>) -> bool {
+        self.allow_plans.as_ref().is_none_or(|allowed| allowed.iter().any(|allowed| Some(allowed.as_str()) == plan))
+    }
+
+    /// The plans that its callers can be on. `None` stands for callers who have no plan.
+    pub fn plans<'a>(&'a self, set: &'a LimitSet) -> impl Iterator<Item = Option<&'a Plan>> {
+        let named = set.plans.values().filter(|plan| self.public || plan.name != "anonymous");
+        let has_planless =
+            set.plans.keys().all(|plan| plan == "anonymous") || self.public && !set.plans.contains_key("anonymous");
+        named
+            .map(Some)
+            .chain(has_planless.then_some(None))
+            .filter(|plan| self.allows(plan.map(|plan| plan.name.as_str())))
+    }
+
+    /// Every limit on a call by someone on this plan: top-level, then the plan's, then the endpoint's own.
+    pub fn limits<'a>(&'a self, plan: Option<&'a Plan>) -> impl Iterator<Item = &'a Limit> {
+        let of_plan = plan.into_iter().flat_map(|plan| &plan.limits).filter(|limit| limit.applies_to(&self.key));
+        self.top_level_limits.iter().chain(of_plan).chain(&self.own_limits).map(|limit| &**limit)
+    }
+}
+
+/// The keys that a route and `dynamic` both have.
+pub(super) struct Common<'a> {
+    pub name: RouteName,
+    pub public: bool,
+    pub allow_plans: &'a Option<Vec<String>>,
+    pub priority: Priority,
+    pub timeout: Option<Span>,
+    pub limits: &'a IndexMap<String, config::Limit>,
+    pub login_limits: Vec<Arc<Limit>>,
+}
+
+impl Build<'_> {
+    pub(super) fn endpoint(
+        &mut self,
+        at: At,
+        common: Common,
+        (backend_index, backend): (usize, Arc<Backend>),
+        set: &LimitSet,
+        serves: Serves,
+    ) -> Endpoint {
+        let key = route_key(&common.name);
+        let own_limits = [self.own_limits(&at, &key, common.limits), common.login_limits].concat();
+        self.check_names_apart(&at, &key, &own_limits, set);
+        self.check_positive(&at.key("timeout"), common.timeout);
+        common.allow_plans.iter().flatten().for_each(|plan| self.check_plan(&at.key("allow_plans"), plan));
+        let endpoint = Endpoint {
+            stats: self.surroundings.stats.route(&common.name.to_string()),
+            top_level_limits: set.top_level.iter().filter(|limit| limit.applies_to(&key)).cloned().collect(),
+            timeout: common.timeout.map_or(backend.upstream.timeout, |timeout| timeout.0),
+            name: common.name,
+            public: common.public,
+            allow_plans: common.allow_plans.clone(),
+            priority: common.priority,
+            id: fastrand::u128(..),
+            key,
+            at,
+            backend,
+            backend_index,
+            own_limits,
+            serves,
+        };
+        for (name, limit) in common.limits {
+            self.check_counted_params(&endpoint.at.key("limits").key(name), &limit.per, std::iter::once(&endpoint));
+        }
+        self.check_pricing(&endpoint, set);
+        endpoint
+    }
+}

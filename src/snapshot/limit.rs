@@ -1,0 +1,216 @@
+//! One named limit, and the rule that it gives a caller.
+
+use std::collections::HashSet;
+use std::fmt;
+use std::sync::Arc;
+
+use super::{Build, LoginPart};
+use crate::clock::{HOUR, Micros, SECOND, micros};
+use crate::config::{self, Allowance, At, Override, Per, RouteName, Unit};
+use crate::limit::{Algorithm, CounterId, MAX_COUNT, Rate, Rule};
+use crate::telemetry::LimitStats;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Place {
+    TopLevel,
+    Plan,
+    Endpoint,
+    Login(LoginPart),
+}
+
+pub struct Limit {
+    pub name: String,
+    pub place: Place,
+    pub per: Vec<Per>,
+    pub unit: Unit,
+    pub shadow: bool,
+    pub stats: Arc<LimitStats>,
+    /// The endpoints that it is narrowed to, by `Endpoint::key`.
+    pub(super) routes: Option<HashSet<String>>,
+    /// What sets its counters apart from those of another limit with the same name.
+    pub(super) scope: String,
+    /// `None` if no rate was given that would choose one.
+    pub(super) algorithm: Option<Algorithm>,
+    wait: Option<Micros>,
+    /// The burst, and the rate that it goes with.
+    burst: Option<(u64, Rate)>,
+    /// `None` is unlimited.
+    base: Option<Quota>,
+    by_plan: Vec<(String, Option<Quota>)>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Quota {
+    pub rule: Rule,
+    pub counter: CounterId,
+}
+
+pub(super) fn route_key(name: &RouteName) -> String {
+    format!("{} {}", name.method, name.pattern())
+}
+
+/// The algorithm that a limit's own settings choose.
+pub(super) fn algorithm_of(config: &config::Limit) -> Option<Algorithm> {
+    let own = config.rate.map(|rate| Override { rate, burst: config.burst });
+    let chosen = || own.iter().chain(config.plans.values()).find_map(default_algorithm);
+    config.concurrent.map(|_| Algorithm::Concurrent).or(config.algorithm).or_else(chosen)
+}
+
+fn default_algorithm(value: &Override) -> Option<Algorithm> {
+    match value.rate {
+        _ if value.burst.is_some() => Some(Algorithm::TokenBucket),
+        Allowance::Rate(rate) if rate.is_lasting() => Some(Algorithm::FixedWindow),
+        Allowance::Rate(_) => Some(Algorithm::SlidingLog),
+        Allowance::Slots(_) | Allowance::Unlimited => None,
+    }
+}
+
+impl Limit {
+    pub fn applies_to(&self, endpoint_key: &str) -> bool {
+        self.routes.as_ref().is_none_or(|routes| routes.contains(endpoint_key))
+    }
+
+    /// The first of the overrides that fits, else the plan's rate, else the limit's own. `None` is unlimited.
+    pub fn quota<'a>(&self, plan: Option<&str>, mut overrides: impl Iterator<Item = &'a Override>) -> Option<Quota> {
+        let of_plan = || self.by_plan.iter().find(|(name, _)| Some(name.as_str()) == plan).map(|(_, quota)| *quota);
+        overrides.find_map(|value| self.quota_at(value).ok()).or_else(of_plan).unwrap_or(self.base)
+    }
+
+    /// The counter that this limit would use if it were not unlimited for the caller.
+    pub(super) fn counter(&self, algorithm: Algorithm) -> CounterId {
+        let per = self.per.iter().map(Per::to_string).collect::<Vec<_>>().join(" ");
+        let unit = if self.unit == Unit::Cost { "cost" } else { "requests" };
+        CounterId::new(&[&self.scope, &self.name, &per, unit, &(algorithm as u8).to_string()])
+    }
+
+    pub fn is_lasting(&self) -> bool {
+        self.base.iter().chain(self.by_plan.iter().flat_map(|(_, quota)| quota)).any(|quota| quota.rule.is_lasting())
+    }
+
+    /// The rates that its `plans` give. `None` is unlimited.
+    pub fn plans(&self) -> impl Iterator<Item = (&str, Option<Quota>)> {
+        self.by_plan.iter().map(|(plan, quota)| (plan.as_str(), *quota))
+    }
+
+    pub(super) fn quota_at(&self, value: &Override) -> Result<Option<Quota>, String> {
+        let algorithm = self.algorithm.or_else(|| default_algorithm(value));
+        let rule = match (value.rate, algorithm, value.burst) {
+            (Allowance::Unlimited, ..) => return Ok(None),
+            (Allowance::Slots(slots), Some(Algorithm::Concurrent), None) => Rule::concurrent(slots),
+            (_, Some(Algorithm::Concurrent), _) => {
+                return Err(format!("`{}` takes a number of calls in flight", self.name));
+            }
+            (Allowance::Slots(count), ..) => return Err(format!("a rate needs a period, as in {count}/min")),
+            (.., Some(0)) => return Err("`burst` must be at least 1".into()),
+            (Allowance::Rate(rate), Some(Algorithm::TokenBucket), burst) => {
+                Rule::token_bucket(rate, burst.map_or_else(|| self.scaled_burst(rate), u64::from))
+            }
+            (Allowance::Rate(rate), Some(algorithm), None) => Rule::new(algorithm, rate),
+            _ => return Err(format!("only a token bucket has a `burst`, and `{}` is not one", self.name)),
+        };
+        let wait = self.wait.unwrap_or(if rule.algorithm == Algorithm::LeakyBucket { SECOND } else { 0 });
+        let counter = self.base.map_or_else(|| self.counter(rule.algorithm), |base| base.counter);
+        Ok(Some(Quota { rule: rule.waiting(wait).shadowed(self.shadow), counter }))
+    }
+
+    fn scaled_burst(&self, rate: Rate) -> u64 {
+        let speed = |rate: Rate| rate.count as f64 / rate.period.length() as f64;
+        let scaled = |(burst, base)| ((burst as f64 * speed(rate) / speed(base)).round() as u64).clamp(1, MAX_COUNT);
+        self.burst.map_or(rate.count, scaled)
+    }
+
+    /// In plain words, with the rate that `quota` gives.
+    pub fn describe(&self, quota: Option<Quota>) -> impl fmt::Display {
+        fmt::from_fn(move |f| {
+            let Some(Quota { rule, .. }) = quota else { return f.write_str("unlimited") };
+            let (count, unit) = (rule.rate.count, if self.unit == Unit::Cost { "cost points" } else { "calls" });
+            let unit = if count == 1 { unit.trim_end_matches('s') } else { unit };
+            let period = rule.rate.period.in_words();
+            match rule.algorithm {
+                Algorithm::Concurrent => write!(f, "{count} {unit} at once")?,
+                Algorithm::SlidingLog => write!(f, "{count} {unit} in any {period}")?,
+                Algorithm::SlidingWindow => write!(f, "about {count} {unit} in any {period}")?,
+                Algorithm::FixedWindow => write!(f, "{count} {unit} each {period} of the UTC calendar")?,
+                Algorithm::TokenBucket => {
+                    write!(f, "{count} {unit} each {period}, in bursts of up to {}", rule.capacity)?
+                }
+                Algorithm::LeakyBucket => write!(f, "{count} {unit} each {period}, evenly spaced")?,
+            }
+            match self.place {
+                Place::Login(part) => write!(f, ", per {}", part.counts())?,
+                _ if self.per == [Per::All] => f.write_str(", for all callers together")?,
+                _ => write!(f, ", per {}", self.per.iter().map(Per::to_string).collect::<Vec<_>>().join(" and "))?,
+            }
+            if rule.wait > 0 {
+                write!(f, ", queueing for up to {:?}", std::time::Duration::from_micros(rule.wait))?;
+            }
+            if rule.shadow { f.write_str(", in shadow") } else { Ok(()) }
+        })
+    }
+}
+
+impl Build<'_> {
+    /// `algorithm` is that of the limit's namesakes in other plans, for one that chooses none itself.
+    pub(super) fn limit(
+        &mut self,
+        at: &At,
+        (name, config): (&str, &config::Limit),
+        (place, scope): (Place, &str),
+        algorithm: Option<Algorithm>,
+    ) -> Arc<Limit> {
+        self.check_limit(at, name, config, place);
+        let own = config.concurrent.or(config.rate).map(|rate| Override { rate, burst: config.burst });
+        let mut limit = Limit {
+            name: name.to_owned(),
+            place,
+            per: if config.per.is_empty() { vec![Per::Account] } else { config.per.clone() },
+            unit: config.unit,
+            shadow: config.shadow,
+            stats: self.surroundings.stats.limit(name),
+            routes: config.routes.as_ref().map(|routes| routes.iter().map(route_key).collect()),
+            scope: scope.to_owned(),
+            algorithm: algorithm_of(config).or(algorithm),
+            wait: config.wait.map(|wait| micros(wait.0)),
+            burst: match (config.burst, config.rate) {
+                (Some(burst), Some(Allowance::Rate(rate))) => Some((burst.into(), rate)),
+                _ => None,
+            },
+            base: None,
+            by_plan: Vec::new(),
+        };
+        limit.base = own.and_then(|own| self.errors.check(at, limit.quota_at(&own))).flatten();
+        for (plan, value) in &config.plans {
+            let at = at.key("plans").key(plan);
+            self.check_plan(&at, plan);
+            let quota = self.errors.check(&at, limit.quota_at(value)).flatten();
+            limit.by_plan.push((plan.clone(), quota));
+        }
+        Arc::new(limit)
+    }
+
+    fn check_limit(&mut self, at: &At, name: &str, config: &config::Limit, place: Place) {
+        if name.is_empty() || !name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.:/ ".contains(&byte)) {
+            self.errors.error(at, "a limit's name goes into headers, so use ASCII letters, digits and `-_.:/` only");
+        }
+        match (config.rate, config.concurrent) {
+            (None, None) => self.errors.missing(at, "give a `rate`, or `concurrent`"),
+            (Some(_), Some(_)) => self.errors.error(at, "give `rate` or `concurrent`; for both, make two limits"),
+            (None, Some(_)) if config.algorithm.is_some() || config.unit == Unit::Cost => {
+                self.errors.error(at, "a `concurrent` limit has no `algorithm` or `unit`");
+            }
+            _ => {}
+        }
+        if config.wait.is_some_and(|wait| micros(wait.0) > HOUR) {
+            self.errors.error(&at.key("wait"), "must be an hour at most");
+        }
+        if config.routes.is_some() && place == Place::Endpoint {
+            self.errors.error(&at.key("routes"), "only a top-level or plan limit can be narrowed to routes");
+        }
+        if !config.plans.is_empty() && place == Place::Plan {
+            self.errors.error(
+                &at.key("plans"),
+                "this limit is in a plan already; give the other plan a limit of the same name",
+            );
+        }
+    }
+}

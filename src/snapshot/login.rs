@@ -1,0 +1,99 @@
+//! Login routes: three limits on guessing.
+
+use std::sync::Arc;
+
+use super::limit::route_key;
+use super::{Backend, Build, Limit, Place};
+use crate::config::{self, Allowance, At, DottedPath, Per};
+use crate::graphql::Operation;
+use crate::limit::{Algorithm, CounterId};
+use crate::spelling::hint;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum LoginPart {
+    Ip,
+    Account,
+    AccountAndIp,
+}
+
+impl LoginPart {
+    pub(super) fn counts(self) -> &'static str {
+        match self {
+            Self::Ip => "ip (failed logins)",
+            Self::Account => "login name (failed logins)",
+            Self::AccountAndIp => "login name and ip (failed logins)",
+        }
+    }
+}
+
+pub struct Login {
+    pub account: DottedPath,
+    /// `None` where every attempt counts.
+    pub success: Option<DottedPath>,
+    /// Marks the addresses that have logged in under a name.
+    pub exemptions: CounterId,
+}
+
+fn success(config: &config::Login) -> Option<DottedPath> {
+    Some(config.success.clone()).filter(|path| !path.to_string().eq_ignore_ascii_case("none"))
+}
+
+fn rates(config: &config::Login) -> [(LoginPart, &'static str, Allowance); 3] {
+    let rate =
+        |given: Option<Allowance>, default: &str| given.unwrap_or_else(|| default.parse().expect("defaults are valid"));
+    [
+        (LoginPart::Ip, "per_ip", rate(config.per_ip, "30/15min")),
+        (LoginPart::Account, "per_account", rate(config.per_account, "20/15min")),
+        (LoginPart::AccountAndIp, "per_account_and_ip", rate(config.per_account_and_ip, "5/15min")),
+    ]
+}
+
+impl Build<'_> {
+    pub(super) fn login(
+        &mut self,
+        at: &At,
+        config: &config::Login,
+        operation: &Operation,
+        backend: &Backend,
+    ) -> (Login, Vec<Arc<Limit>>) {
+        let (at, path) = (at.key("login"), &config.account.0);
+        match (operation.variables.iter().find(|variable| variable.name == path[0]), backend.schema()) {
+            (None, _) => {
+                let hint = hint(&path[0], operation.variables.iter().map(|variable| &variable.name));
+                self.errors
+                    .error(&at.key("account"), format!("`{}` has no variable `{}`{hint}", operation.name, path[0]));
+            }
+            (Some(variable), Some(schema)) => {
+                let found = schema.check_input_path(&variable.ty, &path[1..]).and_then(|ty| {
+                    let is_name = !ty.is_list() && schema.inner().get_input_object(ty.inner_named_type()).is_none();
+                    if is_name { Ok(()) } else { Err(format!("this is `{ty}`; name a string or a number")) }
+                });
+                self.schema_problems(backend).check(&at.key("account"), found);
+            }
+            (Some(_), None) => {}
+        }
+        let scope = self.login_scope(config, &backend.upstream.name);
+        let limits = rates(config).map(|(part, key, rate)| {
+            let limit = config::Limit {
+                rate: Some(rate),
+                algorithm: Some(Algorithm::SlidingLog),
+                per: vec![Per::Ip],
+                ..Default::default()
+            };
+            self.limit(&at.key(key), (&format!("login_{key}"), &limit), (Place::Login(part), &scope), None)
+        });
+        let exemptions = CounterId::new(&[&scope, "exemptions"]);
+        (Login { account: config.account.clone(), success: success(config), exemptions }, limits.into())
+    }
+
+    /// Routes to one upstream with equal settings share the counters of the first of them. Naming the counters after
+    /// a route, not after the settings, lets them outlast a change of rate.
+    fn login_scope(&self, config: &config::Login, upstream: &str) -> String {
+        let settings = |login: &config::Login| (rates(login), success(login).is_some());
+        let first = self.config.routes.iter().find(|(_, route)| {
+            route.upstream.as_deref().is_none_or(|name| name == upstream)
+                && route.login.as_ref().is_some_and(|login| settings(login) == settings(config))
+        });
+        first.and_then(|(name, _)| name.parse().ok()).map(|name| route_key(&name)).unwrap_or_default()
+    }
+}

@@ -1,0 +1,184 @@
+//! The files, checked and made ready to serve. A snapshot never changes: a reload swaps it whole. Everything that can
+//! be worked out before a call is worked out here.
+
+mod callers;
+mod cors;
+mod documents;
+mod dynamic;
+mod endpoint;
+mod limit;
+mod limit_set;
+mod login;
+mod params;
+mod pricing;
+mod route;
+mod router;
+mod statuses;
+mod stores;
+mod upstreams;
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::{Arc, OnceLock};
+
+use bytes::Bytes;
+
+pub use self::callers::{Callers, Plan};
+pub use self::cors::Cors;
+pub use self::documents::{Digest, Documents, digest};
+pub use self::dynamic::{Compiled, Dynamic, Guard, QueryBounds, QueryKey, Rules};
+pub use self::endpoint::{Endpoint, Serves};
+pub use self::limit::{Limit, Place, Quota};
+pub use self::limit_set::LimitSet;
+pub use self::login::{Login, LoginPart};
+pub use self::params::{Param, Supply, request_prefix};
+pub use self::route::Route;
+pub use self::router::{Found, Router};
+pub use self::statuses::Statuses;
+pub use self::stores::{Database, database};
+pub use self::upstreams::{Backend, SchemaKey, upstreams};
+use crate::config::{At, Config, Files, Problem, Problems, Report};
+use crate::graphql::Schema;
+use crate::limit::RedisSettings;
+use crate::telemetry::{RouteStats, Stats};
+
+pub struct Snapshot {
+    pub files: Arc<Files>,
+    pub backends: Vec<Arc<Backend>>,
+    pub endpoints: Vec<Endpoint>,
+    pub router: Router,
+    pub limits: LimitSet,
+    pub callers: Callers,
+    pub cors: Option<Cors>,
+    pub redis: Option<RedisSettings>,
+    pub database: Database,
+    /// For calls that match no endpoint.
+    pub unrouted: Arc<RouteStats>,
+    /// Where the files disagree with an upstream's live schema or with the database. Those can change without the
+    /// files doing so, and then everything that is not affected keeps serving.
+    pub drift: Report,
+    /// What is worth knowing, but no fault.
+    pub notes: Vec<String>,
+    /// Made when first asked for.
+    pub openapi: OnceLock<Bytes>,
+}
+
+/// What a snapshot depends on besides the files.
+#[derive(Clone, Default)]
+pub struct Surroundings {
+    pub schemas: HashMap<SchemaKey, Arc<Schema>>,
+    /// How many of the database's accounts are on each plan.
+    pub plans_in_use: BTreeMap<String, usize>,
+    pub stats: Arc<Stats>,
+    /// Its connection counts and fetched keys carry over.
+    pub previous: Option<Arc<Snapshot>>,
+}
+
+/// The state of one build.
+struct Build<'a> {
+    files: &'a Files,
+    config: &'a Config,
+    surroundings: &'a Surroundings,
+    errors: Problems,
+    drift: Problems,
+    notes: Vec<String>,
+}
+
+impl Snapshot {
+    pub fn build(files: Arc<Files>, surroundings: &Surroundings) -> Result<Self, Report> {
+        let mut build = Build::new(&files, surroundings);
+        build.check_settings();
+        let backends = build.backends();
+        let limits = build.limit_set();
+        let mut endpoints = build.routes(&backends, &limits);
+        let dynamic = build.dynamic(&backends, &limits, &endpoints);
+        endpoints.extend(dynamic);
+        let router = build.router(&endpoints);
+        build.check_narrowed_limits(&limits, &endpoints);
+        let callers = build.callers(&limits, &endpoints);
+        let (cors, redis) = (build.cors(), build.redis());
+        let database = build.database(limits.all(&endpoints).any(|limit| limit.is_lasting()));
+
+        let Build { errors, drift, notes, .. } = build;
+        let drift = files.report(&drift);
+        if !errors.is_empty() {
+            return Err(Report([files.report(&errors).0, drift.0].concat()));
+        }
+        let (unrouted, openapi) = (surroundings.stats.route(""), OnceLock::new());
+        Ok(Self {
+            files,
+            backends,
+            endpoints,
+            router,
+            limits,
+            callers,
+            cors,
+            redis,
+            database,
+            unrouted,
+            drift,
+            notes,
+            openapi,
+        })
+    }
+
+    pub fn config(&self) -> &Config {
+        &self.files.config
+    }
+
+    /// The drift that `earlier` did not have.
+    pub fn drift_since(&self, earlier: &Self) -> Report {
+        let is_new =
+            |new: &&Problem| !earlier.drift.0.iter().any(|old| old.key == new.key && old.message == new.message);
+        Report(self.drift.0.iter().filter(is_new).cloned().collect())
+    }
+
+    /// Why these overrides would do nothing, or the wrong thing.
+    pub fn check_overrides(&self, overrides: &crate::config::Overrides) -> Result<(), String> {
+        let mut problems = Problems::default();
+        callers::check_overrides(overrides, &self.limits.by_name(&self.endpoints), &At::root(), &mut problems);
+        if problems.is_empty() { Ok(()) } else { Err(problems.to_string()) }
+    }
+}
+
+impl<'a> Build<'a> {
+    fn new(files: &'a Files, surroundings: &'a Surroundings) -> Self {
+        let errors = files.problems.clone();
+        Self { files, config: &files.config, surroundings, errors, drift: Problems::default(), notes: Vec::new() }
+    }
+
+    fn check_settings(&mut self) {
+        let (config, root) = (self.config, At::root());
+        if config.workers.is_some_and(|workers| !(1..=512).contains(&workers)) {
+            self.errors.error(&root.key("workers"), "must be from 1 to 512");
+        }
+        if !(1..=128).contains(&config.ipv6_prefix) {
+            self.errors.error(&root.key("ipv6_prefix"), "must be from 1 to 128");
+        }
+        self.check_positive(&root.key("read_timeout"), Some(config.read_timeout));
+        self.check_positive(&root.key("usage").key("keep"), Some(config.usage.keep));
+        if config.admin.as_ref().is_some_and(|admin| admin.token.trim().is_empty()) {
+            self.errors.missing(&root.key("admin").key("token"), "the admin listener does not start without a token");
+        }
+        if config.routes.is_empty() && config.dynamic.is_none() {
+            self.notes.push("there are no routes, so every call gets 404".into());
+        }
+    }
+
+    fn check_positive(&mut self, at: &At, span: Option<crate::config::Span>) {
+        if span.is_some_and(|span| span.0.is_zero()) {
+            self.errors.error(at, "must be longer than zero");
+        }
+    }
+
+    fn check_plan(&mut self, at: &At, plan: &str) {
+        if !self.config.plans.contains_key(plan) && !self.errors.is_left_out(&At::root().key("plans").key(plan)) {
+            self.errors
+                .error(at, format!("unknown plan `{plan}`{}", crate::spelling::hint(plan, self.config.plans.keys())));
+        }
+    }
+
+    /// Where a disagreement with this backend's schema belongs.
+    fn schema_problems(&mut self, backend: &Backend) -> &mut Problems {
+        if backend.schema_key.is_some() { &mut self.drift } else { &mut self.errors }
+    }
+}

@@ -1,0 +1,202 @@
+//! Stored routes.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use actix_web::http::Method;
+
+use super::endpoint::Common;
+use super::{Backend, Build, Endpoint, LimitSet, Login, Param, Serves, Statuses, Supply, request_prefix};
+use crate::config::{self, At, Cache, DottedPath, Partial, Response, RouteName, UnknownParams};
+use crate::graphql::{Diagnostic, Formula, Kind, Operation, Selected, Typed};
+use crate::spelling::hint;
+
+pub struct Route {
+    pub operation: Arc<Operation>,
+    /// Present when the upstream's schema is known and accepts the operation.
+    pub typed: Option<Arc<Typed>>,
+    pub formula: Option<Arc<Formula>>,
+    pub request_prefix: Arc<str>,
+    pub params: Vec<Param>,
+    pub ignores_unknown_params: bool,
+    pub summary: Option<String>,
+    pub max_cost: Option<u64>,
+    pub status: u16,
+    pub null_status: u16,
+    pub select: Option<DottedPath>,
+    pub errors_at: Option<DottedPath>,
+    pub statuses: Statuses,
+    pub allows_partial: bool,
+    /// `response: graphql`.
+    pub passes_through: bool,
+    pub login: Option<Login>,
+    pub cache: Option<Cache>,
+}
+
+/// What routes with the same operation and backend share.
+#[derive(Clone)]
+struct Prepared {
+    request_prefix: Arc<str>,
+    typed: Option<Result<Priced, Vec<Diagnostic>>>,
+}
+
+type Priced = (Arc<Typed>, Arc<Formula>);
+
+fn prepare(operation: &Operation, backend: &Backend) -> Prepared {
+    let typed = backend.pricing.as_ref().map(|pricing| {
+        let typed = pricing.schema().validate(operation)?;
+        let formula = Arc::new(pricing.compile(&typed));
+        Ok((Arc::new(typed), formula))
+    });
+    Prepared { request_prefix: request_prefix(&operation.text, operation.declared_name.as_deref()).into(), typed }
+}
+
+impl Build<'_> {
+    pub(super) fn routes(&mut self, backends: &[Arc<Backend>], set: &LimitSet) -> Vec<Endpoint> {
+        let (mut endpoints, mut prepared) = (Vec::new(), HashMap::new());
+        for (written, config) in &self.config.routes {
+            let at = At::root().key("routes").key(written);
+            let name = self.errors.check(&at, written.trim().parse::<RouteName>());
+            let operation = self.operation(&at.key("operation"), config.operation.trim());
+            let backend = self.backend_of(&at, config.upstream.as_deref(), backends);
+            let (Some(name), Some(operation), Some((index, backend))) = (name, operation, backend) else {
+                // Its limits' own faults are still worth reporting in this run.
+                self.own_limits(&at, "", &config.limits);
+                continue;
+            };
+            let prepared =
+                prepared.entry((index, operation.name.clone())).or_insert_with(|| prepare(&operation, &backend));
+            let mut route = self.route(&at, (&name, config), operation, &backend, prepared.clone());
+            let login = config.login.as_ref().map(|login| self.login(&at, login, &route.operation, &backend));
+            let (login, login_limits) = login.unzip();
+            route.login = login;
+            self.check_paths(&at, &route, &backend);
+            self.check_combinations(&at, (&name, config), &route, &backend);
+            let common = Common {
+                name,
+                public: config.public || config.login.is_some(),
+                allow_plans: &config.allow_plans,
+                priority: config.priority,
+                timeout: config.timeout,
+                limits: &config.limits,
+                login_limits: login_limits.unwrap_or_default(),
+            };
+            endpoints.push(self.endpoint(at, common, (index, backend), set, Serves::Stored(Box::new(route))));
+        }
+        endpoints
+    }
+
+    fn operation(&mut self, at: &At, name: &str) -> Option<Arc<Operation>> {
+        let library = &self.files.library;
+        let operation = library.get(name).cloned();
+        if operation.is_none() && !self.errors.is_left_out(&At::root().key("queries")) {
+            self.errors.error(at, format!("unknown operation `{name}`{}", hint(name, library.names())));
+        }
+        operation
+    }
+
+    fn route(
+        &mut self,
+        at: &At,
+        (name, config): (&RouteName, &config::Route),
+        operation: Arc<Operation>,
+        backend: &Backend,
+        prepared: Prepared,
+    ) -> Route {
+        let report =
+            |found: Vec<_>| found.into_iter().for_each(|one| self.schema_problems(backend).diagnostic(at, one));
+        let (typed, formula) = prepared.typed.and_then(|typed| typed.map_err(report).ok()).unzip();
+        Route {
+            params: self.params(at, name, config, &operation, backend),
+            statuses: self.statuses(at, &backend.upstream.name, &config.errors),
+            operation,
+            typed,
+            formula,
+            request_prefix: prepared.request_prefix,
+            ignores_unknown_params: config.unknown_params == UnknownParams::Ignore,
+            summary: config.summary.clone(),
+            max_cost: config.max_cost,
+            status: config.status.map_or(200, |status| status.0),
+            null_status: config.null_status.map_or(404, |status| status.0),
+            select: config.select.clone(),
+            errors_at: config.errors_at.clone(),
+            allows_partial: config.partial == Partial::Allow,
+            passes_through: config.response == Response::Graphql,
+            login: None,
+            cache: config.cache,
+        }
+    }
+
+    fn check_paths(&mut self, at: &At, route: &Route, backend: &Backend) {
+        let success =
+            (at.key("login").key("success"), route.login.as_ref().and_then(|login| login.success.as_ref()), true);
+        let paths = [
+            (at.key("select"), route.select.as_ref(), false),
+            (at.key("errors_at"), route.errors_at.as_ref(), false),
+            success,
+        ];
+        for (at, path, must_be_scalar) in paths {
+            let Some(DottedPath(path)) = path else { continue };
+            match self.errors.check(&at, route.operation.check_path(path)) {
+                Some(Selected::Object) if must_be_scalar => {
+                    self.errors.error(&at, "this is an object; name a scalar in it, such as a token")
+                }
+                Some(_) => {
+                    if let Some((typed, schema)) = route.typed.as_ref().zip(backend.schema()) {
+                        self.schema_problems(backend).check(&at, typed.check_path(schema, path));
+                    }
+                }
+                None => {}
+            }
+        }
+    }
+
+    fn check_combinations(
+        &mut self,
+        at: &At,
+        (name, config): (&RouteName, &config::Route),
+        route: &Route,
+        backend: &Backend,
+    ) {
+        let (kind, is_shared) = (route.operation.kind, route.cache.is_some_and(|cache| cache.shared));
+        let is_bound = route.params.iter().any(|param| matches!(param.supply, Supply::Bound { .. }));
+        let shapes = config.select.is_some()
+            || config.errors_at.is_some()
+            || config.status.is_some()
+            || !config.errors.is_empty();
+        let faults = [
+            (kind == Kind::Subscription, "operation", "a subscription cannot be a route"),
+            (
+                kind == Kind::Mutation && name.method == Method::GET,
+                "operation",
+                "a mutation cannot be on GET, which browsers and crawlers repeat",
+            ),
+            (route.status >= 300, "status", "must be 2xx"),
+            (config.null_status.is_some() && config.select.is_none(), "null_status", "does nothing without `select`"),
+            (
+                route.passes_through && (shapes || route.allows_partial),
+                "response",
+                "`graphql` passes the reply through, so `select`, `status`, `errors`, `errors_at` and `partial` would do nothing",
+            ),
+            (
+                route.cache.is_some() && (kind == Kind::Mutation || route.login.is_some()),
+                "cache",
+                "mutations and logins are never cached",
+            ),
+            (
+                is_shared && is_bound,
+                "cache",
+                "a `shared` entry is fetched for nobody, so the route cannot bind a parameter",
+            ),
+            (
+                is_shared && !backend.upstream.bound_headers.is_empty(),
+                "cache",
+                "a `shared` entry is fetched for nobody, so the upstream cannot bind a header",
+            ),
+        ];
+        for (_, key, message) in faults.into_iter().filter(|(is_fault, ..)| *is_fault) {
+            self.errors.error(&at.key(key), message);
+        }
+        self.check_positive(&at.key("cache").key("ttl"), route.cache.map(|cache| cache.ttl));
+    }
+}

@@ -1,0 +1,85 @@
+//! Where counters and the database are.
+
+use std::path::PathBuf;
+
+use super::Build;
+use crate::config::{At, Files};
+use crate::limit::{RedisSettings, Topology};
+
+const DEFAULT_FILE: &str = "querygate.db";
+
+#[derive(Clone, PartialEq, Eq)]
+pub struct Database {
+    pub url: String,
+    /// Set for SQLite.
+    pub file: Option<PathBuf>,
+    is_required: bool,
+}
+
+impl Database {
+    /// A plain gateway opens none, so that it runs on a read-only disk.
+    pub fn is_needed(&self) -> bool {
+        self.is_required || self.file.as_ref().is_some_and(|file| file.exists())
+    }
+}
+
+/// The database that the files name, or the default one. A relative path starts at the configuration file.
+pub fn database(files: &Files) -> Database {
+    let config = &files.config;
+    let is_required = config.database.is_some() || config.admin.is_some();
+    let url = config.database.as_deref().map_or(DEFAULT_FILE, str::trim);
+    let location =
+        url.strip_prefix("sqlite://").or(url.strip_prefix("sqlite:")).or((!url.contains("://")).then_some(url));
+    match location.filter(|location| !location.starts_with(":memory:")) {
+        Some(location) => {
+            let (name, parameters) = location.split_once('?').unwrap_or((location, ""));
+            let file = files.folder().join(name);
+            let escaped = file.to_string_lossy().replace('%', "%25").replace('?', "%3F");
+            Database { url: format!("sqlite://{escaped}?{parameters}"), file: Some(file), is_required }
+        }
+        None => Database { url: url.to_owned(), file: None, is_required },
+    }
+}
+
+impl Build<'_> {
+    pub(super) fn database(&mut self, has_lasting_limit: bool) -> Database {
+        let mut database = database(self.files);
+        let overrides = self.config.accounts.values().map(|account| &account.overrides);
+        let mut overrides = overrides.chain(self.config.networks.values().map(|network| &network.overrides)).flatten();
+        database.is_required |= has_lasting_limit || overrides.any(|(_, value)| value.rate.is_lasting());
+        if database.file.is_none()
+            && !["postgres://", "postgresql://"].iter().any(|scheme| database.url.starts_with(scheme))
+        {
+            self.errors.error(&At::root().key("database"), "expected sqlite://FILE or postgres://...");
+        }
+        database
+    }
+
+    pub(super) fn redis(&mut self) -> Option<RedisSettings> {
+        let (config, at) = (&self.config.counters, At::root().key("counters"));
+        self.check_positive(&at.key("timeout"), Some(config.timeout));
+        if config.prefix.contains(['{', '}']) {
+            self.errors.error(&at.key("prefix"), "braces would put every key on one cluster slot");
+        }
+        let (key, urls, topology) = match (config.redis.clone(), config.cluster.clone(), config.sentinel.clone()) {
+            (None, None, None) => return None,
+            (Some(url), None, None) => ("redis", vec![url.clone()], Topology::Single(url)),
+            (None, Some(urls), None) => ("cluster", urls.clone(), Topology::Cluster(urls)),
+            (None, None, Some(crate::config::Sentinel { urls, service, username, password })) => {
+                ("sentinel", urls.clone(), Topology::Sentinel { urls, service, username, password })
+            }
+            _ => {
+                self.errors.error(&at, "give only one of `redis`, `cluster` and `sentinel`");
+                return None;
+            }
+        };
+        let checked = if urls.is_empty() {
+            Err("give at least one URL")
+        } else {
+            urls.iter().try_for_each(|url| Topology::check_url(url))
+        };
+        self.errors.check(&at.key(key), checked);
+        let ca = config.ca_file.as_ref().and_then(|file| self.files.named(file)).map(|pem| pem.as_bytes().to_vec());
+        Some(RedisSettings { topology, prefix: config.prefix.clone(), timeout: config.timeout.0, ca })
+    }
+}
