@@ -4,6 +4,7 @@ pub mod auth;
 pub mod clock;
 pub mod config;
 pub mod db;
+pub mod gateway;
 pub mod graphql;
 pub mod limit;
 pub mod snapshot;

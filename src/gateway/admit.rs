@@ -1,0 +1,172 @@
+//! Charges every limit on a call, or none.
+
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::time::Duration;
+
+use super::bind::{Request, canonical};
+use super::call::Call;
+use super::price;
+use super::problem::{Code, Problem};
+use crate::auth::fold_login_name;
+use crate::clock::{Micros, SECOND, micros};
+use crate::config::{Per, Unit};
+use crate::limit::{Algorithm, Charge, Subject, Ticket, Verdict};
+use crate::snapshot::{Endpoint, Limit, Login, LoginPart, Place, Quota};
+
+const LONGEST_LOGIN_NAME: usize = 1024;
+
+pub(super) async fn admit<'a>(
+    call: &mut Call<'a>,
+    endpoint: &'a Endpoint,
+    request: &Request<'_>,
+) -> Result<(), Problem> {
+    let login = endpoint.route().and_then(|route| route.login.as_ref());
+    let attempt = login.map(|login| Attempt::new(call, login, request)).transpose()?;
+    let mut charges = Vec::with_capacity(4);
+    call.limits.clear();
+    for limit in endpoint.limits(call.caller.plan) {
+        let Some(quota) = quota(call, limit) else { continue };
+        let amount = if limit.unit == Unit::Cost { price::estimate(call, request)?.1 } else { 1 };
+        if amount > quota.rule.capacity && !limit.shadow {
+            return Err(price::too_dear(
+                request,
+                amount,
+                quota.rule.capacity,
+                &format!("the whole of your limit `{}`", limit.name),
+            ));
+        }
+        let mut charge = match (limit.place, &attempt) {
+            (Place::Login(part), Some(attempt)) => attempt.charge(call, part, quota),
+            _ => charge(call, quota, subject(call, &limit.per, request), amount),
+        };
+        charge.essential = attempt.is_some();
+        if limit.per == [Per::All] {
+            charge.overflow = charge.key;
+        }
+        charges.push(charge);
+        call.limits.push(limit);
+    }
+    take_turn(call, charges, micros(endpoint.timeout) + SECOND).await?;
+    call.cost.charged = call.cost.estimate.unwrap_or(0);
+    Ok(())
+}
+
+/// Counts a call that the gateway refused itself against the top-level limits by address, so that guessing keys or
+/// paths is not free. Over those limits, the caller learns nothing but that.
+pub(super) async fn bad_call(call: &mut Call<'_>) -> Result<(), Problem> {
+    let mut charges = Vec::new();
+    call.limits.clear();
+    for limit in call.snapshot.limits.top_level.iter().filter(|limit| limit.per == [Per::Ip]) {
+        let applies = limit.applies_to(call.endpoint.map_or("", |endpoint| &endpoint.key));
+        if let Some(quota) = quota(call, limit).filter(|quota| applies && quota.rule.algorithm != Algorithm::Concurrent)
+        {
+            charges.push(charge(call, quota, call.address_subject(), 1));
+            call.limits.push(limit);
+        }
+    }
+    take_turn(call, charges, 0).await
+}
+
+fn quota(call: &Call, limit: &Limit) -> Option<Quota> {
+    let of_account = call.caller.account.as_ref().and_then(|account| account.overrides.as_deref());
+    let overrides = of_account.into_iter().chain(call.snapshot.callers.network_overrides(call.peer.address));
+    limit.quota(call.caller.plan_name(), overrides.filter_map(|overrides| overrides.get(&limit.name)))
+}
+
+/// When memory is full, an account still gets a counter to itself, so no flood can lock it out.
+fn charge(call: &Call, quota: Quota, subject: Subject, amount: u64) -> Charge {
+    let stand_in = call.caller.account.as_ref().map_or_else(|| subject.crowd(), |account| account.subject);
+    Charge { overflow: quota.counter.key(stand_in), ..Charge::new(quota.rule, quota.counter.key(subject), amount) }
+}
+
+/// Where a value is absent, the address stands in: callers never share an empty key.
+fn subject(call: &Call, per: &[Per], request: &Request) -> Subject {
+    let one = |per: &Per| {
+        let named = match per {
+            Per::Account => return call.subject(),
+            Per::Key => return call.caller.key.map_or_else(|| call.subject(), |key| Subject::of_key(&key)),
+            Per::All => return Subject::EVERYONE,
+            Per::Ip => None,
+            Per::Header(name) => call.header(&name.incoming).map(|value| Subject::new("value", value)),
+            Per::Param(path) => request.value_at(&path.0).and_then(|json| {
+                Some(canonical(&json))
+                    .filter(|text| !text.is_empty())
+                    .map(|text| Subject::new("value", text.as_bytes()))
+            }),
+        };
+        named.unwrap_or_else(|| call.address_subject())
+    };
+    per.iter().map(one).reduce(Subject::and).unwrap_or(Subject::EVERYONE)
+}
+
+/// Whom a login is for.
+struct Attempt<'a> {
+    login: &'a Login,
+    folded: Subject,
+    /// Unfolded, or a look-alike account could earn its victim's exemption.
+    exact: Subject,
+}
+
+impl<'a> Attempt<'a> {
+    fn new(call: &Call, login: &'a Login, request: &Request) -> Result<Self, Problem> {
+        let refuse = |code, message| Problem::parameter(code, &login.account.to_string(), message);
+        let json = request.value_at(&login.account.0).ok_or_else(|| refuse(Code::MissingParameter, "is required"))?;
+        if !json.starts_with(|first: char| first == '"' || first == '-' || first.is_ascii_digit())
+            || json.len() > LONGEST_LOGIN_NAME
+        {
+            return Err(refuse(Code::InvalidParameter, "must be a string or a number, of at most 1024 bytes"));
+        }
+        let name = canonical(&json);
+        if name.trim().is_empty() {
+            return Err(refuse(Code::MissingParameter, "is required"));
+        }
+        let exact = Subject::new("exact login", name.as_bytes()).and(call.address_subject());
+        Ok(Self { login, folded: Subject::of_login(&fold_login_name(&name)), exact })
+    }
+
+    fn charge(&self, call: &Call, part: LoginPart, quota: Quota) -> Charge {
+        let subject = match part {
+            LoginPart::Ip => call.address_subject(),
+            LoginPart::Account => self.folded,
+            LoginPart::AccountAndIp => self.folded.and(call.address_subject()),
+        };
+        let can_be_exempt = part == LoginPart::Account && self.login.success.is_some() && !call.peer.is_doubtful;
+        let exemption = can_be_exempt.then(|| self.login.exemptions.key(self.folded.and(self.exact)));
+        Charge { exemption, ..charge(call, quota, subject, 1) }
+    }
+}
+
+async fn take_turn(call: &mut Call<'_>, charges: Vec<Charge>, duration: Micros) -> Result<(), Problem> {
+    let (queued, most) = (&call.gateway.queued, call.snapshot.config().counters.max_queued);
+    let ticket = call.ticket.insert(Ticket::new(call.view.limiter.clone(), charges));
+    let place = ticket.may_queue().then(|| QueuePlace::take(queued, most));
+    match ticket.admit(duration, matches!(place, Some(Some(_)))).await {
+        Verdict::Admitted { delay: 0 } => Ok(()),
+        Verdict::Admitted { delay } => {
+            let Some(_place) = place.flatten().or_else(|| QueuePlace::take(queued, most)) else {
+                call.fate.unserved = true;
+                return Err(Problem::new(Code::Overloaded, "too many calls are queueing"));
+            };
+            Box::pin(tokio::time::sleep(Duration::from_micros(delay))).await;
+            Ok(())
+        }
+        Verdict::Refused => {
+            Err(Problem::new(Code::RateLimited, "over a rate limit; Retry-After says how many seconds to wait"))
+        }
+        Verdict::Unavailable => Err(Problem::new(Code::LimiterUnavailable, "limits cannot be checked at the moment")),
+    }
+}
+
+struct QueuePlace<'a>(&'a AtomicUsize);
+
+impl<'a> QueuePlace<'a> {
+    fn take(queued: &'a AtomicUsize, most: usize) -> Option<Self> {
+        queued.fetch_update(Relaxed, Relaxed, |now| (now < most).then_some(now + 1)).ok().map(|_| Self(queued))
+    }
+}
+
+impl Drop for QueuePlace<'_> {
+    fn drop(&mut self) {
+        self.0.fetch_sub(1, Relaxed);
+    }
+}

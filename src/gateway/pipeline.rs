@@ -1,0 +1,45 @@
+//! The whole way of a call.
+
+use std::rc::Rc;
+
+use actix_web::HttpResponse;
+use actix_web::dev::{Payload, ServiceRequest, ServiceResponse};
+
+use super::call::Call;
+use super::problem::{Code, Problem};
+use super::reply::Answer;
+use super::{Worker, admit, bind, body, built_in, cache, cors, identify, price, reply, settle};
+use crate::snapshot::Found;
+
+pub async fn handle(worker: Rc<Worker>, request: ServiceRequest) -> ServiceResponse {
+    let (request, mut payload) = request.into_parts();
+    let response = respond(&mut Call::new(&worker, &worker.view(), request.head()), &mut payload).await;
+    ServiceResponse::new(request, response)
+}
+
+async fn respond(call: &mut Call<'_>, payload: &mut Payload) -> HttpResponse {
+    let mut outcome = serve(call, payload).await;
+    if call.ticket.is_none() && outcome.as_ref().is_err_and(Problem::is_callers_fault) {
+        outcome = Box::pin(admit::bad_call(call)).await.and(outcome);
+    }
+    settle::settle(call).await;
+    reply::finish(call, outcome)
+}
+
+async fn serve(call: &mut Call<'_>, payload: &mut Payload) -> Result<Answer, Problem> {
+    // The body is read even for a call that will be refused, as answering sooner would close the connection.
+    let body = body::read(call, payload).await;
+    let (endpoint, path_values) = match call.snapshot.router.find(&call.head.method, call.head.uri.path()) {
+        Found::Endpoint(index, path_values) => (&call.snapshot.endpoints[index], path_values),
+        Found::OtherMethods(methods) => return cors::answer_other_method(call, &methods),
+        Found::Nothing => return Box::pin(built_in::answer(call)).await,
+        Found::NotUtf8 => return Err(Problem::new(Code::BadRequest, "the path is not UTF-8 once decoded")),
+    };
+    call.endpoint = Some(endpoint);
+    identify::identify(call, endpoint).await?;
+    let request = bind::bind(call, endpoint, &path_values, &body?).await?;
+    cors::refuse_forgery(call, &request)?;
+    price::price(call, endpoint, &request)?;
+    admit::admit(call, endpoint, &request).await?;
+    cache::through(call, endpoint, &request).await
+}

@@ -1,0 +1,175 @@
+//! Every way that a call can fail, and the one place where a failure becomes a reply.
+
+use std::borrow::Cow;
+
+use actix_web::http::StatusCode;
+use actix_web::http::header::{HeaderName, HeaderValue, RETRY_AFTER};
+use bytes::Bytes;
+use serde::Serialize;
+use serde_json::value::RawValue;
+use serde_json::{Map, Value, json};
+
+use super::reply::Answer;
+
+macro_rules! codes {
+    ($($name:ident $status:literal $text:literal,)*) => {
+        /// Callers rely on these: add to them, but change none.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub(super) enum Code { $($name,)* }
+
+        impl Code {
+            pub fn status(self) -> u16 {
+                match self { $(Self::$name => $status,)* }
+            }
+
+            pub fn text(self) -> &'static str {
+                match self { $(Self::$name => $text,)* }
+            }
+        }
+    };
+}
+
+codes! {
+    PersistedQueryNotFound 200 "PERSISTED_QUERY_NOT_FOUND",
+    BadRequest 400 "BAD_REQUEST",
+    InvalidBody 400 "INVALID_BODY",
+    MissingParameter 400 "MISSING_PARAMETER",
+    InvalidParameter 400 "INVALID_PARAMETER",
+    UnknownParameter 400 "UNKNOWN_PARAMETER",
+    BadUserInput 400 "BAD_USER_INPUT",
+    CostTooHigh 400 "COST_TOO_HIGH",
+    TooDeep 400 "TOO_DEEP",
+    TooManyAliases 400 "TOO_MANY_ALIASES",
+    SlicingRequired 400 "SLICING_REQUIRED",
+    Unsupported 400 "UNSUPPORTED",
+    UnknownDocument 400 "PERSISTED_QUERY_NOT_IN_LIST",
+    Unauthenticated 401 "UNAUTHENTICATED",
+    LoginFailed 401 "LOGIN_FAILED",
+    Forbidden 403 "FORBIDDEN",
+    Suspended 403 "ACCOUNT_SUSPENDED",
+    CrossSite 403 "CROSS_SITE_REQUEST",
+    RouteNotFound 404 "ROUTE_NOT_FOUND",
+    NotFound 404 "NOT_FOUND",
+    MethodNotAllowed 405 "METHOD_NOT_ALLOWED",
+    SlowSender 408 "REQUEST_TIMEOUT",
+    BodyTooLarge 413 "BODY_TOO_LARGE",
+    UnsupportedBody 415 "UNSUPPORTED_MEDIA_TYPE",
+    Unprocessable 422 "UNPROCESSABLE",
+    RateLimited 429 "RATE_LIMITED",
+    UpstreamError 502 "UPSTREAM_ERROR",
+    UpstreamUnreachable 502 "UPSTREAM_UNREACHABLE",
+    UpstreamInvalid 502 "UPSTREAM_INVALID_REPLY",
+    UpstreamTooLarge 502 "UPSTREAM_REPLY_TOO_LARGE",
+    Overloaded 503 "OVERLOADED",
+    Stopping 503 "SHUTTING_DOWN",
+    LimiterUnavailable 503 "LIMITER_UNAVAILABLE",
+    SchemaUnavailable 503 "SCHEMA_UNAVAILABLE",
+    AuthUnavailable 503 "AUTH_UNAVAILABLE",
+    UpstreamTimeout 504 "UPSTREAM_TIMEOUT",
+}
+
+pub(super) struct Problem(Box<Details>);
+
+#[derive(Serialize)]
+pub(super) struct Details {
+    pub status: u16,
+    pub code: Cow<'static, str>,
+    pub detail: Cow<'static, str>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub errors: Vec<Error>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub data: Option<Box<RawValue>>,
+    #[serde(flatten)]
+    pub extensions: Map<String, Value>,
+    #[serde(skip)]
+    pub headers: Vec<(HeaderName, HeaderValue)>,
+}
+
+/// One of several errors: an upstream's, or those of a query that is not valid.
+pub(super) type Error = Map<String, Value>;
+
+impl std::ops::Deref for Problem {
+    type Target = Details;
+
+    fn deref(&self) -> &Details {
+        &self.0
+    }
+}
+
+impl std::ops::DerefMut for Problem {
+    fn deref_mut(&mut self) -> &mut Details {
+        &mut self.0
+    }
+}
+
+#[derive(Serialize)]
+struct Document<'a> {
+    title: &'a str,
+    #[serde(flatten)]
+    details: &'a Details,
+    #[serde(rename = "violated-policies", skip_serializing_if = "<[_]>::is_empty")]
+    violated: &'a [&'a str],
+    request_id: &'a str,
+}
+
+impl Problem {
+    pub fn new(code: Code, detail: impl Into<Cow<'static, str>>) -> Self {
+        let (status, detail) = (code.status(), detail.into());
+        let headers = if status == 503 { vec![(RETRY_AFTER, HeaderValue::from_static("1"))] } else { Vec::new() };
+        Self(Box::new(Details {
+            status,
+            code: code.text().into(),
+            detail,
+            errors: Vec::new(),
+            data: None,
+            extensions: Map::new(),
+            headers,
+        }))
+    }
+
+    /// A fault in one parameter. `message` reads on from its name.
+    pub fn parameter(code: Code, name: &str, message: &str) -> Self {
+        let name: String = name.chars().take(200).collect();
+        Self::new(code, format!("`{name}` {message}")).with("parameter", name)
+    }
+
+    pub fn with(mut self, key: &str, value: impl Into<Value>) -> Self {
+        self.extensions.insert(key.to_owned(), value.into());
+        self
+    }
+
+    pub fn with_header(mut self, name: HeaderName, value: HeaderValue) -> Self {
+        self.headers.push((name, value));
+        self
+    }
+
+    pub fn is_callers_fault(&self) -> bool {
+        self.status < 500
+    }
+
+    /// <https://www.rfc-editor.org/rfc/rfc9457>. `violated` names the limits that refused.
+    pub fn into_problem_json(self, violated: &[&str], request_id: &str) -> Answer {
+        let title =
+            StatusCode::from_u16(self.status).ok().and_then(|status| status.canonical_reason()).unwrap_or("Error");
+        let body = to_json(&Document { title, details: &self, violated, request_id });
+        Answer { status: self.status, content_type: "application/problem+json", body, headers: self.0.headers }
+    }
+
+    /// <https://spec.graphql.org/October2021/#sec-Errors>
+    pub fn into_graphql(self, violated: &[&str]) -> Answer {
+        let Details { status, code, detail, mut errors, mut extensions, headers, .. } = *self.0;
+        extensions.shift_insert(0, "code".into(), code.into());
+        extensions.extend((!violated.is_empty()).then(|| ("violated-policies".into(), violated.into())));
+        if errors.is_empty() {
+            errors.push(Map::from_iter([("message".into(), detail.into())]));
+        }
+        errors.iter_mut().for_each(|error| _ = error.insert("extensions".into(), extensions.clone().into()));
+        Answer { headers, ..Answer::json(status, to_json(&json!({ "errors": errors }))) }
+    }
+}
+
+fn to_json(value: &impl Serialize) -> Bytes {
+    let mut body = Vec::with_capacity(256);
+    serde_json::to_writer(&mut body, value).expect("keys are strings");
+    body.into()
+}

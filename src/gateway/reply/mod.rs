@@ -1,0 +1,55 @@
+//! Turns the upstream's reply into the caller's.
+
+mod errors;
+mod pick;
+mod shape;
+
+use actix_web::HttpResponse;
+use actix_web::body::{BoxBody, MessageBody};
+use actix_web::http::StatusCode;
+use actix_web::http::header::{CONTENT_TYPE, HeaderName, HeaderValue, SET_COOKIE};
+use bytes::Bytes;
+
+pub(super) use self::shape::shape;
+use super::call::{Call, REQUEST_ID};
+use super::problem::Problem;
+use super::{cors, rate_headers};
+
+pub(super) struct Answer {
+    pub status: u16,
+    pub content_type: &'static str,
+    pub body: Bytes,
+    pub headers: Vec<(HeaderName, HeaderValue)>,
+}
+
+impl Answer {
+    pub fn json(status: u16, body: Bytes) -> Self {
+        Self { status, content_type: "application/json", body, headers: Vec::new() }
+    }
+}
+
+/// Adds what every reply carries, errors included.
+pub(super) fn finish(call: &mut Call, outcome: Result<Answer, Problem>) -> HttpResponse {
+    let answer = outcome.unwrap_or_else(|problem| {
+        call.fate.code = Some(problem.code.clone());
+        match call.endpoint {
+            Some(endpoint) if endpoint.route().is_none() => problem.into_graphql(&call.limits_over(false)),
+            _ => problem.into_problem_json(&call.limits_over(false), str::from_utf8(&call.id).unwrap_or_default()),
+        }
+    });
+    call.fate.status = Some(answer.status);
+    let has_body = !matches!(answer.status, 204 | 205 | 304);
+    let body = if has_body { answer.body.boxed() } else { BoxBody::new(()) };
+    let mut response =
+        HttpResponse::with_body(StatusCode::from_u16(answer.status).unwrap_or(StatusCode::BAD_GATEWAY), body);
+    let headers = response.headers_mut();
+    if has_body {
+        headers.insert(CONTENT_TYPE, HeaderValue::from_static(answer.content_type));
+    }
+    headers.insert(REQUEST_ID.clone(), HeaderValue::from_maybe_shared(call.id.clone()).expect("an id is plain"));
+    rate_headers::add(call, headers);
+    cors::add_headers(call, headers);
+    answer.headers.into_iter().for_each(|(name, value)| headers.append(name, value));
+    call.cookies.drain(..).for_each(|cookie| headers.append(SET_COOKIE, cookie));
+    response
+}
