@@ -1,12 +1,16 @@
 //! querygate serves stored GraphQL operations as rate-limited REST routes. `docs/architecture.md` is the map.
 
 pub mod auth;
+pub mod cli;
 pub mod clock;
 pub mod config;
 pub mod db;
+pub mod demo;
 pub mod gateway;
 pub mod graphql;
 pub mod limit;
+pub mod node;
+pub mod server;
 pub mod snapshot;
 pub mod spelling;
 pub mod telemetry;
