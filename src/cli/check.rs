@@ -1,0 +1,128 @@
+//! `querygate check`
+
+use std::collections::BTreeSet;
+use std::io::{self, Write};
+
+use serde::Serialize;
+use serde_json::json;
+
+use super::{ConfigFile, Result, output, print_json};
+use crate::config::{At, Problems, Report};
+use crate::node::Schemas;
+use crate::snapshot::{Endpoint, Limit, Plan, Serves, Snapshot};
+use crate::upstream::NoSchema;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Serialize)]
+struct Summary {
+    route: String,
+    operation: Option<String>,
+    summary: Option<String>,
+    callers: String,
+    /// At the route's defaults.
+    cost: Option<u64>,
+    limits: Vec<String>,
+    /// The fields that dynamic mode refuses.
+    refused_fields: Vec<String>,
+}
+
+pub async fn run(config: &ConfigFile, arguments: Arguments) -> Result {
+    let checked = config.snapshot().await.and_then(|(snapshot, schemas)| Ok((notes(&snapshot, &schemas)?, snapshot)));
+    if let (Err(problems), true) = (&checked, arguments.json) {
+        print_json(&json!({ "ok": false, "problems": problems }))?;
+    }
+    let (notes, snapshot) = checked?;
+    let routes: Vec<_> = snapshot.endpoints.iter().map(|endpoint| summarise(&snapshot, endpoint)).collect();
+    if arguments.json {
+        return print_json(&json!({ "ok": true, "routes": routes, "notes": notes }));
+    }
+    let mut out = output();
+    routes.iter().try_for_each(|route| print(route, &mut out))?;
+    notes.iter().try_for_each(|note| writeln!(out, "Note: {note}"))?;
+    writeln!(out, "{} is valid.", config.path.display())?;
+    Ok(out.flush()?)
+}
+
+/// What a running gateway would put up with is an error here.
+fn notes(snapshot: &Snapshot, schemas: &Schemas) -> std::result::Result<Vec<String>, Report> {
+    let (mut notes, mut problems) = (snapshot.notes.clone(), Problems::default());
+    for (index, backend) in snapshot.backends.iter().enumerate() {
+        let (name, Some(problem)) = (&backend.upstream.name, schemas.problem(backend)) else { continue };
+        let mut endpoints = snapshot.endpoints.iter().filter(|endpoint| endpoint.backend_index == index);
+        match (&problem, endpoints.find(|endpoint| endpoint.may_be_priced(&snapshot.limits))) {
+            (NoSchema::Refused(_), Some(priced)) => problems.error(
+                &At::root().key("upstreams").key(name).key("schema"),
+                format!(
+                    "`{}` needs a price, and so a schema, but {problem}; give `schema` the path of a file",
+                    priced.name
+                ),
+            ),
+            _ => notes.push(format!("fields, types and costs were not checked against upstream `{name}`: {problem}")),
+        }
+    }
+    let formulas = snapshot.endpoints.iter().filter_map(|endpoint| endpoint.route()?.formula.as_ref());
+    let unsized_lists: BTreeSet<_> =
+        formulas.flat_map(|formula| formula.unsized_lists()).map(|field| field.to_string()).collect();
+    if !unsized_lists.is_empty() {
+        let (size, fields) = (snapshot.config().cost.default_list_size, Vec::from_iter(unsized_lists).join(", "));
+        notes
+            .push(format!("these lists have no size, so they are priced at {size} items; set `cost.fields`: {fields}"));
+    }
+    let problems = [snapshot.drift.0.clone(), snapshot.files.report(&problems).0].concat();
+    if problems.is_empty() { Ok(notes) } else { Err(Report(problems)) }
+}
+
+fn summarise(snapshot: &Snapshot, endpoint: &Endpoint) -> Summary {
+    let plans: Vec<_> = endpoint.plans(&snapshot.limits).flatten().collect();
+    let mut limits: Vec<_> = endpoint.limits(None).map(|limit| describe(limit, &plans)).collect();
+    for plan in &plans {
+        let own = plan.limits.iter().filter(|limit| limit.applies_to(&endpoint.key));
+        limits.extend(own.map(|limit| format!("plan {}, {}", plan.name, describe(limit, &[]))));
+    }
+    let guards = match &endpoint.serves {
+        Serves::Dynamic(dynamic) => dynamic.rules.as_ref().map_or(&[][..], |rules| &rules.guards),
+        Serves::Stored(_) => &[],
+    };
+    Summary {
+        route: endpoint.name.to_string(),
+        operation: endpoint.route().map(|route| route.operation.name.clone()),
+        summary: endpoint.route().and_then(|route| route.summary.clone()),
+        callers: match &endpoint.allow_plans {
+            Some(plans) => format!("for the plans {}", plans.join(", ")),
+            None if endpoint.public => "public".into(),
+            None => "needs a credential".into(),
+        },
+        cost: endpoint.default_cost(),
+        limits,
+        refused_fields: guards.iter().map(|guard| format!("{}: {}", guard.field, guard.reason)).collect(),
+    }
+}
+
+fn describe(limit: &Limit, plans: &[&Plan]) -> String {
+    let by_plan = limit.plans().filter(|(name, _)| plans.iter().any(|plan| plan.name == *name));
+    let by_plan: String = by_plan.map(|(plan, quota)| format!("; on plan {plan}, {}", limit.describe(quota))).collect();
+    format!("{}: {}{by_plan}", limit.name, limit.describe(limit.quota(None, std::iter::empty())))
+}
+
+fn print(route: &Summary, out: &mut impl Write) -> io::Result<()> {
+    let cost = route.cost.map(|cost| format!(", costs {cost}")).unwrap_or_default();
+    writeln!(
+        out,
+        "{}  ({}, {}{cost})",
+        route.route,
+        route.operation.as_deref().unwrap_or("dynamic mode"),
+        route.callers
+    )?;
+    route.summary.iter().chain(&route.limits).try_for_each(|line| writeln!(out, "  {line}"))?;
+    if route.limits.is_empty() {
+        writeln!(out, "  no limits")?;
+    }
+    route.refused_fields.iter().try_for_each(|field| writeln!(out, "  refuses {field}"))?;
+    writeln!(out)
+}

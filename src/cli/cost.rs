@@ -1,0 +1,130 @@
+//! `querygate cost`
+
+use std::collections::HashMap;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use serde_json::value::RawValue;
+
+use super::{ConfigFile, Result, output, print_json};
+use crate::graphql::{Library, Operation, Pricing, input};
+use crate::node::Schemas;
+use crate::snapshot::Snapshot;
+use crate::spelling::hint;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// A file of GraphQL, `-` for standard input, or the name of a stored operation
+    file: PathBuf,
+    /// The variables, as a JSON object
+    #[arg(long, value_name = "JSON", default_value = "{}")]
+    variables: String,
+    /// Which operation, if the file has several
+    #[arg(long, value_name = "NAME")]
+    operation: Option<String>,
+    /// Which upstream's schema, if there are several
+    #[arg(long, value_name = "NAME")]
+    upstream: Option<String>,
+    /// Also give the actual cost of the GraphQL reply in this file
+    #[arg(long, value_name = "FILE")]
+    reply: Option<PathBuf>,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub async fn run(config: &ConfigFile, arguments: Arguments) -> Result {
+    let (snapshot, schemas) = config.snapshot().await?;
+    let pricing = pricing(&snapshot, &schemas, arguments.upstream.as_deref())?;
+    let operation = operation(&snapshot.files.library, &arguments)?;
+    let formula = pricing.compile(&pricing.schema().validate(&operation).map_err(lines)?);
+    let variables: HashMap<String, &RawValue> = serde_json::from_str(&arguments.variables)
+        .map_err(|error| format!("--variables must be a JSON object: {error}"))?;
+    for variable in &operation.variables {
+        let checked =
+            variables.get(&variable.name).map(|json| input::check(json.get(), &variable.ty, Some(pricing.schema())));
+        checked
+            .transpose()
+            .map_err(|error| format!("--variables: `{}{}` {}", variable.name, error.path, error.message))?;
+    }
+    let names = || operation.variables.iter().map(|variable| &variable.name);
+    if let Some(unknown) = variables.keys().find(|given| !names().any(|name| name == *given)) {
+        return Err(format!("--variables: the operation has no `{unknown}`{}", hint(unknown, names())).into());
+    }
+    let tree = formula.explain(&|name| variables.get(name).map(|json| json.get()))?;
+    let measure = |file: &PathBuf| -> Result<u64> {
+        Ok(formula
+            .actual(read(file)?.as_bytes())
+            .ok_or(format!("{} is not a GraphQL reply with data", file.display()))?
+            .cost)
+    };
+    let actual = arguments.reply.as_ref().map(measure).transpose()?;
+    if arguments.json {
+        let mut json = serde_json::to_value(&tree)?;
+        actual.inspect(|actual| json["actual"] = (*actual).into());
+        return print_json(&json);
+    }
+    let mut out = output();
+    writeln!(out, "{}", tree.to_string().trim_end())?;
+    actual.iter().try_for_each(|actual| writeln!(out, "The reply costs {actual}."))?;
+    Ok(out.flush()?)
+}
+
+fn pricing<'a>(snapshot: &'a Snapshot, schemas: &Schemas, name: Option<&str>) -> Result<&'a Pricing> {
+    let names = || snapshot.config().upstreams.keys();
+    let backend = match (name, &snapshot.backends[..]) {
+        (None, [only]) => only,
+        (None, _) => return Err("say which upstream with --upstream".into()),
+        (Some(name), all) => all
+            .iter()
+            .find(|backend| backend.upstream.name == name)
+            .ok_or(format!("unknown upstream `{name}`{}", hint(name, names())))?,
+    };
+    let why = schemas.problem(backend).map_or("it has `schema: none`".into(), |problem| problem.to_string());
+    Ok(backend
+        .pricing
+        .as_ref()
+        .ok_or(format!("pricing needs the schema of upstream `{}`, but {why}", backend.upstream.name))?)
+}
+
+/// A file that does not stand alone may be one of the stored ones, which share their fragments.
+fn operation(stored: &Library, arguments: &Arguments) -> Result<std::sync::Arc<Operation>> {
+    let file = &arguments.file;
+    if let Some(operation) = stored.get(&file.to_string_lossy()).filter(|_| !file.exists()) {
+        return Ok(operation.clone());
+    }
+    let (alone, diagnostics) = Library::load(&[(file.clone(), read(file)?)]);
+    let is_here = |operation: &&std::sync::Arc<Operation>| {
+        operation.file.canonicalize().is_ok_and(|own| file.canonicalize().is_ok_and(|file| own == file))
+    };
+    let mut operations: Vec<_> = stored.names().filter_map(|name| stored.get(name)).filter(is_here).collect();
+    if operations.is_empty() {
+        if !diagnostics.is_empty() {
+            return Err(lines(diagnostics).into());
+        }
+        operations.extend(alone.names().filter_map(|name| alone.get(name)));
+    }
+    let names: Vec<_> = operations.iter().map(|operation| operation.name.as_str()).collect();
+    match (&arguments.operation, &operations[..]) {
+        (_, []) => Err(format!("{} holds no operation", file.display()).into()),
+        (None, [only]) => Ok((*only).clone()),
+        (None, _) => Err(format!("choose one of {} with --operation", names.join(", ")).into()),
+        (Some(name), all) => {
+            let found = all.iter().find(|operation| operation.name == *name);
+            Ok((*found.ok_or(format!("unknown operation `{name}`{}", hint(name, &names)))?).clone())
+        }
+    }
+}
+
+fn read(file: &Path) -> Result<String> {
+    let text = if file == "-" { io::read_to_string(io::stdin()) } else { std::fs::read_to_string(file) };
+    Ok(text.map_err(|error| format!("{}: {error}", file.display()))?.trim_start_matches('\u{feff}').to_owned())
+}
+
+fn lines(diagnostics: Vec<crate::graphql::Diagnostic>) -> String {
+    diagnostics
+        .iter()
+        .map(|one| format!("{}:{}: {}", one.file.display(), one.line, one.message))
+        .collect::<Vec<_>>()
+        .join("\n")
+}

@@ -1,0 +1,39 @@
+//! What the demo tells its user to try.
+
+use super::Demo;
+
+fn album_query(photos: u32) -> String {
+    let fields =
+        "url uploadAt publisher { fullName avatar } comments(first: 10) { content sender { fullName avatar } }";
+    format!(r#"{{"query":"{{ photos(first: {photos}) {{ {fields} }} }}"}}"#)
+}
+
+pub fn tour(demo: &Demo) -> String {
+    let (gateway, album, folder) =
+        (format!("http://{}", demo.server.address), demo.album, demo.folder.path().display());
+    let (key, affordable, too_dear) = ("-H 'X-API-Key: demo-free-key'", album_query(10), album_query(100));
+    format!(
+        r#"The gateway is at {gateway}, in front of a GraphQL server at http://{album}/graphql.
+Its files are in {folder}; edit them, and it reloads. Ctrl-C stops it.
+
+A stored query as a REST route:
+  curl -i {gateway}/users/1
+
+A mutation, with an API key:
+  curl {key} {gateway}/users -d '{{"fullName":"Sam Sample","email":"sam@example.com"}}'
+
+This route allows 3 calls a minute, so the fourth gets a 429:
+  for i in 1 2 3 4; do curl -s -o /dev/null -w '%{{http_code}}\n' {gateway}/home; done
+
+A login. After five wrong passwords for one account, this address gets a 429:
+  curl {gateway}/login -d '{{"email":"ann@example.com","password":"correct horse"}}'
+  for i in 1 2 3 4 5 6; do curl -s -o /dev/null -w '%{{http_code}}\n' {gateway}/login -d '{{"email":"ann@example.com","password":"guess"}}'; done
+
+Raw GraphQL is priced. This query costs 3400, and is refused:
+  curl {key} {gateway}/graphql -d '{too_dear}'
+
+This one costs 340, so a budget of 2000 a minute lets five through:
+  for i in 1 2 3 4 5 6; do curl -s -o /dev/null -w '%{{http_code}} cost %header{{x-query-cost}}\n' {key} {gateway}/graphql -d '{affordable}'; done
+"#
+    )
+}

@@ -1,0 +1,79 @@
+//! One running gateway, and the work that keeps it current: reloads, schemas and the database. No call waits for any of it.
+
+mod reload;
+mod schemas;
+mod storage;
+mod upkeep;
+
+use std::io::Write;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+pub use self::reload::Reloads;
+pub use self::schemas::Schemas;
+pub use self::storage::Storage;
+pub use self::upkeep::start_upkeep;
+use crate::clock::Clock;
+use crate::config::{Environment, Files, Fingerprint, Report};
+use crate::db::DbError;
+use crate::gateway::Gateway;
+use crate::snapshot::{Snapshot, Surroundings};
+
+pub struct Options {
+    pub config: PathBuf,
+    pub environment: Environment,
+    pub clock: Clock,
+    pub access_log: Box<dyn Write + Send>,
+}
+
+pub struct Node {
+    pub gateway: Arc<Gateway>,
+    pub storage: Storage,
+    pub schemas: Schemas,
+    pub reloads: Mutex<Reloads>,
+    config: PathBuf,
+    environment: Environment,
+    /// What the last load read. Holding it is the right to publish a snapshot.
+    seen: tokio::sync::Mutex<Fingerprint>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum StartError {
+    #[error("{0}")]
+    Files(#[from] Report),
+    #[error(
+        "the database {0} cannot be opened: {1}\nIt is needed for `admin`, and for limits of a day or longer; set `database` to a place that can be written."
+    )]
+    Database(String, DbError),
+    #[error("cannot listen on {0}: {1}")]
+    Listen(String, std::io::Error),
+}
+
+impl Node {
+    /// Neither an upstream nor a database server needs to be up.
+    pub async fn start(Options { config, environment, clock, access_log }: Options) -> Result<Arc<Self>, StartError> {
+        let (mut seen, schemas) = (Fingerprint::default(), Schemas::default());
+        let files = Arc::new(Files::load(&config, &environment, &mut seen)?);
+        schemas.fetch_briefly(&files, false).await;
+        let surroundings = Surroundings { schemas: schemas.known(), ..Surroundings::default() };
+        let snapshot = Snapshot::build(files, &surroundings)?;
+        snapshot.notes.iter().for_each(|note| tracing::info!("{note}"));
+        snapshot.drift.0.iter().for_each(|problem| tracing::error!("{problem}"));
+        let reloads = Mutex::new(Reloads { last_at: clock.now(), ..Reloads::default() });
+        let gateway = Gateway::new(snapshot, surroundings.stats, clock, access_log);
+        let storage = Storage::start(&gateway).await?;
+        let node = Arc::new(Self { gateway, storage, schemas, reloads, config, environment, seen: seen.into() });
+        let plans = &node.gateway.snapshot().limits.plans;
+        if node.gateway.directory.accounts_by_plan().keys().any(|plan| !plans.contains_key(plan)) {
+            node.rebuild().await;
+        }
+        Ok(node)
+    }
+}
+
+/// Keeps slow work off the thread that runs the node's timers.
+async fn aside<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+    tokio::task::spawn_blocking(work).await.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()))
+}

@@ -1,0 +1,147 @@
+//! A node's dealings with the database: accounts come in, and usage and quotas go out.
+
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use tokio::sync::Mutex;
+
+use super::StartError;
+use crate::clock::micros;
+use crate::db::{Batch, Db, DbError, QuotaRow};
+use crate::gateway::Gateway;
+use crate::limit::{History, Key, RedisStore};
+
+#[derive(Default)]
+pub struct Storage {
+    db: OnceLock<Db>,
+    is_failing: AtomicBool,
+    /// `None` until accounts and quotas have been loaded.
+    revision: Mutex<Option<u64>>,
+    outbox: Mutex<Outbox>,
+}
+
+struct Outbox {
+    /// With `sequence`, this lets the database apply a batch once, however often it is sent.
+    run: String,
+    sequence: u64,
+    unconfirmed: Option<Batch>,
+}
+
+impl Default for Outbox {
+    fn default() -> Self {
+        Self { run: format!("{:032x}", fastrand::u128(..)), sequence: 0, unconfirmed: None }
+    }
+}
+
+impl Storage {
+    /// A file that cannot be opened is a mistake; a server that does not answer is an outage.
+    pub(super) async fn start(gateway: &Gateway) -> Result<Self, StartError> {
+        let storage = Self::default();
+        match (storage.try_sync(gateway).await, &gateway.snapshot().database.file) {
+            (Err(error), Some(file)) => return Err(StartError::Database(file.display().to_string(), error)),
+            (result, _) => _ = storage.note(result),
+        }
+        Ok(storage)
+    }
+
+    /// `None` if nothing needs one, or it has not been reached yet.
+    pub fn db(&self) -> Option<&Db> {
+        self.db.get()
+    }
+
+    pub fn is_up(&self) -> bool {
+        self.db().is_some() && !self.is_failing.load(Relaxed)
+    }
+
+    /// Brings in what has changed, on this node or another.
+    pub async fn sync(&self, gateway: &Gateway) {
+        self.note(self.try_sync(gateway).await);
+    }
+
+    async fn try_sync(&self, gateway: &Gateway) -> Result<(), DbError> {
+        let (mut revision, snapshot) = (self.revision.lock().await, gateway.snapshot());
+        let db = match self.db() {
+            Some(db) => db,
+            None if snapshot.database.is_needed() => {
+                gateway.has_database.store(true, Relaxed);
+                let db = Db::open(&snapshot.database.url).await?;
+                self.db.get_or_init(|| db)
+            }
+            None => return Ok(()),
+        };
+        if revision.is_none() {
+            gateway.memory.restore(self.histories(db, gateway).await?);
+        }
+        let changes = db.changes_since(revision.unwrap_or(0)).await?;
+        *revision = Some(changes.revision);
+        if !changes.resets.is_empty() {
+            gateway.memory.forget(changes.resets.iter().copied().map(Key));
+        }
+        gateway.directory.apply(changes);
+        Ok(())
+    }
+
+    /// Writes all that has been counted. Returns whether that worked; if not, nothing is lost.
+    pub async fn flush(&self, gateway: &Gateway) -> bool {
+        match self.db() {
+            Some(db) => self.note(self.try_flush(db, gateway).await).is_some(),
+            None => !gateway.has_database.load(Relaxed),
+        }
+    }
+
+    async fn try_flush(&self, db: &Db, gateway: &Gateway) -> Result<(), DbError> {
+        let Outbox { run, sequence, unconfirmed } = &mut *self.outbox.lock().await;
+        if let Some(batch) = unconfirmed {
+            db.write_batch(run, *sequence, batch, gateway.clock.now()).await?;
+        }
+        *sequence += 1;
+        *unconfirmed = Some(gateway.tallies.take()).filter(|batch| *batch != Batch::default());
+        if let Some(batch) = unconfirmed {
+            db.write_batch(run, *sequence, batch, gateway.clock.now()).await?;
+        }
+        *unconfirmed = None;
+        Ok(())
+    }
+
+    /// Returns whether Redis now has every saved quota.
+    pub(super) async fn restore_to(&self, redis: &RedisStore, gateway: &Gateway) -> bool {
+        let Some(db) = self.db() else { return false };
+        match self.note(self.histories(db, gateway).await) {
+            Some(histories) => redis.restore(&histories, gateway.clock.now()).await,
+            None => false,
+        }
+    }
+
+    async fn histories(&self, db: &Db, gateway: &Gateway) -> Result<Vec<History>, DbError> {
+        self.try_flush(db, gateway).await?;
+        let history = |rows: &[QuotaRow]| History {
+            key: Key(rows[0].counter),
+            amounts: rows.iter().filter(|row| row.amount > 0).map(|row| (row.at, row.amount as u64)).collect(),
+            expires: rows.iter().map(|row| row.expires).max().unwrap_or(0),
+        };
+        Ok(db
+            .load_quotas(gateway.clock.now())
+            .await?
+            .chunk_by(|one, next| one.counter == next.counter)
+            .map(history)
+            .collect())
+    }
+
+    pub(super) async fn prune(&self, gateway: &Gateway) {
+        if let Some(db) = self.db() {
+            self.note(db.prune(gateway.clock.now(), micros(gateway.snapshot().config().usage.keep.0)).await);
+        }
+    }
+
+    /// Logs the start and the end of an outage.
+    fn note<T>(&self, result: Result<T, DbError>) -> Option<T> {
+        match (&result, self.is_failing.swap(result.is_err(), Relaxed)) {
+            (Err(error), false) => {
+                tracing::warn!("the database failed ({error}); known keys keep working, and usage is held")
+            }
+            (Ok(_), true) => tracing::info!("the database is back"),
+            _ => {}
+        }
+        result.ok()
+    }
+}

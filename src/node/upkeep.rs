@@ -1,0 +1,98 @@
+//! The node's recurring jobs. Each has its own task, so that a slow one delays no other.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::task::JoinSet;
+use tokio::time::{Instant, sleep};
+
+use super::{Node, aside};
+use crate::gateway::Worker;
+
+const WATCH_FILES: Duration = Duration::from_millis(100);
+/// Bounds how much a killed process loses, and how long another node takes to see a change.
+const DATABASE: Duration = Duration::from_millis(400);
+const FLUSH_LOG: Duration = Duration::from_millis(100);
+const SWEEP: Duration = Duration::from_secs(5);
+const PRUNE: Duration = Duration::from_secs(600);
+const SECOND: Duration = Duration::from_secs(1);
+
+/// The jobs stop when the set is dropped.
+pub async fn start_upkeep(node: &Arc<Node>) -> JoinSet<()> {
+    let mut jobs = JoinSet::new();
+    jobs.spawn_local(every(WATCH_FILES, node.clone(), watch_files));
+    jobs.spawn_local(every(SECOND / 4, node.clone(), refresh_schemas));
+    jobs.spawn_local(every(SECOND, node.clone(), refresh_token_keys));
+    jobs.spawn_local(every(FLUSH_LOG, node.clone(), flush_log));
+    jobs.spawn_local(every(SWEEP, node.clone(), sweep));
+    jobs.spawn_local(every(DATABASE, node.clone(), async |node| node.storage.sync(&node.gateway).await));
+    jobs.spawn_local(every(DATABASE, node.clone(), async |node| _ = node.storage.flush(&node.gateway).await));
+    jobs.spawn_local(every(PRUNE, node.clone(), async |node| node.storage.prune(&node.gateway).await));
+
+    let (worker, mut is_owed) = (Worker::start(node.gateway.clone()).await, false);
+    let mut restore_quotas = async move |node: &Arc<Node>| {
+        let limiter = worker.limiter();
+        let Some(redis) = limiter.redis().filter(|_| node.storage.db().is_some()) else { return };
+        is_owed |= redis.may_have_lost_counts().await == Some(true);
+        is_owed = is_owed && !(redis.is_up() && node.storage.restore_to(redis, &node.gateway).await);
+    };
+    restore_quotas(node).await;
+    jobs.spawn_local(every(SECOND / 4, node.clone(), restore_quotas));
+    jobs
+}
+
+async fn every(pause: Duration, node: Arc<Node>, mut job: impl AsyncFnMut(&Arc<Node>)) {
+    loop {
+        job(&node).await;
+        sleep(pause).await;
+    }
+}
+
+async fn watch_files(node: &Arc<Node>) {
+    let began = Instant::now();
+    if node.files_changed().await {
+        let _ = node.reload().await;
+    } else {
+        // With thousands of files, look less often, so that it stays near one percent of a core.
+        sleep((began.elapsed() * 100).saturating_sub(WATCH_FILES).min(SECOND)).await;
+    }
+}
+
+async fn refresh_schemas(node: &Arc<Node>) {
+    let backends = node.gateway.snapshot().backends.clone();
+    let changed = node.schemas.fetch_due(&backends).await;
+    if changed {
+        node.rebuild().await;
+    }
+    // The files may have been refused only because they were ahead of the upstream.
+    if changed && !node.reloads.lock().last_problems.0.is_empty() {
+        let _ = node.reload().await;
+    }
+}
+
+async fn refresh_token_keys(node: &Arc<Node>) {
+    node.gateway.clock.catch_up();
+    let verifier = node.gateway.snapshot().callers.tokens.as_ref().map(|tokens| tokens.verifier.clone());
+    if let Some(verifier) = verifier {
+        verifier.refresh_if_stale(node.gateway.clock.now()).await;
+    }
+}
+
+async fn flush_log(node: &Arc<Node>) {
+    let gateway = node.gateway.clone();
+    if gateway.access_log.has_lines() {
+        aside(move || gateway.access_log.flush()).await;
+    }
+}
+
+async fn sweep(node: &Arc<Node>) {
+    let gateway = node.gateway.clone();
+    if let overflowed @ 1.. = gateway.memory.take_overflowed() {
+        tracing::warn!("`counters.max_keys` is reached: {overflowed} charges went to shared overflow counters");
+    }
+    if let lost @ 1.. = gateway.access_log.take_lost() {
+        tracing::warn!("{lost} lines of the access log could not be written");
+    }
+    gateway.stats.forget_unused();
+    aside(move || gateway.memory.sweep()).await;
+}
