@@ -2,4 +2,6 @@
 //! `tests/run` installs; it runs them too.
 
 mod db;
+mod fleet;
+mod limiter;
 mod support;

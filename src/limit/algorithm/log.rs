@@ -58,6 +58,18 @@ impl Log {
         (list, total)
     }
 
+    fn prune(&mut self, rule: &Rule, now: Micros) {
+        let (live, total) = self.live(rule, now);
+        match (live.len(), self) {
+            (0, log) => *log = Self::default(),
+            (kept, Self::Many(entries)) => {
+                entries.list.drain(..entries.list.len() - kept);
+                entries.total = total;
+            }
+            (_, Self::One(..)) => {}
+        }
+    }
+
     pub fn wait(&self, rule: &Rule, now: Micros, amount: u64) -> Micros {
         let (list, mut total) = self.live(rule, now);
         let last = list.last().map_or(0, |entry| entry.at);
@@ -73,10 +85,10 @@ impl Log {
     }
 
     pub fn take(&mut self, rule: &Rule, now: Micros, delay: Micros, amount: u64) -> Micros {
+        self.prune(rule, now);
         let (live, total) = self.live(rule, now);
         let at = (now + delay).max(live.last().map_or(0, |entry| entry.at));
-        let (entry, kept) = (Entry { at, amount: narrow(amount) }, live.len());
-        let expires = Expiry::at(at + rule.rate.period.length());
+        let (entry, expires) = (Entry { at, amount: narrow(amount) }, Expiry::at(at + rule.rate.period.length()));
         match self {
             _ if total == 0 => *self = Self::One(entry, expires),
             Self::One(first, _) => {
@@ -85,8 +97,7 @@ impl Log {
                 *self = Self::Many(Box::new(entries));
             }
             Self::Many(entries) => {
-                entries.list.drain(..entries.list.len() - kept);
-                (entries.total, entries.expires) = (total, expires);
+                entries.expires = expires;
                 entries.push(rule, entry);
             }
         }
@@ -94,6 +105,7 @@ impl Log {
     }
 
     pub fn give_back(&mut self, rule: &Rule, now: Micros, stamp: Micros, amount: u64) {
+        self.prune(rule, now);
         if stamp + rule.rate.period.length() <= now {
             return;
         }

@@ -8,10 +8,15 @@ local ADMIT, REFUND, SURCHARGE, RELEASE, EXEMPT, RESET = 1, 2, 3, 4, 5, 7
 local UNSEEN, WITHIN, COUNTED, OVER = 0, 1, 2, 3
 local SECOND, DAY, MAX_COUNT, MAX_DEBT, SLICES, ENTRY = 1e6, 864e8, 4294967295, 2 ^ 63, 64, 12
 
-local now = read('<d', ARGV[1])
+-- A clock that the caller gives may stand still, so keys are then kept longer than it says.
+local now, slack = read('<d', ARGV[1]), 3600 * SECOND
 if now == 0 then
   local time = redis.call('TIME')
-  now = time[1] * SECOND + time[2]
+  now, slack = time[1] * SECOND + time[2], 0
+end
+
+local function milliseconds(span)
+  return string.format('%d', ceil((span + slack) / 1000))
 end
 
 local function expiry(moment)
@@ -239,7 +244,7 @@ local function slots()
     wait = function(set, rule) return set.held < rule.capacity and 0 or SECOND end,
     take = function(set)
       set.held = set.held + redis.call('ZADD', set.key, digits(now + span), lease)
-      if redis.call('PTTL', set.key) < span / 1000 then redis.call('PEXPIRE', set.key, digits(ceil(span / 1000))) end
+      if redis.call('PTTL', set.key) < span / 1000 then redis.call('PEXPIRE', set.key, milliseconds(span)) end
       return now
     end,
     give_back = function(set) set.held = set.held - redis.call('ZREM', set.key, lease) end,
@@ -293,7 +298,7 @@ end
 
 local function store(key, value, expires)
   if expires > now then
-    redis.call('SET', KEYS[key], value, 'PX', string.format('%d', ceil((expires - now) / 1000)))
+    redis.call('SET', KEYS[key], value, 'PX', milliseconds(expires - now))
   else
     redis.call('DEL', KEYS[key])
   end

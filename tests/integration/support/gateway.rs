@@ -24,7 +24,7 @@ pub struct Setup {
     pub clock: Clock,
     pub environment: Environment,
     /// Goes before the YAML that the test gives.
-    preamble: String,
+    pub preamble: String,
 }
 
 impl Setup {

@@ -4,6 +4,8 @@ mod upstream;
 
 pub mod postgres;
 pub mod process;
+pub mod redis;
+pub mod tls;
 
 use std::time::Duration;
 

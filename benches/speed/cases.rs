@@ -1,0 +1,172 @@
+//! The work that is measured.
+
+use jsonwebtoken::{EncodingKey, Header};
+use serde_json::json;
+
+use crate::rig::request;
+
+pub const SCHEMA: &str = "
+    type Query { user(id: ID!): User  users(first: Int): [User!]! }
+    type Mutation { login(email: String!, password: String!): Session  save(note: String!): User }
+    type Session { token: String }
+    type User { id: ID!  name: String  email: String  avatar: String  friends(first: Int): [User!] }";
+
+pub const OPERATIONS: &str = "
+    query GetUser($id: ID!) { user(id: $id) { id name email avatar } }
+    query ListUsers { users(first: 900) { id name email avatar } }
+    mutation Save($note: String!) { save(note: $note) { id } }
+    mutation Login($email: String!, $password: String!) { login(email: $email, password: $password) { token } }";
+
+/// A log, a bucket and a quota, none of which runs out.
+const LIMITS: &str =
+    "{ requests: 1000000000/min, bursts: { rate: 1000000/s, burst: 2000000 }, monthly: 4000000000/month }";
+const BUDGET: &str = "{ points: { rate: 4000000000/s, unit: cost } }";
+const SECRET: &str = "a secret that only this benchmark uses";
+const KEY: &str = "X-API-Key: key-00000000\r\n";
+
+#[derive(Clone)]
+pub struct Case {
+    pub name: &'static str,
+    /// The most CPU for a request, as a multiple of nginx's.
+    pub target: Option<f64>,
+    pub status: u16,
+    /// `########` in it stands for one of `numbers` numbers.
+    pub request: String,
+    pub numbers: u64,
+    pub reply: String,
+    pub workers: usize,
+    pub uses_redis: bool,
+    pub logs: bool,
+    pub has_admin: bool,
+    limits: &'static str,
+    routes: String,
+    accounts: u64,
+    more: String,
+}
+
+fn user(number: usize) -> serde_json::Value {
+    json!({ "id": number.to_string(), "name": format!("Sample User {number}"), "email": format!("user{number}@example.com"), "avatar": format!("https://example.com/{number}.png") })
+}
+
+fn users(count: usize) -> String {
+    json!({ "data": { "users": (0..count).map(user).collect::<Vec<_>>() } }).to_string()
+}
+
+fn route(name: &str, settings: &str) -> String {
+    format!("  {name}: {{ {settings} }}\n")
+}
+
+impl Case {
+    pub fn plain() -> Self {
+        Self {
+            name: "Stored route: API key, three limits",
+            target: Some(1.35),
+            status: 200,
+            request: request("GET /users/7", KEY, ""),
+            numbers: 1,
+            reply: json!({ "data": { "user": user(7) } }).to_string(),
+            workers: 1,
+            uses_redis: false,
+            logs: false,
+            has_admin: false,
+            limits: LIMITS,
+            routes: route("GET /users/{id}", "operation: GetUser, select: user"),
+            accounts: 1,
+            more: String::new(),
+        }
+    }
+
+    pub fn with_routes(self, count: u64) -> Self {
+        let settings = "operation: GetUser, select: user, limits: { own: 1000000/s }";
+        let routes = (0..count).map(|number| route(&format!("GET /r{number:08}/{{id}}"), settings)).collect();
+        Self { routes, numbers: count, request: request("GET /r########/7", KEY, ""), ..self }
+    }
+
+    pub fn with_accounts(self, count: u64) -> Self {
+        Self {
+            accounts: count,
+            numbers: count,
+            request: request("GET /users/7", "X-API-Key: key-########\r\n", ""),
+            ..self
+        }
+    }
+
+    /// All but where things listen.
+    pub fn yaml(&self) -> String {
+        let accounts: String = (0..self.accounts)
+            .map(|number| format!("  a{number}: {{ plan: paid, keys: key-{number:08} }}\n"))
+            .collect();
+        let Self { workers, logs, limits, routes, more, .. } = self;
+        format!(
+            "workers: {workers}\nlog: {{ access: {logs} }}\nplans: {{ paid: {{ limits: {limits} }} }}\naccounts:\n{accounts}routes:\n{routes}{more}\n"
+        )
+    }
+}
+
+pub fn all() -> Vec<Case> {
+    let case = |name, target| Case { name, target, ..Case::plain() };
+    let one_route = |settings: &str| route("GET /users/{id}", &format!("operation: GetUser, select: user, {settings}"));
+    let large = |name, target, count, settings: &str| Case {
+        reply: users(count),
+        request: request("GET /users", KEY, ""),
+        routes: route("GET /users", &format!("operation: ListUsers, {settings}")),
+        ..case(name, target)
+    };
+    let dynamic = |name, target, alias: &str| {
+        let query = format!(
+            "query Profile($id: ID!) {{ user(id: $id) {{ id name email avatar friends(first: 5) {{ {alias}: id name friends(first: 2) {{ id name }} }} }} }}"
+        );
+        let request = request("POST /graphql", KEY, &json!({ "query": query, "variables": { "id": "7" } }).to_string());
+        Case { request, numbers: 99_999_989, limits: BUDGET, more: "dynamic: {}".into(), ..case(name, Some(target)) }
+    };
+    let claims = json!({ "sub": "a0", "plan": "paid", "exp": 4_000_000_000_u64 });
+    let token =
+        jsonwebtoken::encode(&Header::default(), &claims, &EncodingKey::from_secret(SECRET.as_bytes())).unwrap();
+    let login = "operation: Login, login: { account: email, success: login.token, per_ip: 1000/15min }";
+    let no_quota = "{ requests: 1000000000/min, bursts: { rate: 1000000/s, burst: 2000000 }, hourly: { rate: 4000000000/hour, algorithm: fixed_window } }";
+    vec![
+        Case::plain(),
+        Case { uses_redis: true, ..case("The same, limits in Redis", Some(1.6)) },
+        large("100 KB reply passed through", Some(1.4), 900, "response: graphql"),
+        large("100 KB reply, `data` cut out", Some(2.3), 900, ""),
+        dynamic("Dynamic query seen before, with a budget", 1.45, "friend_id"),
+        dynamic("Dynamic query never seen before", 2.9, "f########"),
+        Case { status: 429, routes: one_route("limits: { own: 1/hour }"), ..case("A 429", Some(0.6)) },
+        Case { routes: one_route("cache: { ttl: 1hour }"), ..case("A cache hit", Some(0.6)) },
+        Case { has_admin: true, ..case("Stored route, metrics on", Some(1.35)) },
+        Case { logs: true, ..case("Stored route, access log on", None) },
+        Case {
+            request: request("GET /users/7", &format!("Authorization: Bearer {token}\r\n"), ""),
+            more: format!("auth: {{ jwt: {{ secret: {SECRET} }} }}"),
+            ..case("Stored route, a JWT for the key", None)
+        },
+        case("10,000 routes, all in use", None).with_routes(10_000),
+        Case { limits: no_quota, ..case("100,000 accounts, all in use, no database", None).with_accounts(100_000) },
+        case("100,000 accounts, all in use, usage written", None).with_accounts(100_000),
+        Case {
+            request: request("GET /users/########", KEY, ""),
+            numbers: 1_000_000,
+            routes: one_route("limits: { own: { rate: 1000/hour, per: param.id, algorithm: fixed_window } }"),
+            ..case("A million live counters", None)
+        },
+        Case {
+            request: request(
+                "POST /notes",
+                KEY,
+                &json!({ "note": "A line of \"notes\".\n".repeat(45_000) }).to_string(),
+            ),
+            routes: route("POST /notes", "operation: Save"),
+            ..case("1 MB request", None)
+        },
+        large("10 MB reply, `data` cut out", None, 88_000, ""),
+        Case {
+            request: request("POST /login", "", r#"{"email":"User########@example.com","password":"correct horse"}"#),
+            numbers: 10_000,
+            reply: r#"{"data":{"login":{"token":"0123456789abcdef"}}}"#.into(),
+            routes: route("POST /login", login),
+            ..case("A login", None)
+        },
+        Case { limits: BUDGET, ..large("Cost settled on a 100 KB reply", None, 900, "response: graphql") },
+        Case { workers: 2, ..case("Two workers on one hot counter", None) },
+    ]
+}
