@@ -121,7 +121,8 @@ pub fn all() -> Vec<Case> {
     };
     let claims = json!({ "sub": "a0", "plan": "paid", "exp": 4_000_000_000_u64 });
     let token =
-        jsonwebtoken::encode(&Header::default(), &claims, &EncodingKey::from_secret(SECRET.as_bytes())).unwrap();
+        jsonwebtoken::encode(&Header::default(), &claims, &EncodingKey::from_secret(SECRET.as_bytes()).unwrap())
+            .unwrap();
     let login = "operation: Login, login: { account: email, success: login.token, per_ip: 1000/15min }";
     let no_quota = "{ requests: 1000000000/min, bursts: { rate: 1000000/s, burst: 2000000 }, hourly: { rate: 4000000000/hour, algorithm: fixed_window } }";
     vec![

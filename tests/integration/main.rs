@@ -1,7 +1,15 @@
 //! One binary for all tests that use sockets, files or servers. Those marked `ignore` need a server that
 //! `tests/run` installs; it runs them too.
 
+mod cache;
+mod configuration;
 mod db;
+mod dynamic;
+mod faults;
 mod fleet;
 mod limiter;
+mod limits;
+mod login;
+mod routes;
+mod schema;
 mod support;

@@ -1,0 +1,192 @@
+//! Loading, checking and reloading the files.
+
+use futures_util::StreamExt;
+use serde_json::json;
+
+use crate::support::process::{Served, run};
+use crate::support::{Setup, Upstream, eventually};
+
+const OPERATIONS: &str = "query GetUser($id: ID!, $first: Int) { user(id: $id) { id } } mutation Save { save }";
+const DATA: &str = r#"{"data":{"user":{"id":1}}}"#;
+
+fn offline() -> Setup {
+    Setup::with_upstream("http://127.0.0.1:1/", "schema: none").operations(OPERATIONS)
+}
+
+#[tokio::test]
+async fn each_mistake_names_its_place_and_cause() {
+    let route = |settings: &str| format!("routes:\n  GET /u/{{id}}: {{ operation: GetUser, {settings} }}");
+    for (yaml, expected) in [
+        ("lissen: 1".into(), ":4: lissen: unknown key; did you mean `listen`?"),
+        ("plans: {}\nplans: {}".into(), ":5: plans: this key is given twice"),
+        ("max_body: ${NOT_SET}".into(), "max_body: the environment variable `NOT_SET` is not set"),
+        ("keep_alive: 75".into(), "`75` needs a unit of time"),
+        ("plans:\n\tfree: {}".into(), "indent with plain spaces"),
+        ("admin: { token: ${TOKEN} }".into(), "put quotes round a value that holds a brace"),
+        ("admin: {}".into(), "does not start without a token"),
+        (
+            "routes:\n  GET /s: { operation: Save }".into(),
+            ":5: routes.\"GET /s\".operation: a mutation cannot be on GET",
+        ),
+        ("routes:\n  GET /u/{ids}: { operation: GetUser }".into(), "has no variable `ids`; did you mean `id`?"),
+        ("routes:\n  GET /u: { operation: getUsr }".into(), "unknown operation `getUsr`; did you mean `GetUser`?"),
+        ("routes:\n  GET /u: {}".into(), "`operation` is required"),
+        (route("") + "\n  get /u/:first/: { operation: GetUser }", "matches the same calls as `GET /u/{id}`"),
+        (route("select: usr"), "did you mean `user`?"),
+        (route("upstream: upp"), "unknown upstream `upp`; did you mean `up`?"),
+        (route("allow_plans: pro"), "unknown plan `pro`"),
+        (route("params: { first: { default: ten } }"), "params.first.default: `first`: must be an integer"),
+        (route("params: { first: { default: 0, min: 1 } }"), "outside `min` and `max`"),
+        (route("params: { id: { from: account } }"), "cannot be fixed or bound too"),
+        (route("cache: { ttl: 1s, shared: true }, params: { first: { from: header.N } }"), "cannot bind a parameter"),
+        (route("max_cost: 5"), "pricing needs a schema"),
+        (route("limits: { a: { rate: 1/s, per: param.ID } }"), "did you mean `id`?"),
+        (route("limits: { a: { rate: 1/s, algorithm: sliding_log, burst: 2 } }"), "only a token bucket has a `burst`"),
+        (route("limits: { a: 100 }"), "a rate needs a period"),
+        (route("limits: { a: 1/s }") + "\nlimits: { a: 1/s }", "another limit on the same calls has this name"),
+        (route("") + "\nlimits: { a: { rate: 1/s, routes: GET /v } }", "unknown route `GET /v`"),
+        ("plans: { a: { limits: { n: 1/min } }, b: { limits: { n: 1/day } } }".into(), "must agree on `algorithm`"),
+        ("limits: { search: 1/s }\naccounts: { a: { overrides: { serch: 2/s } } }".into(), "did you mean `search`?"),
+        ("plans: { free: {} }\naccounts: { a: { keys: k } }".into(), "give the account a plan"),
+        ("accounts: { a: { keys: hunter2 }, b: { keys: hunter2 } }".into(), "account `a` has the same key"),
+        ("counters: { redis: 'http://:hunter2@host' }".into(), "counters.redis: is not a URL"),
+        ("cors: { origins: '*', credentials: true }".into(), "list the origins"),
+    ] {
+        let output = run(&offline().yaml(&yaml), &["check"]).await;
+        assert!(
+            !output.ok && output.stderr.starts_with("config/querygate.yaml:") && output.stderr.contains(expected),
+            "{yaml}\n{}",
+            output.stderr
+        );
+        assert_eq!((output.stderr.lines().count(), output.stderr.contains("hunter2")), (1, false), "{}", output.stderr);
+    }
+}
+
+#[tokio::test]
+async fn all_errors_are_reported_together() {
+    let yaml = "ipv6_prefix: 999\nlimits: { a: 1/fortnight }\nroutes:\n  GET /a: { operation: Nope, publik: 1 }\n  POST /b: { operation: Save, select: x }";
+    let output = run(&offline().yaml(yaml), &["check", "--json"]).await;
+    let report: serde_json::Value = serde_json::from_str(&output.stdout).unwrap();
+    let lines: Vec<_> = report["problems"].as_array().unwrap().iter().map(|problem| problem["line"].clone()).collect();
+    assert_eq!((output.ok, json!(lines)), (false, json!([4, 5, 7, 7, 8])), "{}", output.stderr);
+
+    let broken = offline()
+        .file("queries/more/broken.GQL", "\nquery B { ...Missing }")
+        .yaml("routes: { GET /b: { operation: B } }");
+    assert!(run(&broken, &["check"]).await.stderr.contains("broken.GQL:2: "));
+}
+
+#[tokio::test]
+async fn files_as_people_save_them_mean_the_same() {
+    let clean = "plans:\n  free:\n    limits:\n      monthly: { rate: 10000/month }\nroutes:\n  GET /users/{id}:\n    operation: GetUser\n    public: true\n    limits:\n      own: { rate: 100/min, burst: 20 }\n";
+    let check = async |setup: Setup| {
+        let output = run(&setup, &["check"]).await;
+        assert!(output.ok, "{}", output.stderr);
+        output.stdout
+    };
+    let expected = check(offline().yaml(clean)).await;
+    assert!(expected.contains("own: 100 calls each minute, in bursts of up to 20, per account"), "{expected}");
+    for (from, to) in [
+        ("GET /users/{id}", "get   /users/:id/"),
+        ("100/min", "100 per minute"),
+        ("100/min, burst: 20", "'${RATE:-100/m}', burst: '${BURST}', algorithm: Token-Bucket"),
+        ("{ rate: 10000/month }", "10,000/month"),
+        ("true", "yes"),
+        ("routes:", "accounts:\nnetworks: []\ncors:\nroutes:"),
+        (
+            "routes:\n  GET /users/{id}:\n    operation: GetUser",
+            "x-base: &base { operation: GetUser, public: false }\nroutes:\n  GET /users/{id}:\n    <<: *base",
+        ),
+    ] {
+        assert_eq!(check(offline().variable("BURST", 20).yaml(&clean.replace(from, to))).await, expected, "{to}");
+    }
+    let windows = |text: &str| format!("\u{feff}{}", text.replace('\n', "\r\n"));
+    let setup = offline().operations(&windows("# A comment\nmutation Save {\n save\n}\n"));
+    let setup = setup.file("queries/GetUser.graphql", windows("query ($id: ID!) {\n user(id: $id) { id }\n}"));
+    let whole = windows(&(setup.preamble.clone() + clean));
+    assert_eq!(check(setup.file("config/querygate.yaml", whole)).await, expected);
+}
+
+#[tokio::test]
+async fn names_and_keys_that_look_like_numbers_stay_as_written() {
+    let upstream = Upstream::answering(DATA).await;
+    let yaml = "accounts:\n  1.10: { keys: [1e5, 0x1F, 123456789012345678901234567890123456789012, '$${x}'] }\nroutes: { 'GET /u/{id}': { operation: GetUser } }";
+    let gateway = Setup::new(&upstream).operations(OPERATIONS).yaml(yaml).start().await;
+    for key in ["1e5", "0x1F", "123456789012345678901234567890123456789012", "${x}"] {
+        assert_eq!(gateway.call("GET /u/1").key(key).await.status, 200, "{key}");
+    }
+    assert_eq!(upstream.last().header("x-querygate-account"), Some("1.10"));
+    assert!(!gateway.setup.path("config/querygate.db").exists());
+}
+
+fn with_status(status: u16) -> String {
+    format!("routes: {{ 'GET /u/{{id}}': {{ operation: GetUser, public: true, status: {status} }} }}")
+}
+
+#[tokio::test]
+async fn changed_files_are_picked_up_and_bad_ones_are_not() {
+    let upstream = Upstream::answering(DATA).await;
+    let setup = Setup::new(&upstream).operations(OPERATIONS).yaml(&with_status(200));
+    let served = Served::start(&setup).await;
+    let setup = setup.yaml(&with_status(201));
+    eventually("a renamed file is read", async || served.call("GET /u/1").await.status == 201).await;
+
+    std::fs::write(setup.path("queries/all.graphql"), "query GetUser($id: ID!) { renamed }").unwrap();
+    eventually("an edited operation is read", async || {
+        served.call("GET /u/1").await.status == 201 && upstream.last().body.contains("renamed")
+    })
+    .await;
+
+    let setup = setup.yaml(&with_status(999));
+    served.wait_for_log("last good configuration is still in use").await;
+    assert!(served.log().contains("`999` is not") && served.call("GET /u/1").await.status == 201);
+    served.process.signal("HUP");
+    eventually("SIGHUP reloads", async || served.log().matches("last good").count() == 2).await;
+
+    // As Kubernetes does it: the file is a link through a folder link that is swapped.
+    let setup = setup.yaml(&with_status(202));
+    let text = std::fs::read_to_string(setup.config()).unwrap();
+    let setup = setup.file("config/..1/file", &text).file("config/..2/file", text.replace("202", "203"));
+    for (target, link, status) in
+        [("..1", "..data", 202), ("..data/file", "querygate.yaml", 202), ("..2", "..data", 203)]
+    {
+        std::os::unix::fs::symlink(target, setup.path("config/..new")).unwrap();
+        std::fs::rename(setup.path("config/..new"), setup.path("config").join(link)).unwrap();
+        eventually("the link is followed", async || served.call("GET /u/1").await.status == status).await;
+    }
+}
+
+#[tokio::test]
+async fn reloading_under_load_fails_no_call() {
+    let upstream = Upstream::answering(DATA).await;
+    let gateway =
+        Setup::new(&upstream).variable("WORKERS", 2).operations(OPERATIONS).yaml(&with_status(200)).start().await;
+    let replies = futures_util::stream::repeat_with(|| gateway.call("GET /u/1").into_future()).buffer_unordered(16);
+    let reloads = async {
+        for round in 0..30 {
+            gateway.reload(&with_status(200 + round % 2)).await.unwrap();
+        }
+    };
+    let statuses: std::collections::BTreeSet<_> = replies.take_until(reloads).map(|reply| reply.status).collect().await;
+    assert_eq!(Vec::from_iter(statuses), [200, 201]);
+    assert!(upstream.received().iter().filter(|seen| seen.reuse == 0).count() <= 64, "connections outlast reloads");
+}
+
+#[tokio::test]
+async fn the_access_log_keeps_callers_text_as_text() {
+    let upstream = Upstream::answering(DATA).await;
+    let yaml = |format: &str| {
+        format!("log: {{ format: {format} }}\naccounts: {{ 'a \"b\"': {{ keys: hunter2 }} }}\n{}", with_status(200))
+    };
+    let gateway = Setup::new(&upstream).operations(OPERATIONS).yaml(&yaml("text")).start().await;
+    let call = || gateway.call("GET /u/%0Ax?first=5").key("hunter2").header("X-Request-Id", "r1");
+    call().await;
+    gateway.call("GET /healthz").await;
+    gateway.reload(&yaml("json")).await.unwrap();
+    call().await;
+    let expected = [
+        r#"2030-01-15T00:00:00.000Z r1 127.0.0.1 GET "/u/%0Ax" 200 0.000ms account="a \"b\"""#,
+        r#"{"time":"2030-01-15T00:00:00.000Z","request_id":"r1","client":"127.0.0.1","method":"GET","path":"/u/%0Ax","status":200,"micros":0,"route":"GET /u/{id}","account":"a \"b\""}"#,
+    ];
+    assert_eq!(Vec::from_iter(gateway.access_log().lines()), expected);
+}

@@ -1,0 +1,251 @@
+//! Upstreams and callers that misbehave. Each call gets the right status, and leaks no slot.
+
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::TcpStream;
+use tokio::time::timeout;
+
+use crate::support::process::{self, Served};
+use crate::support::tls::Certificates;
+use crate::support::{Act, Gate, Gateway, PATIENCE, Setup, Upstream, eventually, free_port};
+
+const DATA: &str = r#"{"data":{"a":1}}"#;
+const OPERATIONS: &str = "query Q { a } mutation M($text: String) { a }";
+const ROUTES: &str = "
+limits: { slot: { concurrent: 1 } }
+routes:
+  GET /q: { operation: Q, public: true }
+  GET /hasty: { operation: Q, public: true, timeout: 50ms }
+  GET /counted: { operation: Q, public: true, limits: { own: 1/hour } }
+  POST /m: { operation: M, public: true }
+";
+
+async fn start(settings: &str) -> (Upstream, Gateway) {
+    let upstream = Upstream::answering(DATA).await;
+    let setup =
+        Setup::with_upstream(&upstream.url(), "schema: none, max_in_flight: 1, max_reply: 20MB").operations(OPERATIONS);
+    let gateway = setup.yaml(&format!("{settings}{ROUTES}")).start().await;
+    (upstream, gateway)
+}
+
+async fn open(address: impl tokio::net::ToSocketAddrs, bytes: &str) -> TcpStream {
+    let mut stream = TcpStream::connect(address).await.unwrap();
+    stream.write_all(bytes.as_bytes()).await.unwrap();
+    stream
+}
+
+/// All that comes before the gateway closes the connection.
+async fn rest(mut stream: TcpStream) -> String {
+    let mut bytes = Vec::new();
+    let _ = timeout(PATIENCE, stream.read_to_end(&mut bytes)).await.expect("the connection closes");
+    String::from_utf8(bytes).unwrap()
+}
+
+#[tokio::test]
+async fn an_upstream_that_misbehaves() {
+    let (upstream, gateway) = start("").await;
+    let head = |framing: &str| format!("HTTP/1.1 200 OK\r\n{framing}\r\n\r\n");
+    let elsewhere = Upstream::answering(DATA).await;
+    for (request, act, verdict) in [
+        ("GET /hasty", Act::HangAfter(String::new()), "504 UPSTREAM_TIMEOUT"),
+        ("GET /hasty", Act::HangAfter(head("Content-Length: 99") + "{"), "504 UPSTREAM_TIMEOUT"),
+        ("GET /q", Act::CloseAfter(String::new()), "502 UPSTREAM_INVALID_REPLY"),
+        ("GET /q", Act::CloseAfter("not HTTP\r\n\r\n".into()), "502 UPSTREAM_INVALID_REPLY"),
+        ("GET /q", Act::CloseAfter(head("Content-Length: 99") + DATA), "502 UPSTREAM_INVALID_REPLY"),
+        ("GET /q", Act::json(&DATA[..DATA.len() - 1]), "502 UPSTREAM_INVALID_REPLY"),
+        ("GET /q", Act::json("<html>Bad gateway</html>"), "502 UPSTREAM_INVALID_REPLY"),
+        ("GET /q", Act::json("[".repeat(1_000_000)), "502 UPSTREAM_INVALID_REPLY"),
+        (
+            "GET /q",
+            Act::Reply(307, format!("Location: {}\r\n", elsewhere.url()), DATA.into()),
+            "502 UPSTREAM_INVALID_REPLY",
+        ),
+        ("GET /q", Act::HangAfter(head("Content-Length: 99999999999")), "502 UPSTREAM_REPLY_TOO_LARGE"),
+        (
+            "GET /q",
+            Act::Endless(head("Transfer-Encoding: chunked"), format!("10000\r\n{}\r\n", " ".repeat(0x10000))),
+            "502 UPSTREAM_REPLY_TOO_LARGE",
+        ),
+    ] {
+        upstream.will(act);
+        assert_eq!(gateway.call(request).await.verdict(), verdict);
+        upstream.will(Act::json(DATA));
+        assert_eq!(gateway.call("GET /q").await.status, 200, "after {verdict}");
+    }
+    assert_eq!(elsewhere.calls(), 0);
+}
+
+#[tokio::test]
+async fn on_a_dead_pooled_connection_a_query_is_retried_and_a_mutation_never_runs_twice() {
+    let upstream =
+        Upstream::start(|seen| if seen.reuse > 0 { Act::CloseAfter(String::new()) } else { Act::json(DATA) }).await;
+    let gateway = Setup::new(&upstream).operations(OPERATIONS).yaml(ROUTES).start().await;
+    assert_eq!(gateway.statuses(20, |gateway| gateway.call("GET /q")).await, [200; 20]);
+    let before = upstream.calls();
+    assert!(before > 20);
+    assert!(gateway.statuses(20, |gateway| gateway.call("POST /m")).await.contains(&502));
+    assert_eq!(upstream.calls() - before, 20);
+}
+
+#[tokio::test]
+async fn replicas_share_calls_evenly_and_one_that_is_down_is_stepped_round() {
+    let (up, also_up, port) = (Upstream::answering(DATA).await, Upstream::answering(DATA).await, free_port());
+    let yaml = format!(
+        "upstreams: {{ up: {{ schema: none, url: ['{}', 'http://127.0.0.1:{port}', '{}'] }} }}{ROUTES}",
+        up.url(),
+        also_up.url()
+    );
+    let gateway = Setup::bare().operations(OPERATIONS).yaml(&yaml).start().await;
+    assert_eq!(gateway.statuses(40, |gateway| gateway.call("POST /m")).await, [200; 40]);
+    assert!(up.calls().abs_diff(also_up.calls()) <= 2);
+    let back = Upstream::start_on(port, None, |_| Act::json(DATA)).await;
+    gateway.advance(querygate::clock::SECOND);
+    gateway.statuses(30, |gateway| gateway.call("POST /m")).await;
+    assert_eq!(back.calls(), 10);
+}
+
+#[tokio::test]
+async fn an_https_upstream_must_have_a_trusted_certificate() {
+    let certificates = Certificates::generate();
+    let upstream = Upstream::start_on(0, Some(certificates.acceptor), |_| Act::json(DATA)).await;
+    for (authority, verdict) in
+        [(certificates.authority, "200"), (Certificates::generate().authority, "502 UPSTREAM_UNREACHABLE")]
+    {
+        let setup = Setup::with_upstream(&format!("https://{}/", upstream.address), "schema: none, ca_file: ca.pem");
+        let gateway = setup.file("config/ca.pem", authority).operations(OPERATIONS).yaml(ROUTES).start().await;
+        assert_eq!(gateway.call("GET /q").await.verdict(), verdict);
+    }
+}
+
+#[tokio::test]
+async fn a_caller_who_hangs_up_frees_its_slot_but_stays_charged() {
+    let (upstream, gateway) = start("").await;
+    upstream.will(Act::HangAfter(String::new()));
+    let stream = open(gateway.address, "GET /counted HTTP/1.1\r\nHost: x\r\n\r\n").await;
+    upstream.wait_for_calls(1).await;
+    stream.set_zero_linger().unwrap();
+    drop(stream);
+    eventually("it is logged", async || gateway.access_log().contains(" 499 ")).await;
+    upstream.will(Act::json(DATA));
+    assert_eq!((gateway.call("GET /q").await.status, gateway.call("GET /counted").await.status), (200, 429));
+}
+
+#[tokio::test]
+async fn slow_and_oversized_senders_are_cut_off() {
+    let (upstream, gateway) = start("read_timeout: 100ms\nmax_body: 1KB").await;
+    let post = "POST /m HTTP/1.1\r\nHost: x\r\n";
+    for (bytes, status) in [
+        (post.to_owned(), "408"),
+        (format!("GET /healthz HTTP/1.1\r\nHost: x\r\n\r\n{post}"), "408"),
+        (format!("{post}Content-Length: 20\r\n\r\n{{"), "408"),
+        (format!("{post}Content-Length: 1001\r\n\r\n"), "413"),
+        (
+            format!(
+                "{post}Connection: close\r\nTransfer-Encoding: chunked\r\n\r\n3e9\r\n{}\r\n0\r\n\r\n",
+                " ".repeat(1001)
+            ),
+            "413",
+        ),
+        (format!("{post}Connection: close\r\nContent-Encoding: gzip\r\nContent-Length: 2\r\n\r\n{{}}"), "415"),
+    ] {
+        let reply = rest(open(gateway.address, &bytes).await).await;
+        assert!(reply.contains(&format!("HTTP/1.1 {status}")), "{bytes:.80}: {reply}");
+    }
+    assert_eq!(upstream.calls(), 0);
+}
+
+#[tokio::test]
+async fn a_caller_who_never_reads_holds_no_slot_and_is_cut_off() {
+    let (upstream, gateway) = start("read_timeout: 100ms\nkeep_alive: 200ms").await;
+    upstream.will(Act::json(format!(r#"{{"data":{{"a":"{}"}}}}"#, "x".repeat(16 << 20))));
+    let mut stream = open(gateway.address, "GET /q HTTP/1.1\r\nHost: x\r\n\r\n").await;
+    stream.peek(&mut [0]).await.unwrap();
+    upstream.will(Act::json(DATA));
+    assert_eq!(gateway.call("GET /q").await.status, 200);
+    if cfg!(target_os = "linux") {
+        eventually("the connection is reset", async || stream.write_all(b"\r\n").await.is_err()).await;
+    }
+}
+
+#[tokio::test]
+async fn ten_thousand_idle_connections_keep_nobody_out() {
+    let upstream = Upstream::answering(DATA).await;
+    let served = Served::start(&Setup::new(&upstream).operations(OPERATIONS).yaml(ROUTES)).await;
+    assert!(rlimit::increase_nofile_limit(20_000).unwrap() >= 12_000, "this test needs `ulimit -Hn` of 12,000");
+    let mut idle = Vec::new();
+    for _ in 0..10_000 {
+        idle.push(open(&served.address, "").await);
+    }
+    assert_eq!(served.call("GET /q").await.status, 200);
+}
+
+#[tokio::test]
+async fn with_no_file_descriptors_left_calls_are_refunded_and_service_resumes() {
+    let upstream = Upstream::answering(DATA).await;
+    let setup = Setup::new(&upstream).operations(OPERATIONS).yaml(ROUTES);
+    let mut command = std::process::Command::new("sh");
+    command.args(["-c", "ulimit -n 64 && exec \"$0\" serve >/dev/null", env!("CARGO_BIN_EXE_querygate")]);
+    let served = Served::spawn(command.current_dir(setup.folder.path()).envs(&setup.environment.0)).await;
+    assert_eq!(served.call("GET /healthz").await.status, 200);
+    let mut hogs = Vec::new();
+    for _ in 0..80 {
+        hogs.push(open(&served.address, "").await);
+    }
+    served.wait_for_log("Too many open files").await;
+    assert_eq!(served.call("GET /counted").await.verdict(), "502 UPSTREAM_UNREACHABLE");
+    drop(hogs);
+    eventually("the call passes", async || served.call("GET /counted").await.status == 200).await;
+}
+
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn a_log_on_a_full_disk_fails_no_call() {
+    let upstream = Upstream::answering(DATA).await;
+    let setup = Setup::new(&upstream).operations(OPERATIONS).yaml(ROUTES);
+    let full = std::fs::File::options().write(true).open("/dev/full").unwrap();
+    let served = Served::spawn(process::command(&setup, &["serve"]).stdout(full)).await;
+    eventually("the loss is reported", async || {
+        assert_eq!(served.call("GET /q").await.status, 200);
+        served.log().contains("access log could not be written")
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn a_signal_loses_no_call_in_flight() {
+    for signal in ["TERM", "INT"] {
+        let (gate, answered) = (Gate::default(), &AtomicUsize::new(0));
+        let (held, upstream) = (Act::json(DATA).after(&gate), Upstream::answering("").await);
+        upstream.will(held);
+        let setup =
+            Setup::new(&upstream).operations(OPERATIONS).yaml("routes: { POST /m: { operation: M, public: true } }");
+        let mut served = Served::start(&setup).await;
+        let _idle = open(&served.address, "GET /healthz HTTP/1.1\r\nHost: x\r\n\r\n").await;
+        let calls = futures_util::future::join_all((0..50).map(async |_| {
+            assert_eq!(served.call("POST /m").await.status, 200);
+            answered.fetch_add(1, Relaxed);
+        }));
+        let stop = async {
+            upstream.wait_for_calls(50).await;
+            served.process.signal(signal);
+            eventually("it stops listening", async || TcpStream::connect(&served.address).await.is_err()).await;
+            gate.open();
+        };
+        tokio::join!(calls, stop);
+        assert!(served.process.exit().await.success() && answered.load(Relaxed) == 50);
+    }
+}
+
+#[tokio::test]
+async fn readiness_fails_while_calls_are_still_served() {
+    let upstream = Upstream::answering(DATA).await;
+    let served = Served::start(
+        &Setup::new(&upstream).operations(OPERATIONS).yaml(&format!("shutdown: {{ delay: 1hour }}{ROUTES}")),
+    )
+    .await;
+    assert_eq!(served.call("GET /readyz").await.status, 200);
+    served.process.signal("TERM");
+    eventually("it is not ready", async || served.call("GET /readyz").await.status == 503).await;
+    assert_eq!((served.call("GET /healthz").await.status, served.call("GET /q").await.status), (200, 200));
+}
