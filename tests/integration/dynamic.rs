@@ -93,6 +93,9 @@ async fn refusals_are_graphql_errors_and_reach_no_upstream() {
     );
     assert_eq!(post(&gateway, "free", json!([{ "query": DOCUMENT }])).await.verdict(), "400 UNSUPPORTED");
     assert_eq!(ask(&gateway, "", DOCUMENT).await.verdict(), "401 UNAUTHENTICATED");
+    let modern =
+        ask(&gateway, "free", "{").header("Accept", "application/graphql-response+json,application/json;q=0.9").await;
+    assert_eq!(modern.header("content-type"), Some("application/graphql-response+json"));
     let repeated = r#"{"query":"query ($n: Int) { items(first: $n) { id } }","variables":{"n":1,"n":999}}"#;
     assert_eq!(gateway.call("POST /graphql").key("free").body(repeated).await.status, 400);
     assert_eq!(

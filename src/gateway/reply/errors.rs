@@ -31,12 +31,19 @@ impl Errors {
     }
 
     /// For errors in the envelope.
-    pub fn into_problem(self, statuses: &Statuses) -> Problem {
+    pub fn into_problem(self, statuses: &Statuses, http_status: u16) -> Problem {
         let (first, code) = (&self.list[0], code_of(&self.list[0]));
         let declared = first["extensions"]["http"]["status"].as_u64().filter(|status| (400..600).contains(status));
+        // Apollo Server and Yoga move a resolver's `extensions.http.status` out of the body, to the reply itself.
+        let moved = Some(http_status).filter(|status| (400..500).contains(status) && first.get("path").is_some());
+        // graphql-js gives a bad variable no code.
+        let bad_variable =
+            message_of(first).is_some_and(|message| message.starts_with("Variable \"$")) && code.is_none();
         let status = (code.as_deref().and_then(|code| statuses.configured(code)))
             .or(declared.map(|status| status as u16))
             .or_else(|| Statuses::built_in(code.as_deref()?))
+            .or(moved)
+            .or(bad_variable.then_some(400))
             .unwrap_or(statuses.fallback());
         let errors = self.list.iter().map(|error| {
             let parts = [

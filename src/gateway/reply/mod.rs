@@ -7,13 +7,15 @@ mod shape;
 use actix_web::HttpResponse;
 use actix_web::body::{BoxBody, MessageBody};
 use actix_web::http::StatusCode;
-use actix_web::http::header::{CONTENT_TYPE, HeaderName, HeaderValue, SET_COOKIE};
+use actix_web::http::header::{ACCEPT, CONTENT_TYPE, HeaderName, HeaderValue, SET_COOKIE};
 use bytes::Bytes;
 
 pub(super) use self::shape::shape;
 use super::call::{Call, REQUEST_ID};
 use super::problem::Problem;
 use super::{cors, rate_headers};
+
+const GRAPHQL_RESPONSE: &str = "application/graphql-response+json";
 
 pub(super) struct Answer {
     pub status: u16,
@@ -30,13 +32,19 @@ impl Answer {
 
 /// Adds what every reply carries, errors included.
 pub(super) fn finish(call: &mut Call, outcome: Result<Answer, Problem>) -> HttpResponse {
-    let answer = outcome.unwrap_or_else(|problem| {
+    let is_dynamic = call.endpoint.is_some_and(|endpoint| endpoint.route().is_none());
+    let mut answer = outcome.unwrap_or_else(|problem| {
         call.fate.code = Some(problem.code.clone());
-        match call.endpoint {
-            Some(endpoint) if endpoint.route().is_none() => problem.into_graphql(&call.limits_over(false)),
-            _ => problem.into_problem_json(&call.limits_over(false), str::from_utf8(&call.id).unwrap_or_default()),
+        if is_dynamic {
+            return problem.into_graphql(&call.limits_over(false));
         }
+        problem.into_problem_json(&call.limits_over(false), str::from_utf8(&call.id).unwrap_or_default())
     });
+    // Under any other type, a client takes an error status for a proxy's, and does not read the errors.
+    let accepts = |accept| memchr::memmem::find(accept, GRAPHQL_RESPONSE.as_bytes()).is_some();
+    if is_dynamic && answer.status >= 400 && call.header(ACCEPT).is_some_and(accepts) {
+        answer.content_type = GRAPHQL_RESPONSE;
+    }
     call.fate.status = Some(answer.status);
     let has_body = !matches!(answer.status, 204 | 205 | 304);
     let body = if has_body { answer.body.boxed() } else { BoxBody::new(()) };

@@ -84,11 +84,11 @@ fn read(call: &mut Call, endpoint: &Endpoint, request: &Request, reply: &Reply) 
     call.fate.logged_in = !call.fate.had_errors && envelope.as_ref().is_some_and(|envelope| envelope.is_success);
     match (envelope, shaping, refusal) {
         (Some(envelope), None, _) => Ok(Answer::json(reply.status, envelope.relayed(&reply.body))),
-        (Some(envelope), Some(route), None) => envelope.answer(route, &reply.body),
+        (Some(envelope), Some(route), None) => envelope.answer(route, reply),
         (envelope, _, Some(code)) => {
             let errors = envelope
                 .and_then(|envelope| envelope.errors)
-                .map(|(_, errors)| errors.into_problem(&Statuses::default()));
+                .map(|(_, errors)| errors.into_problem(&Statuses::default(), reply.status));
             let mut problem = Problem::new(code, "the upstream refused the call");
             if let Some(mut errors) = errors {
                 (problem.errors, problem.detail) = (std::mem::take(&mut errors.errors), errors.detail.clone());
@@ -160,19 +160,19 @@ impl<'a> Envelope<'a> {
         }
     }
 
-    fn answer(mut self, route: &Route, whole: &Bytes) -> Result<Answer, Problem> {
+    fn answer(mut self, route: &Route, reply: &Reply) -> Result<Answer, Problem> {
         let is_guarded = route.login.as_ref().is_some_and(|login| login.success.is_some());
         let is_tolerable = route.allows_partial && self.selected.is_some() && !is_guarded;
         let error_count = self.errors.as_ref().map(|(_, errors)| (ERROR_COUNT.clone(), errors.count().into()));
         let mut problem =
             match (self.errors.take().filter(|_| !is_tolerable), self.errors_as_data.take(), self.selected) {
-                (Some((_, errors)), ..) => errors.into_problem(&route.statuses),
+                (Some((_, errors)), ..) => errors.into_problem(&route.statuses, reply.status),
                 (None, Some(errors), _) => errors.into_data_problem(&route.statuses),
                 _ if is_guarded && !self.is_success => Problem::new(Code::LoginFailed, "the login failed"),
                 (None, None, Some(json)) => {
                     return Ok(Answer {
                         headers: error_count.into_iter().collect(),
-                        ..Answer::json(route.status, whole.slice_ref(json.as_bytes()))
+                        ..Answer::json(route.status, reply.body.slice_ref(json.as_bytes()))
                     });
                 }
                 (None, None, None) if route.null_status < 300 => {

@@ -1,0 +1,18 @@
+# shellcheck shell=bash
+
+has() {
+  command -v "$1" >/dev/null
+}
+
+# Takes Debian's names for packages.
+install_packages() {
+  (($# > 0)) || return 0
+  if ! has apt-get; then
+    echo "Install these, or their like, and run this again: $*" >&2
+    return 1
+  fi
+  local -a as_root=()
+  ((EUID == 0)) || as_root=(sudo)
+  "${as_root[@]}" apt-get update -qq
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "$@"
+}
