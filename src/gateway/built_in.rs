@@ -3,24 +3,69 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use actix_web::http::Method;
+use actix_web::http::header::{CACHE_CONTROL, CONTENT_SECURITY_POLICY, HeaderValue, X_CONTENT_TYPE_OPTIONS};
 use bytes::Bytes;
+use tokio::sync::OnceCell;
+use tokio::task::{spawn, spawn_blocking};
 
 use super::call::Call;
 use super::cors;
 use super::problem::{Code, Problem};
 use super::reply::Answer;
+use crate::openapi::{self, viewer};
 
 pub(super) async fn answer(call: &mut Call<'_>) -> Result<Answer, Problem> {
     let path = call.head.uri.path().trim_end_matches('/');
-    if !matches!(path, "/healthz" | "/readyz") {
-        return Err(Problem::new(Code::RouteNotFound, "no route has this path"));
+    let is_docs = matches!(path, "/docs" | "/openapi.json") && call.snapshot.config().docs;
+    if !is_docs && !matches!(path, "/healthz" | "/readyz") {
+        return Err(not_found());
     }
     if !matches!(call.head.method, Method::GET | Method::HEAD) {
         return cors::answer_other_method(call, &["GET", "HEAD"]);
     }
-    call.fate.is_unrecorded = true;
-    if path == "/readyz" && call.gateway.is_stopping.load(Relaxed) {
-        return Err(Problem::new(Code::Stopping, "the gateway is shutting down"));
+    call.fate.is_unrecorded = !is_docs;
+    match path {
+        "/docs" => viewer_file(call.head.uri.query()).await,
+        "/openapi.json" => {
+            let snapshot = call.view.snapshot.clone();
+            let document = made_once(snapshot, |snapshot| &snapshot.openapi, |snapshot| openapi::document(snapshot));
+            Ok(Answer::json(200, document.await))
+        }
+        "/readyz" if call.gateway.is_stopping.load(Relaxed) => {
+            Err(Problem::new(Code::Stopping, "the gateway is shutting down"))
+        }
+        _ => Ok(Answer::json(200, Bytes::from_static(br#"{"status":"ok"}"#))),
     }
-    Ok(Answer::json(200, Bytes::from_static(br#"{"status":"ok"}"#)))
+}
+
+fn not_found() -> Problem {
+    Problem::new(Code::RouteNotFound, "no route has this path")
+}
+
+async fn viewer_file(query: Option<&str>) -> Result<Answer, Problem> {
+    let file = viewer::File::for_query(query).ok_or_else(not_found)?;
+    let headers = [
+        (CONTENT_SECURITY_POLICY, viewer::CONTENT_SECURITY_POLICY),
+        (X_CONTENT_TYPE_OPTIONS, "nosniff"),
+        (CACHE_CONTROL, "max-age=3600"),
+    ];
+    Ok(Answer {
+        status: 200,
+        content_type: file.content_type,
+        body: made_once(file, |file| &file.content, |file| file.read()).await,
+        headers: headers.map(|(name, value)| (name, HeaderValue::from_static(value))).into(),
+    })
+}
+
+/// Fills the owner's cell off this thread. That is a task of its own, so a caller who hangs up does not make the
+/// next one start again.
+async fn made_once<T>(owner: T, cell: fn(&T) -> &OnceCell<Bytes>, make: fn(&T) -> Bytes) -> Bytes
+where
+    T: Clone + Send + Sync + 'static,
+{
+    let filled = spawn(async move {
+        let copy = owner.clone();
+        cell(&owner).get_or_try_init(|| spawn_blocking(move || make(&copy))).await.cloned()
+    });
+    filled.await.flatten().expect("making a built-in file does not panic")
 }

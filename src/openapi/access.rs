@@ -1,0 +1,54 @@
+//! Who may call an endpoint.
+
+use serde_json::{Value, json};
+
+use crate::config::Source;
+use crate::snapshot::{Endpoint, Plan, Snapshot, Supply};
+
+pub(super) fn schemes(snapshot: &Snapshot) -> Value {
+    let header = &snapshot.config().auth.key_header.written;
+    let mut schemes = json!({ "apiKey": { "type": "apiKey", "in": "header", "name": header } });
+    if snapshot.callers.tokens.is_some() {
+        schemes["bearer"] = json!({ "type": "http", "scheme": "bearer", "bearerFormat": "JWT" });
+    }
+    schemes
+}
+
+/// The ways to be let in. An empty one stands for no credential.
+pub(super) fn security(snapshot: &Snapshot, endpoint: &Endpoint) -> Value {
+    let has_tokens = snapshot.callers.tokens.is_some();
+    let needs_token = has_tokens && needed_sources(endpoint).any(|source| matches!(source, Source::Claim(_)));
+    let ways = [
+        (!needs_token).then(|| json!({ "apiKey": [] })),
+        has_tokens.then(|| json!({ "bearer": [] })),
+        serves_anonymous(snapshot, endpoint).then(|| json!({})),
+    ];
+    ways.into_iter().flatten().collect()
+}
+
+/// The plans whose callers are served. `None` stands for callers who have no plan.
+pub(super) fn plans<'a>(snapshot: &'a Snapshot, endpoint: &'a Endpoint) -> Vec<Option<&'a Plan>> {
+    let is_served = |plan: &Plan| plan.name != "anonymous" || serves_anonymous(snapshot, endpoint);
+    endpoint.plans(&snapshot.limits).filter(|plan| plan.is_none_or(is_served)).collect()
+}
+
+fn serves_anonymous(snapshot: &Snapshot, endpoint: &Endpoint) -> bool {
+    let plan = snapshot.limits.plans.get("anonymous").map(|plan| plan.name.as_str());
+    let is_lacking = |source: &Source| match source {
+        Source::Account | Source::Claim(_) => true,
+        Source::Plan => plan.is_none(),
+        Source::Ip | Source::Header(_) | Source::Body => false,
+    };
+    endpoint.public && endpoint.allows(plan) && !needed_sources(endpoint).any(is_lacking)
+}
+
+/// What a call gets 401 without, even on a public route.
+fn needed_sources(endpoint: &Endpoint) -> impl Iterator<Item = &Source> {
+    let of_params =
+        endpoint.route().into_iter().flat_map(|route| &route.params).filter_map(|param| match &param.supply {
+            Supply::Bound { source, default: None } => Some(source),
+            _ => None,
+        });
+    let headers = endpoint.backend.upstream.bound_headers.iter().filter(|header| header.default.is_none());
+    of_params.chain(headers.map(|header| &header.source))
+}

@@ -1,0 +1,117 @@
+//! Replies to calls that fail.
+
+use serde_json::{Value, json};
+
+use super::components::Components;
+use super::{Builder, headers};
+
+const PROBLEM: &str = "Problem";
+const GRAPHQL_ERROR: &str = "GraphQLError";
+const GRAPHQL_REPLY: &str = "GraphQLReply";
+pub(super) const SCHEMA_NAMES: [&str; 3] = [PROBLEM, GRAPHQL_ERROR, GRAPHQL_REPLY];
+
+/// What the body of an endpoint's errors is.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Format {
+    Problem,
+    GraphQL,
+    /// The gateway's own errors are problems, and the upstream's pass through.
+    ProblemOrGraphQL,
+}
+
+fn meaning(status: Option<u16>) -> &'static str {
+    match status {
+        Some(400) => "A value is missing, unknown or not valid, or the call costs too much.",
+        Some(401) => "A credential is missing or wrong, or a login failed.",
+        Some(403) => "The caller may not do this.",
+        Some(404) => "Nothing was found.",
+        Some(405) => "A mutation must be sent by POST.",
+        Some(408) => "The body did not arrive in time.",
+        Some(409) => "The call conflicts with what exists.",
+        Some(413) => "The body is too large.",
+        Some(415) => "The body is compressed or multipart.",
+        Some(422) => "The service refused the values.",
+        Some(429) => "The call is over a limit.",
+        Some(502) => "The service failed, or could not be reached.",
+        Some(503) => "The call cannot be served at the moment.",
+        Some(504) => "The service did not answer in time. It may have run the call.",
+        Some(_) => "The service reported an error.",
+        None => "Any other status that the service chose.",
+    }
+}
+
+impl Builder<'_> {
+    /// A key of `responses` and its value. With no status, it is the default.
+    pub(super) fn error(&mut self, status: Option<u16>, format: Format) -> (String, Value) {
+        let key = status.map_or("default".into(), |status| status.to_string());
+        let config = self.snapshot.config();
+        let response = self.components.shared("responses", &format!("{format:?}.{key}"), |components| {
+            let own = match status {
+                Some(401) => vec![headers::CHALLENGE],
+                Some(429) => headers::of_limits(config).chain([headers::RETRY_AFTER]).collect(),
+                Some(503) => vec![headers::RETRY_AFTER],
+                _ => Vec::new(),
+            };
+            let mut response = json!({ "description": meaning(status), "headers": headers::refer(own, components) });
+            if format != Format::GraphQL {
+                response["content"]["application/problem+json"]["schema"] = problem(components);
+            }
+            if format != Format::Problem {
+                response["content"]["application/json"]["schema"] = any_envelope(components);
+            }
+            response
+        });
+        (key, response)
+    }
+}
+
+fn problem(components: &mut Components) -> Value {
+    let text = |description| json!({ "type": "string", "description": description });
+    let number = |description| json!({ "type": "integer", "description": description });
+    let list = |ty, description| json!({ "type": "array", "items": { "type": ty }, "description": description });
+    components.shared("schemas", PROBLEM, |_| {
+        json!({
+            "type": "object",
+            "description": "An error, in the form of RFC 9457.",
+            "properties": {
+                "title": text("The status, in words."),
+                "status": number("The HTTP status."),
+                "code": text("A stable name for the error, such as `RATE_LIMITED`, or the service's own code."),
+                "detail": text("What went wrong."),
+                "request_id": text("Identifies the call in logs."),
+                "parameter": text("The parameter at fault."),
+                "violated-policies": list("string", "The limits that refused the call."),
+                "cost": number("What the call would cost, if that is too much."),
+                "max": number("The most that it may cost."),
+                "path": text("Its dearest part."),
+                "errors": list("object", "The service's errors, usually with `message`, `path` and `code`."),
+                "data": { "type": "object", "description": "What the service returned beside its errors." },
+            },
+            "required": ["title", "status", "code", "detail", "request_id"],
+        })
+    })
+}
+
+/// A GraphQL reply whose data can be anything.
+pub(super) fn any_envelope(components: &mut Components) -> Value {
+    components
+        .shared("schemas", GRAPHQL_REPLY, |components| envelope(json!({ "type": ["object", "null"] }), components))
+}
+
+/// <https://spec.graphql.org/October2021/#sec-Response-Format>
+pub(super) fn envelope(data: Value, components: &mut Components) -> Value {
+    let list = |items: Value| json!({ "type": ["array", "null"], "items": items });
+    let extensions = json!({ "type": ["object", "null"] });
+    let error = components.shared("schemas", GRAPHQL_ERROR, |_| {
+        json!({
+            "type": "object",
+            "properties": {
+                "message": { "type": "string" },
+                "path": list(json!({ "type": ["string", "integer"] })),
+                "locations": list(json!({ "type": "object" })),
+                "extensions": extensions,
+            },
+        })
+    });
+    json!({ "type": "object", "properties": { "data": data, "errors": list(error), "extensions": extensions } })
+}

@@ -1,0 +1,150 @@
+//! The schema of what a stored route selects. Each object is a component, made once however often it is reached.
+
+use std::collections::HashMap;
+
+use apollo_compiler::Name;
+use apollo_compiler::ast::Selection;
+use indexmap::IndexMap;
+use serde_json::{Value, json};
+
+use super::Builder;
+use super::components::Components;
+use super::selections::{Identity, Occurrence, Selections, Set, Variant, identity, sets_under};
+use super::types::{Medium, Object, Types, annotated, any_of, described, wrapped};
+use crate::graphql::{Effort, Type, is_index};
+use crate::snapshot::{Endpoint, Route};
+
+/// Merged fields can make exponentially many different objects. Past this many fields for each byte of the
+/// operation, the rest are left open.
+const FIELDS_PER_BYTE: usize = 8;
+
+/// References to the objects made so far, by backend, object types and fields.
+pub(super) type Shapes = HashMap<(usize, Vec<Name>, Identity), Value>;
+
+struct Reply<'a, 'b> {
+    route: &'a Route,
+    types: Types<'a>,
+    selections: Selections<'a>,
+    components: &'b mut Components,
+    shapes: &'b mut Shapes,
+    effort: Effort,
+}
+
+/// The occurrences of a response key, and its type or, after an index, its items' type.
+type Place<'a> = (Vec<Occurrence<'a>>, Option<&'a Type>);
+
+impl Builder<'_> {
+    /// `data`, or the part at `select`. Neither is null in a good reply.
+    pub(super) fn selected(&mut self, endpoint: &Endpoint, route: &Route) -> Value {
+        let types = Types::of(self.snapshot, endpoint);
+        let mut reply = Reply {
+            route,
+            types,
+            selections: Selections::new(&route.operation, types.schema.filter(|_| route.typed.is_some())),
+            components: &mut self.components,
+            shapes: &mut self.shapes,
+            effort: Effort::new(route.operation.text.len() * FIELDS_PER_BYTE),
+        };
+        let Some(path) = &route.select else { return reply.object(&[reply.selections.root], "Data") };
+        let mut choices = Vec::new();
+        for (occurrences, ty) in reply.follow(&path.0) {
+            let choice = reply.value(&occurrences, ty.map(|ty| ty.clone().non_null()).as_ref());
+            choices.extend((!choices.contains(&choice)).then_some(choice));
+        }
+        any_of(choices)
+    }
+}
+
+impl<'a> Reply<'a, '_> {
+    /// Where a path can end. There are several places if it leads through a union, and none inside a custom scalar.
+    fn follow(&mut self, path: &[String]) -> Vec<Place<'a>> {
+        let mut places = self.under(vec![vec![self.selections.root]], &path[0]);
+        for segment in &path[1..] {
+            if is_index(segment) {
+                places.retain(|(_, ty)| ty.is_none_or(Type::is_list));
+                places.iter_mut().for_each(|(_, ty)| *ty = ty.map(Type::item_type));
+            } else {
+                places = self.under(places.iter().map(|(occurrences, _)| sets_under(occurrences)).collect(), segment);
+            }
+        }
+        places
+    }
+
+    fn under(&mut self, parents: Vec<Vec<Set<'a>>>, key: &str) -> Vec<Place<'a>> {
+        let variants = parents.iter().flat_map(|sets| self.selections.variants(sets));
+        let found = variants.filter_map(|mut variant| variant.fields.swap_remove(key));
+        let distinct: IndexMap<_, _> = found.map(|occurrences| (identity(&occurrences), occurrences)).collect();
+        let places = distinct.into_values().map(|occurrences| {
+            let ty = occurrences[0].definition.map(|definition| &definition.ty);
+            (occurrences, ty)
+        });
+        if self.effort.spend(places.len()) { places.collect() } else { Vec::new() }
+    }
+
+    fn value(&mut self, occurrences: &[Occurrence<'a>], ty: Option<&Type>) -> Value {
+        let field = occurrences[0].field;
+        match (ty, field.selection_set.is_empty()) {
+            (Some(ty), true) => self.types.json_schema(ty, Medium::Reply, self.components),
+            (None, true) => json!({}),
+            (Some(ty), false) => {
+                wrapped(ty, self.object(&sets_under(occurrences), ty.inner_named_type()), Medium::Reply)
+            }
+            // Only a schema says whether this is a list, and how deep.
+            (None, false) => {
+                let object = self.object(&sets_under(occurrences), &format!("_{}", field.response_name()));
+                let item_or = |list| json!({ "anyOf": [object, list, { "type": "null" }] });
+                item_or(json!({ "type": "array", "items": item_or(json!({ "type": "array", "items": {} })) }))
+            }
+        }
+    }
+
+    /// `noun` goes into its name, unless a fragment or an object type gives a better one.
+    fn object(&mut self, sets: &[Set<'a>], noun: &str) -> Value {
+        if self.effort.ran_out() {
+            return json!({ "type": "object" });
+        }
+        let variants = self.selections.variants(sets);
+        let (stem, is_fragment) = match sets {
+            [Set { selections: [Selection::FragmentSpread(only)], .. }] => (only.fragment_name.as_str(), true),
+            _ => (self.route.operation.name.as_str(), false),
+        };
+        let name = |variant: &Variant| match (variants.len(), &variant.types[..]) {
+            (1, _) if is_fragment => stem.to_owned(),
+            (2.., [only]) => format!("{stem}{only}"),
+            _ if stem.ends_with(noun) => format!("{stem}Result"),
+            _ => format!("{stem}{noun}"),
+        };
+        any_of(variants.iter().map(|variant| self.variant(variant, &name(variant))).collect())
+    }
+
+    fn variant(&mut self, variant: &Variant<'a>, name: &str) -> Value {
+        let types = variant.types.iter().copied().cloned().collect();
+        let key = (self.types.backend, types, identity(variant.fields.values().flatten()));
+        if let Some(reference) = self.shapes.get(&key) {
+            return reference.clone();
+        }
+        self.effort.spend(key.2.len());
+        let mut object = Object::default();
+        for (key, occurrences) in &variant.fields {
+            let schema = match occurrences[0] {
+                Occurrence { field, .. } if field.name == "__typename" => type_name(&variant.types),
+                Occurrence { definition: Some(definition), .. } => {
+                    let schema = self.value(occurrences, Some(&definition.ty));
+                    annotated(schema, definition.description.as_deref(), &definition.directives)
+                }
+                _ => self.value(occurrences, None),
+            };
+            object.add(key, schema, occurrences.iter().any(|one| one.is_certain));
+        }
+        let description = match variant.types[..] {
+            [only] => self.types.get(only).and_then(|ty| ty.description()),
+            _ => None,
+        };
+        let schema = described(object.into_schema(), description.map(|text| &**text));
+        self.shapes.entry(key).or_insert(self.components.add_schema(name, schema)).clone()
+    }
+}
+
+fn type_name(types: &[&Name]) -> Value {
+    if types.is_empty() { json!({ "type": "string" }) } else { json!({ "type": "string", "enum": types }) }
+}
