@@ -12,10 +12,12 @@ use crate::snapshot::{Endpoint, Limit, LoginPart, Place, Quota, Snapshot, Supply
 /// Stands for a variable that callers are not told of.
 const HIDDEN: &str = "caller";
 
+/// A plan, or `None` for callers who have none, and its limits.
+type OfPlan<'a> = (Option<&'a str>, Vec<(&'a Limit, Quota)>);
+
 pub(super) struct Limits<'a> {
     endpoint: &'a Endpoint,
-    /// `None` stands for callers who have no plan.
-    by_plan: Vec<(Option<&'a str>, Vec<(&'a Limit, Quota)>)>,
+    by_plan: Vec<OfPlan<'a>>,
 }
 
 impl<'a> Limits<'a> {
@@ -43,7 +45,7 @@ impl<'a> Limits<'a> {
         let mut rows = Vec::new();
         for (plan, limits) in &self.by_plan {
             let row = |name: &str, words| [self.plan_in_words(*plan), name.to_owned(), words];
-            rows.extend(limits.iter().map(|(limit, quota)| row(&limit.name, self.in_words(limit, *quota))));
+            rows.extend(limits.iter().map(|(limit, quota)| row(&limit.name, self.in_words(*plan, limit, *quota))));
             rows.extend(limits.is_empty().then(|| row("none", "unlimited".into())));
         }
         let others = if self.endpoint.allow_plans.is_some() { "\n\nOther plans get 403." } else { "" };
@@ -51,35 +53,36 @@ impl<'a> Limits<'a> {
     }
 
     pub fn to_json(&self) -> Value {
-        let plan = |(plan, limits): &(Option<&str>, Vec<(&Limit, Quota)>)| {
-            let limits: Value = limits.iter().map(|(limit, quota)| self.one_to_json(limit, *quota)).collect();
+        let plan = |(plan, limits): &OfPlan| {
+            let limits: Value = limits.iter().map(|(limit, quota)| self.one_to_json(*plan, limit, *quota)).collect();
             json!({ "plan": plan, "limits": limits })
         };
         self.by_plan.iter().map(plan).collect()
     }
 
-    fn in_words(&self, limit: &Limit, quota: Quota) -> String {
+    fn in_words(&self, plan: Option<&str>, limit: &Limit, quota: Quota) -> String {
         let (words, written) = (limit.describe(Some(quota)).to_string(), limit.per.iter().map(Per::to_string));
-        words.replace(&written.collect::<Vec<_>>().join(" and "), &self.per(limit).join(" and "))
+        words.replace(&written.collect::<Vec<_>>().join(" and "), &self.per(plan, limit).join(" and "))
     }
 
-    fn per(&self, limit: &Limit) -> Vec<String> {
+    fn per(&self, plan: Option<&str>, limit: &Limit) -> Vec<String> {
         let params = self.endpoint.route().map_or(&[][..], |route| &route.params);
         let is_open =
             |name: &str| params.iter().any(|param| param.name == name && matches!(param.supply, Supply::Caller { .. }));
         let shown = |per: &Per| match per {
+            Per::Account | Per::Key if plan == Some("anonymous") => Per::Ip.to_string(),
             Per::Param(path) if !is_open(&path.0[0]) => HIDDEN.to_owned(),
             _ => per.to_string(),
         };
         limit.per.iter().map(shown).collect()
     }
 
-    fn one_to_json(&self, limit: &Limit, Quota { rule, .. }: Quota) -> Value {
+    fn one_to_json(&self, plan: Option<&str>, limit: &Limit, Quota { rule, .. }: Quota) -> Value {
         let per = match limit.place {
             Place::Login(LoginPart::Ip) => json!(["ip"]),
             Place::Login(LoginPart::Account) => json!(["login"]),
             Place::Login(LoginPart::AccountAndIp) => json!(["login", "ip"]),
-            _ => self.per(limit).into(),
+            _ => self.per(plan, limit).into(),
         };
         let mut json = json!({
             "name": limit.name,

@@ -8,7 +8,7 @@ use apollo_compiler::schema::ExtendedType;
 use serde_json::{Value, json};
 
 use super::Builder;
-use super::types::{Medium, Object, Types, annotated};
+use super::types::{Medium, Object, Types, annotated, nullable};
 use crate::graphql::{ScalarKind, Type};
 use crate::snapshot::{Endpoint, Param, Route, Supply};
 
@@ -41,7 +41,10 @@ impl Builder<'_> {
                 parameters.push(annotate(self.in_url(parameter, param, types)));
             } else {
                 let ty = if is_required { param.ty.clone().non_null() } else { param.ty.clone() };
-                let schema = annotate(self.value(param, &ty, Medium::JsonInput, types));
+                let mut schema = annotate(self.value(param, &ty, Medium::JsonInput, types));
+                if names_account && schema["type"] == "string" {
+                    schema["minLength"] = 1.into();
+                }
                 match param.is_whole_body() {
                     true => operation["requestBody"] = json_body(schema, is_required),
                     false => body.add(&param.name, schema, is_required),
@@ -96,6 +99,8 @@ impl Builder<'_> {
             json!({ "type": if ty.inner_named_type() == "ID" { "integer" } else { "number" } })
         };
         let default = default.and_then(|default| default.as_f64().or_else(|| default.as_str()?.parse().ok()));
+        // Null takes the default.
+        let number = if medium == Medium::JsonInput && default.is_some() { nullable(number) } else { number };
         bounds.into_iter().chain([("default", default)]).fold(number, |mut schema, (keyword, figure)| {
             figure.inspect(|figure| schema[keyword] = without_needless_fraction(*figure));
             schema

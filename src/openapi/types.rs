@@ -110,7 +110,11 @@ impl<'a> Types<'a> {
         let valid =
             default.filter(|value| !value.is_null() && input::check(&value.to_string(), ty, self.schema).is_ok());
         if let Some(default) = valid.and_then(|value| self.coerced(value, ty, medium)) {
-            schema["default"] = default;
+            // Some generators drop a whole operation for a default that is an object.
+            match default.is_object() {
+                true => schema["examples"] = json!([default]),
+                false => schema["default"] = default,
+            }
         }
         schema
     }

@@ -66,7 +66,7 @@ async fn limits_are_listed_for_each_plan_that_may_call() {
         description.lines().skip(4).collect::<Vec<_>>(),
         [
             "| anonymous | flood | 50 calls each second, in bursts of up to 200, per ip |",
-            "| anonymous | busy | 2 calls at once, per account |",
+            "| anonymous | busy | 2 calls at once, per ip |",
             r"| a&#124;\*b\* | flood | 50 calls each second, in bursts of up to 200, per ip |",
             r"| a&#124;\*b\* | points | 9000 cost points each month of the UTC calendar, per account |",
             r"| a&#124;\*b\* | busy | 2 calls at once, per account |",

@@ -1,4 +1,4 @@
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::Api;
 
@@ -51,15 +51,18 @@ async fn a_query_string_has_plain_values_lists_and_json() {
 #[tokio::test]
 async fn the_document_and_the_gateway_agree_on_bodies() {
     let operations = "query Search($by: Lookup!) { search(by: $by) { __typename } }
+        query Login($name: String) { items(owner: $name) { id } }
         mutation Add($item: NewItem!, $notify: Boolean) { add(item: $item, notify: $notify) { item { id } } }";
     let yaml = "
         routes:
           POST /items: { operation: Items, params: { first: { min: 1, max: 5 } } }
+          POST /page: { operation: Items, params: { first: { max: 5, default: 2 } } }
+          POST /login: { operation: Login, login: { account: name, success: none } }
           POST /search: { operation: Search, unknown_params: ignore }
           POST /add: { operation: Add, params: { item: { from: body } } }";
     let api = Api::new(&format!("{ITEMS} {operations}"), yaml).await;
     assert_eq!(api.parameter("post /add", "notify")["in"], "query");
-    let cases: [(&str, Value, bool); 15] = [
+    let cases = [
         ("/items", json!({ "first": 5, "tags": null, "grid": [[1, null], null] }), true),
         ("/items", json!({ "first": 1, "where": { "not": { "any": [{ "sizes": ["HUGE"] }] } } }), true),
         ("/items", json!({ "first": 1, "where": { "not": { "any": [{ "sizes": ["TINY"] }] } } }), false),
@@ -72,6 +75,10 @@ async fn the_document_and_the_gateway_agree_on_bodies() {
         ("/search", json!({ "by": { "id": 7, "name": "x" } }), false),
         ("/search", json!({ "by": { "id": null } }), false),
         ("/search", json!({ "by": {} }), false),
+        ("/page", json!({ "first": null }), true),
+        ("/login", json!({ "name": "ann" }), true),
+        ("/login", json!({ "name": "" }), false),
+        ("/login", json!({}), false),
         ("/add", json!({ "name": "x", "extra": [{}] }), true),
         ("/add", json!({ "name": "x", "price": null }), false),
         ("/add", json!({ "item": { "name": "x" } }), false),
