@@ -10,6 +10,7 @@ pub mod gateway;
 pub mod graphql;
 pub mod limit;
 pub mod node;
+pub mod openapi;
 pub mod server;
 pub mod snapshot;
 pub mod spelling;

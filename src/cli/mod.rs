@@ -3,6 +3,8 @@
 mod check;
 mod cost;
 mod demo;
+mod openapi;
+mod schema;
 mod serve;
 
 use std::io::{self, Write};
@@ -54,6 +56,12 @@ enum Command {
     Check(check::Arguments),
     /// Price a query, field by field
     Cost(cost::Arguments),
+    /// Print the OpenAPI document of the routes
+    Openapi,
+    /// Print the JSON Schema of the configuration file, for editors
+    Schema,
+    /// Print a script that completes these commands in a shell
+    Completions { shell: clap_complete::Shell },
 }
 
 pub fn main() -> ExitCode {
@@ -64,6 +72,9 @@ pub fn main() -> ExitCode {
             Command::Serve => serve::run(&config).await,
             Command::Check(arguments) => check::run(&config, arguments).await,
             Command::Cost(arguments) => cost::run(&config, arguments).await,
+            Command::Openapi => openapi::run(&config).await,
+            Command::Schema => schema::run(),
+            Command::Completions { shell } => schema::completions(shell),
         }
     });
     let Err(error) = result else { return ExitCode::SUCCESS };

@@ -2,6 +2,7 @@
 
 mod endpoints;
 mod files;
+mod json_schema;
 mod jwt;
 mod limits;
 mod lines;
@@ -14,6 +15,7 @@ mod values;
 
 pub use endpoints::*;
 pub use files::{Environment, Files, Fingerprint, peek_log_format};
+pub use json_schema::json_schema;
 pub use jwt::Jwt;
 pub use limits::*;
 pub use problems::{At, Problem, Problems, Report};

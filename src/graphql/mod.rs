@@ -16,10 +16,12 @@ mod typed;
 pub use apollo_compiler::ast::Type;
 pub use cost::{Actual, CostError, CostRule, CostTree, FieldRule, Formula, Pricing, RawVariables};
 pub use dynamic::{Bounds, Query, Refusal, Watched};
+pub use effort::Effort;
 pub use input::{InputError, ScalarKind, Scalars};
 pub use library::{Diagnostic, Library};
-pub use operation::{Kind, Operation, Selected, Variable};
+pub use operation::{Kind, Operation, Selected, Variable, is_index};
 pub use schema::{Coordinate, INTROSPECTION_QUERIES, INTROSPECTION_QUERY, Schema};
+pub use syntax::to_json;
 pub use typed::Typed;
 
 /// The start of a text that a caller wrote, for use in a message.

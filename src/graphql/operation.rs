@@ -48,6 +48,11 @@ pub enum Selected {
 }
 
 impl Operation {
+    /// The operation, then its fragments.
+    pub fn definitions(&self) -> impl Iterator<Item = &Definition> {
+        self.parts.iter().map(|part| &part.ast)
+    }
+
     /// Checks that the operation selects a path of response keys under `data`. Segments that are
     /// all digits are list indexes.
     pub fn check_path(&self, path: &[String]) -> Result<Selected, String> {
@@ -110,6 +115,6 @@ fn selections(definition: &Definition) -> &[Selection] {
     }
 }
 
-pub(super) fn is_index(segment: &str) -> bool {
+pub fn is_index(segment: &str) -> bool {
     !segment.is_empty() && segment.bytes().all(|byte| byte.is_ascii_digit())
 }

@@ -6,7 +6,8 @@ use serde::Deserialize;
 use super::{Period, Rate};
 use crate::clock::{Micros, SECOND};
 
-/// The numbers are part of the Redis script's input.
+/// How a limit counts.
+// The numbers are part of the Redis script's input.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Algorithm {

@@ -18,9 +18,10 @@ mod stores;
 mod upstreams;
 
 use std::collections::{BTreeMap, HashMap};
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use bytes::Bytes;
+use tokio::sync::OnceCell;
 
 pub use self::callers::{Callers, Plan};
 pub use self::cors::Cors;
@@ -59,7 +60,7 @@ pub struct Snapshot {
     /// What is worth knowing, but no fault.
     pub notes: Vec<String>,
     /// Made when first asked for.
-    pub openapi: OnceLock<Bytes>,
+    pub openapi: OnceCell<Bytes>,
 }
 
 /// What a snapshot depends on besides the files.
@@ -103,7 +104,7 @@ impl Snapshot {
         if !errors.is_empty() {
             return Err(Report([files.report(&errors).0, drift.0].concat()));
         }
-        let (unrouted, openapi) = (surroundings.stats.route(""), OnceLock::new());
+        let (unrouted, openapi) = (surroundings.stats.route(""), OnceCell::new());
         Ok(Self {
             files,
             backends,

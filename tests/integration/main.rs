@@ -4,12 +4,15 @@
 mod cache;
 mod configuration;
 mod db;
+mod docs_page;
 mod dynamic;
 mod faults;
 mod fleet;
+mod json_schema;
 mod limiter;
 mod limits;
 mod login;
+mod openapi;
 mod routes;
 mod schema;
 mod support;

@@ -2,6 +2,7 @@ mod client;
 mod gateway;
 mod upstream;
 
+pub mod browser;
 pub mod postgres;
 pub mod process;
 pub mod redis;
