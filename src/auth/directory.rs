@@ -17,11 +17,18 @@ pub struct Directory(RwLock<Entries>);
 #[derive(Default)]
 struct Entries {
     by_key: HashMap<KeyHash, Credential>,
-    by_name: HashMap<String, (Arc<Account>, Vec<KeyHash>)>,
+    by_name: HashMap<String, Holder>,
     is_loaded: bool,
 }
 
+/// An account, and the id and hash of each of its keys.
+type Holder = (Arc<Account>, Vec<(String, KeyHash)>);
+
 impl Directory {
+    pub fn holder(&self, name: &str) -> Option<Holder> {
+        self.0.read().by_name.get(name).cloned()
+    }
+
     pub fn credential(&self, key: &KeyHash) -> Option<Credential> {
         self.0.read().by_key.get(key).cloned()
     }
@@ -54,7 +61,7 @@ impl Directory {
 
 impl Entries {
     fn remove(&mut self, name: &str) {
-        for key in self.by_name.remove(name).into_iter().flat_map(|(_, keys)| keys) {
+        for (_, key) in self.by_name.remove(name).into_iter().flat_map(|(_, keys)| keys) {
             self.by_key.remove(&key);
         }
     }
@@ -71,6 +78,6 @@ impl Entries {
             let expires = key.expires_at.unwrap_or(Micros::MAX);
             self.by_key.insert(key.hash, Credential { account: account.clone(), expires });
         }
-        self.by_name.insert(stored.name, (account, keys.iter().map(|key| key.hash).collect()));
+        self.by_name.insert(stored.name, (account, keys.into_iter().map(|key| (key.id, key.hash)).collect()));
     }
 }

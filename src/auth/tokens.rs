@@ -9,6 +9,7 @@ use super::Account;
 use super::jwt::{Claims, TokenError, Verifier};
 use crate::clock::Micros;
 use crate::config::Overrides;
+use crate::db::TOKEN_PREFIX;
 
 const CACHE_BYTES: u64 = 32 << 20;
 
@@ -55,7 +56,7 @@ impl Tokens {
         if plan.is_none() && !self.plans.is_empty() {
             return Err(TokenError::Invalid("it names no plan, and there is no default plan"));
         }
-        let account = Account::new(format!("jwt:{}", claims.account), plan, Overrides::new());
+        let account = Account::new(format!("{TOKEN_PREFIX}{}", claims.account), plan, Overrides::new());
         let account = Arc::new(account.ok_or(TokenError::Invalid("its account claim holds a control character"))?);
         let token = Arc::new(Token { account, claims, generation });
         self.verified.insert(text.into(), token.clone());

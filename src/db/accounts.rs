@@ -8,7 +8,7 @@ use crate::clock::Micros;
 
 const MAX_NAME_BYTES: usize = 200;
 /// Accounts that come from tokens are named with this, and must never share a name with a stored one.
-const TOKEN_PREFIX: &str = "jwt:";
+pub const TOKEN_PREFIX: &str = "jwt:";
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Account {
@@ -120,11 +120,16 @@ impl Db {
         transaction.commit_audited(revision, stamp, "account.delete", name, &account.settings()).await
     }
 
-    /// Accounts from the name `start` on, in the database's order of text.
-    pub async fn accounts(&self, start: Option<&str>, size: usize) -> Result<Page<Account>> {
+    /// Accounts whose names hold `search`, in either ASCII case, from the name `start` on in the database's order.
+    pub async fn accounts(&self, search: &str, start: Option<&str>, size: usize) -> Result<Page<Account>> {
+        let pattern = format!("%{}%", search.replace('!', "!!").replace('%', "!%").replace('_', "!_"));
         let select = sql(
-            format!("SELECT {} FROM accounts WHERE name >= $1 ORDER BY name LIMIT $2", Account::COLUMNS),
-            &[&start.unwrap_or(""), &rows_to_fetch(size)],
+            format!(
+                "SELECT {} FROM accounts WHERE name >= $1 AND LOWER(name) LIKE LOWER($2) ESCAPE '!'
+                 ORDER BY name LIMIT $3",
+                Account::COLUMNS
+            ),
+            &[&start.unwrap_or(""), &pattern, &rows_to_fetch(size)],
         );
         let accounts = self.connect().await?.rows(select, Account::read).await?;
         Ok(Page::new(accounts, size, |account| account.name))
@@ -151,6 +156,8 @@ fn check_name(what: &str, name: &str) -> Result<()> {
         "cannot hold control characters".to_owned()
     } else if name.trim() != name {
         "cannot start or end with a space".to_owned()
+    } else if matches!(name, "." | "..") {
+        "cannot be `.` or `..`, which no URL can carry".to_owned()
     } else {
         return Ok(());
     };
@@ -158,6 +165,6 @@ fn check_name(what: &str, name: &str) -> Result<()> {
 }
 
 /// Includes Unicode's line separators and changes of direction, which would garble the text around a name.
-fn is_control(character: char) -> bool {
+pub fn is_control(character: char) -> bool {
     character.is_control() || matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }

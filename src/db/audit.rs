@@ -41,12 +41,6 @@ impl AuditEntry {
 }
 
 impl Db {
-    /// Records a change that was made outside the database. Changes to accounts and keys record themselves.
-    pub async fn audit(&self, action: &str, subject: &str, detail: &str, stamp: Stamp<'_>) -> Result<()> {
-        let (transaction, revision) = self.begin_change().await?;
-        transaction.commit_audited(revision, stamp, action, subject, detail).await
-    }
-
     /// Newest first, from the id `start` back.
     pub async fn audit_log(&self, start: Option<u64>, size: usize) -> Result<Page<AuditEntry, u64>> {
         let select = sql(

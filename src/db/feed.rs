@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use super::Db;
 use super::accounts::Account;
+use super::audit::Stamp;
 use super::connection::Connection;
 use super::error::Result;
 use super::keys::Key;
@@ -67,14 +68,16 @@ impl Db {
         Ok(changes)
     }
 
-    /// Tells every running node to clear these counters.
-    pub async fn publish_reset(&self, counters: &[u128], now: Micros) -> Result<()> {
+    /// Forgets what is saved of these counters, and tells every running node to clear them. `subject` and `detail`
+    /// are for the audit log.
+    pub async fn publish_reset(&self, counters: &[u128], subject: &str, detail: &str, stamp: Stamp<'_>) -> Result<()> {
         let (mut transaction, revision) = self.begin_change().await?;
+        transaction.execute_all(multi_row(self.engine, "DELETE FROM quotas WHERE counter IN (", counters, ")")).await?;
         let counters = BTreeSet::from_iter(counters);
-        let resets: Vec<_> = counters.into_iter().map(|&counter| Reset { revision, counter, at: now }).collect();
+        let resets: Vec<_> = counters.into_iter().map(|&counter| Reset { revision, counter, at: stamp.at }).collect();
         let head = "INSERT INTO counter_resets (revision, counter, created_at) VALUES";
         transaction.execute_all(multi_row(self.engine, head, &resets, "")).await?;
-        transaction.commit().await
+        transaction.commit_audited(revision, stamp, "counters.reset", subject, detail).await
     }
 
     /// Starts a transaction and takes the next revision. Other changes wait until it ends, so they commit in the

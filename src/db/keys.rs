@@ -89,7 +89,8 @@ impl Db {
     }
 }
 
-fn random_hex<const BYTES: usize>() -> Result<String> {
+/// Fit for secrets.
+pub fn random_hex<const BYTES: usize>() -> Result<String> {
     let mut bytes = [0; BYTES];
     getrandom::fill(&mut bytes).map_err(|error| DbError::unavailable(format_args!("no random numbers: {error}")))?;
     Ok(hex::encode(bytes))

@@ -17,13 +17,13 @@ mod quotas;
 mod sql;
 mod usage;
 
-pub use accounts::{Account, AccountChange};
+pub use accounts::{Account, AccountChange, TOKEN_PREFIX, is_control};
 pub use audit::{AuditEntry, Stamp};
 pub use batch::Batch;
 pub use error::DbError;
 pub use feed::{AccountWithKeys, Changes};
-pub use keys::{Key, NewKey, hash_key};
-pub use page::Page;
+pub use keys::{Key, NewKey, hash_key, random_hex};
+pub use page::{MAX_PAGE_SIZE, Page};
 pub use quotas::QuotaRow;
 pub use usage::{Counts, HourUsage, MinuteUsage, Peaks, UsageFilter};
 

@@ -43,12 +43,6 @@ impl Db {
         quotas.sort_unstable_by_key(|quota| (quota.counter, quota.at));
         Ok(quotas)
     }
-
-    pub async fn forget_quotas(&self, counters: &[u128]) -> Result<()> {
-        let mut transaction = self.begin_write().await?;
-        transaction.execute_all(multi_row(self.engine, "DELETE FROM quotas WHERE counter IN (", counters, ")")).await?;
-        transaction.commit().await
-    }
 }
 
 impl Connection {

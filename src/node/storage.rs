@@ -1,5 +1,6 @@
 //! A node's dealings with the database: accounts come in, and usage and quotas go out.
 
+use std::collections::BTreeSet;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
@@ -7,7 +8,7 @@ use tokio::sync::Mutex;
 
 use super::StartError;
 use crate::clock::micros;
-use crate::db::{Batch, Db, DbError, QuotaRow};
+use crate::db::{Batch, Db, DbError, QuotaRow, Stamp};
 use crate::gateway::Gateway;
 use crate::limit::{History, Key, RedisStore};
 
@@ -33,6 +34,16 @@ impl Default for Outbox {
     }
 }
 
+impl Outbox {
+    /// Calls from before a reset, written after it, would come back at the next start.
+    fn forget_quotas(&mut self, gateway: &Gateway, counters: &[u128]) {
+        gateway.tallies.forget_quotas(counters);
+        if let Some(batch) = &mut self.unconfirmed {
+            batch.quotas.retain(|quota| !counters.contains(&quota.counter));
+        }
+    }
+}
+
 impl Storage {
     /// A file that cannot be opened is a mistake; a server that does not answer is an outage.
     pub(super) async fn start(gateway: &Gateway) -> Result<Self, StartError> {
@@ -47,6 +58,10 @@ impl Storage {
     /// `None` if nothing needs one, or it has not been reached yet.
     pub fn db(&self) -> Option<&Db> {
         self.db.get()
+    }
+
+    pub fn reached(&self) -> Result<&Db, DbError> {
+        self.db().ok_or_else(|| DbError::Unavailable("it has not answered since this node started".into()))
     }
 
     pub fn is_up(&self) -> bool {
@@ -75,7 +90,12 @@ impl Storage {
         let changes = db.changes_since(revision.unwrap_or(0)).await?;
         *revision = Some(changes.revision);
         if !changes.resets.is_empty() {
+            self.outbox.lock().await.forget_quotas(gateway, &changes.resets);
             gateway.memory.forget(changes.resets.iter().copied().map(Key));
+        }
+        let plans = changes.accounts.iter().map(|changed| &changed.account.plan);
+        for plan in BTreeSet::from_iter(plans.filter(|plan| !snapshot.limits.plans.contains_key(*plan))) {
+            tracing::error!("accounts in the database are on the plan {plan:?}, which this node lacks; they get 503");
         }
         gateway.directory.apply(changes);
         Ok(())
@@ -100,6 +120,23 @@ impl Storage {
             db.write_batch(run, *sequence, batch, gateway.clock.now()).await?;
         }
         *unconfirmed = None;
+        Ok(())
+    }
+
+    /// Clears these counters in the database and in every node's memory: in this node's before it returns.
+    pub async fn reset(
+        &self,
+        gateway: &Gateway,
+        counters: &[u128],
+        (subject, detail): (&str, &str),
+        stamp: Stamp<'_>,
+    ) -> Result<(), DbError> {
+        // Held so that no batch is written between the two steps.
+        let mut outbox = self.outbox.lock().await;
+        self.reached()?.publish_reset(counters, subject, detail, stamp).await?;
+        outbox.forget_quotas(gateway, counters);
+        drop(outbox);
+        self.sync(gateway).await;
         Ok(())
     }
 

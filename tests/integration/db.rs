@@ -9,7 +9,7 @@ mod usage;
 use querygate::clock::{DAY, Micros, SECOND};
 use querygate::db::{Db, Stamp};
 
-use crate::support::postgres::Postgres;
+use crate::support::postgres::{Postgres, on_both_engines};
 
 /// 2024-05-31, at midnight UTC: the last day of a month.
 const NOW: Micros = 1_717_113_600 * SECOND;
@@ -18,28 +18,6 @@ const ADMIN: Stamp = Stamp { actor: "admin", at: NOW };
 
 async fn open(url: &str) -> Db {
     Db::open(url).await.unwrap()
-}
-
-/// Each test is given the URL of an empty database.
-macro_rules! on_both_engines {
-    ($($file:ident::$test:ident,)*) => {
-        mod sqlite {
-            $(#[tokio::test]
-            async fn $test() {
-                let folder = tempfile::tempdir().unwrap();
-                super::$file::$test(&format!("sqlite://{}/test #1.db", folder.path().display())).await;
-            })*
-        }
-
-        mod postgres {
-            $(#[tokio::test]
-            #[ignore = "needs PostgreSQL: run tests/run"]
-            async fn $test() {
-                let server = super::Postgres::launch();
-                super::$file::$test(&server.url()).await;
-            })*
-        }
-    };
 }
 
 on_both_engines! {

@@ -37,8 +37,8 @@ pub async fn accounts_are_paged_and_counted(url: &str) {
     for (name, plan) in [("d", "pro"), ("a", "free"), ("c", "free"), ("b", "free")] {
         db.create_account(name, plan, "{}", ADMIN).await.unwrap();
     }
-    let first = db.accounts(None, 2).await.unwrap();
-    let second = db.accounts(first.next.as_deref(), 2).await.unwrap();
+    let first = db.accounts("", None, 2).await.unwrap();
+    let second = db.accounts("", first.next.as_deref(), 2).await.unwrap();
     assert_eq!(second.next, None);
     let names: Vec<_> = first.items.into_iter().chain(second.items).map(|account| account.name).collect();
     assert_eq!(names, ["a", "b", "c", "d"]);
@@ -76,7 +76,7 @@ pub async fn every_change_is_audited_and_no_failure(url: &str) {
     let key = db.create_key("acme", None, ADMIN).await.unwrap();
     db.revoke_key("acme", &key.id, ADMIN).await.unwrap();
     db.delete_account("acme", ADMIN).await.unwrap();
-    db.audit("counters.reset", "acme", "monthly", ADMIN).await.unwrap();
+    db.publish_reset(&[1], "acme", "monthly", ADMIN).await.unwrap();
 
     let first = db.audit_log(None, 4).await.unwrap();
     let log = [first.items, db.audit_log(first.next, 4).await.unwrap().items].concat();

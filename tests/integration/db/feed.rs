@@ -61,7 +61,7 @@ pub async fn no_change_is_missed_among_concurrent_writers(url: &str) {
 pub async fn resets_reach_running_nodes_for_an_hour(url: &str) {
     let db = open(url).await;
     let seen = db.changes_since(0).await.unwrap().revision;
-    db.publish_reset(&[u128::MAX, u128::MAX], NOW).await.unwrap();
+    db.publish_reset(&[u128::MAX, u128::MAX], "acme", "monthly", ADMIN).await.unwrap();
     assert!(db.changes_since(0).await.unwrap().resets.is_empty());
 
     db.prune(NOW + HOUR - 1, KEEP).await.unwrap();

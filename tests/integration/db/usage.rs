@@ -174,8 +174,8 @@ pub async fn quotas_are_summed_forgotten_and_expired(url: &str) {
     assert_eq!(db.load_quotas(NOW).await.unwrap(), [quota(7, NOW, 4), quota(7, later, 1), quota(big, NOW, 4)]);
     assert_eq!(db.load_quotas(NOW + DAY).await.unwrap(), [quota(7, later, 1)]);
 
-    db.forget_quotas(&[]).await.unwrap();
-    db.forget_quotas(&[big, 8]).await.unwrap();
+    db.publish_reset(&[], "acme", "", super::ADMIN).await.unwrap();
+    db.publish_reset(&[big, 8], "acme", "monthly", super::ADMIN).await.unwrap();
     assert_eq!(db.load_quotas(NOW).await.unwrap(), [quota(7, NOW, 4), quota(7, later, 1)]);
     db.prune(NOW + DAY, KEEP).await.unwrap();
     assert_eq!(db.load_quotas(NOW).await.unwrap(), [quota(7, later, 1)]);

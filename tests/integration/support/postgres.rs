@@ -97,3 +97,27 @@ fn unprivileged_user() -> (u32, u32) {
     let mut users = ["postgres", "nobody"].into_iter();
     users.find_map(|user| id("-u", user).zip(id("-g", user))).expect("there is no user to run PostgreSQL as")
 }
+
+/// Each test is given the URL of an empty database.
+macro_rules! on_both_engines {
+    ($($file:ident::$test:ident,)*) => {
+        mod sqlite {
+            $(#[tokio::test]
+            async fn $test() {
+                let folder = tempfile::tempdir().unwrap();
+                super::$file::$test(&format!("sqlite://{}/test #1.db", folder.path().display())).await;
+            })*
+        }
+
+        mod postgres {
+            $(#[tokio::test]
+            #[ignore = "needs PostgreSQL: run tests/run"]
+            async fn $test() {
+                let server = $crate::support::postgres::Postgres::launch();
+                super::$file::$test(&server.url()).await;
+            })*
+        }
+    };
+}
+
+pub(crate) use on_both_engines;
