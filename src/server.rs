@@ -7,24 +7,29 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use actix_web::dev::{ServerHandle, fn_factory, fn_service};
-use actix_web::{App, HttpServer};
+use actix_web::{App, HttpServer, web};
 use futures_util::FutureExt;
+use futures_util::future::join_all;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 
+use crate::admin::{Api, handle};
 use crate::config::Address;
 use crate::gateway::{self, Worker};
 use crate::node::{Node, Options, StartError, start_upkeep};
 
 const BACKLOG: u32 = 4096;
+/// Enough for a change to finish. A long export does not hold up a stop.
+const ADMIN_GRACE_SECONDS: u64 = 2;
 /// How long a stop keeps trying to write usage and the log.
 const LAST_WRITES: Duration = Duration::from_secs(10);
 
 pub struct Server {
     pub node: Arc<Node>,
     pub address: SocketAddr,
-    listener: ServerHandle,
+    pub admin_address: Option<SocketAddr>,
+    listeners: Vec<ServerHandle>,
     upkeep: JoinSet<()>,
 }
 
@@ -36,14 +41,16 @@ impl Server {
         let node = Node::start(options).await?;
         let upkeep = start_upkeep(&node).await;
         let (listener, address) = listen(&node)?;
-        Ok(Self { node, address, listener, upkeep })
+        let (admin, admin_address) = listen_for_admin(&node)?.unzip();
+        let listeners = std::iter::once(listener).chain(admin).map(run).collect();
+        Ok(Self { node, address, admin_address, listeners, upkeep })
     }
 
     pub async fn stop(mut self) {
         let gateway = &self.node.gateway;
         gateway.is_stopping.store(true, Relaxed);
         sleep(gateway.snapshot().config().shutdown.delay.0).await;
-        self.listener.stop(true).await;
+        join_all(self.listeners.iter().map(|listener| listener.stop(true))).await;
         self.upkeep.shutdown().await;
         let write_usage = async {
             while !self.node.storage.flush(gateway).await {
@@ -62,7 +69,16 @@ impl Server {
     }
 }
 
-fn listen(node: &Node) -> Result<(ServerHandle, SocketAddr), StartError> {
+/// Bound, but not yet running.
+type Listener = (actix_web::dev::Server, SocketAddr);
+
+fn run(listener: actix_web::dev::Server) -> ServerHandle {
+    let handle = listener.handle();
+    actix_web::rt::spawn(listener);
+    handle
+}
+
+fn listen(node: &Node) -> Result<Listener, StartError> {
     let (gateway, snapshot) = (node.gateway.clone(), node.gateway.snapshot());
     let app = move || {
         let gateway = gateway.clone();
@@ -85,10 +101,24 @@ fn listen(node: &Node) -> Result<(ServerHandle, SocketAddr), StartError> {
         .bind(address)
         .map_err(|error| StartError::Listen(address.clone(), error))?;
     let bound = server.addrs()[0];
-    let server = server.run();
-    let handle = server.handle();
-    actix_web::rt::spawn(server);
-    Ok((handle, bound))
+    Ok((server.run(), bound))
+}
+
+/// A thread of its own keeps the admin API within reach when callers fill the others.
+fn listen_for_admin(node: &Arc<Node>) -> Result<Option<Listener>, StartError> {
+    let (node, snapshot) = (node.clone(), node.gateway.snapshot());
+    let Some(Address(address)) = snapshot.config().admin.as_ref().map(|admin| &admin.listen) else { return Ok(None) };
+    let app = move || {
+        let node = node.clone();
+        App::new()
+            .data_factory(move || Api::start(node.clone()).map(Ok::<_, Infallible>))
+            .default_service(web::to(handle))
+    };
+    let server = HttpServer::new(app).workers(1).shutdown_timeout(ADMIN_GRACE_SECONDS).disable_signals();
+    let server = server.bind(address).map_err(|error| StartError::Listen(address.clone(), error))?;
+    let bound = server.addrs()[0];
+    tracing::info!("the dashboard and the admin API are at http://{bound}");
+    Ok(Some((server.run(), bound)))
 }
 
 /// The signals that an operator sends. Listening starts before the server does, so an early one is not fatal.

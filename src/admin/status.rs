@@ -1,0 +1,115 @@
+//! What this node has loaded, how it is doing, and what it has seen.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::Ordering::Relaxed;
+
+use serde_json::{Value, json};
+
+use super::error::{Error, Result};
+use crate::clock::timestamp;
+use crate::config::Problem;
+use crate::db::Page;
+use crate::node::Node;
+use crate::snapshot::{Endpoint, Limit, Snapshot};
+use crate::telemetry::{LATENCY_BOUNDS, RouteStats};
+
+const MOST_REFUSED: usize = 10;
+
+/// Calls that match no route have no name, and their paths are callers' text.
+pub(super) fn route_label(route: &RouteStats) -> &str {
+    if route.name.is_empty() { "(no route)" } else { &route.name }
+}
+
+/// The plans that accounts are on but that the YAML lacks, with their numbers of accounts.
+pub(super) fn missing_plans(node: &Node) -> BTreeMap<String, usize> {
+    let (mut plans, snapshot) = (node.gateway.directory.accounts_by_plan(), node.gateway.snapshot());
+    plans.retain(|plan, _| !snapshot.limits.plans.contains_key(plan));
+    plans
+}
+
+/// Where the files disagree with an upstream's schema. What the snapshot says of plans is left to [`missing_plans`],
+/// because accounts move without a new snapshot.
+pub(super) fn drift(snapshot: &Snapshot) -> Vec<&Problem> {
+    snapshot.drift.0.iter().filter(|problem| problem.key != "plans").collect()
+}
+
+pub(super) fn status(node: &Node, is_redis_up: Option<bool>) -> Value {
+    let (snapshot, reloads) = (node.gateway.snapshot(), node.reloads.lock().clone());
+    let upstreams = snapshot.backends.iter().map(|backend| &backend.upstream).map(|upstream| {
+        json!({
+            "name": upstream.name,
+            "replicas": upstream.replicas.len(),
+            "replicas_up": upstream.load.replicas_up(),
+            "in_flight": upstream.load.in_flight(),
+        })
+    });
+    json!({
+        "version": env!("CARGO_PKG_VERSION"),
+        "routes": snapshot.endpoints.len(),
+        "plans": Vec::from_iter(snapshot.limits.plans.keys()),
+        "missing_plans": missing_plans(node),
+        "reload": {
+            "ok": reloads.last_problems.0.is_empty(),
+            "at": timestamp(reloads.last_at),
+            "problems": reloads.last_problems,
+            "succeeded": reloads.succeeded,
+            "failed": reloads.failed,
+        },
+        "drift": drift(&snapshot),
+        "database_up": node.storage.is_up(),
+        "redis_up": is_redis_up,
+        "upstreams": Vec::from_iter(upstreams),
+        "queued": node.gateway.queued.load(Relaxed),
+    })
+}
+
+/// In the order of the YAML. A cursor is a position in it.
+pub(super) fn routes(snapshot: &Snapshot, cursor: Option<&str>, size: usize) -> Result<Page<Value>> {
+    let start: usize = cursor.map_or(Ok(0), str::parse).map_err(|_| Error::bad_cursor())?;
+    let items = snapshot.endpoints.iter().skip(start).take(size).map(|endpoint| route(snapshot, endpoint)).collect();
+    let next = Some(start.saturating_add(size)).filter(|next| *next < snapshot.endpoints.len());
+    Ok(Page { items, next: next.map(|next| next.to_string()) })
+}
+
+fn route(snapshot: &Snapshot, endpoint: &Endpoint) -> Value {
+    let limits = endpoint.plans(&snapshot.limits).map(|plan| {
+        let name = plan.map(|plan| plan.name.as_str());
+        let rule =
+            |limit: &Limit| (limit.name.clone(), limit.describe(limit.quota(name, [].iter())).to_string().into());
+        json!({ "plan": name, "limits": Value::Object(endpoint.limits(plan).map(rule).collect()) })
+    });
+    json!({
+        "route": endpoint.stats.name,
+        "operation": endpoint.route().map(|route| &route.operation.name),
+        "upstream": endpoint.backend.upstream.name,
+        "public": endpoint.public,
+        "cost": endpoint.default_cost(),
+        "plans": Vec::from_iter(limits),
+    })
+}
+
+/// Totals since the start, of the routes that have had a call. The dashboard plots their differences.
+pub(super) fn stats(node: &Node) -> Value {
+    let stats = &node.gateway.stats;
+    let routes = stats.routes().into_iter().filter_map(|route| {
+        let counts = Some(route.counts.lock().clone()).filter(|counts| !counts.by_status.is_empty())?;
+        let calls = |statuses: std::ops::RangeInclusive<u16>| -> u64 {
+            counts.by_status.iter().filter(|(status, _)| statuses.contains(status)).map(|(_, calls)| calls).sum()
+        };
+        Some(json!({
+            "route": route_label(&route),
+            "calls": calls(0..=u16::MAX),
+            "refusals": calls(429..=429),
+            "failures": calls(500..=599),
+            "by_latency": counts.by_latency,
+        }))
+    });
+    let callers = stats.refused_callers().into_iter().take(MOST_REFUSED);
+    let callers = callers.map(|one| json!({ "caller": one.name, "refusals": one.refusals, "limit": one.limit.name }));
+    json!({
+        "at": timestamp(node.gateway.clock.now()),
+        "latency_bounds_ms": LATENCY_BOUNDS.map(|bound| bound as f64 / 1000.0),
+        "routes": Vec::from_iter(routes),
+        "most_refused": Vec::from_iter(callers),
+    })
+}
