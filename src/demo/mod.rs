@@ -2,8 +2,10 @@
 
 pub mod album;
 mod tour;
+mod traffic;
 
 use std::net::{Ipv4Addr, SocketAddr, TcpListener};
+use std::os::unix::fs::PermissionsExt;
 use std::{fs, io};
 
 use tempfile::TempDir;
@@ -11,6 +13,7 @@ use tempfile::TempDir;
 pub use self::tour::tour;
 use crate::clock::Clock;
 use crate::config::Environment;
+use crate::db::random_hex;
 use crate::node::Options;
 use crate::server::Server;
 
@@ -25,6 +28,7 @@ const QUERIES: [&str; 4] = [
 pub struct Demo {
     pub server: Server,
     pub album: SocketAddr,
+    pub admin_token: String,
     /// The files and the database, removed when the demo ends.
     pub folder: TempDir,
 }
@@ -34,18 +38,31 @@ fn bind_usual_or_free(port: u16) -> io::Result<TcpListener> {
 }
 
 impl Demo {
-    /// Given a port for the gateway, the album takes any free one.
+    /// Given a port for the gateway, the album and the dashboard take any free ones.
     pub async fn start(port: Option<u16>) -> Result<Self, Box<dyn std::error::Error>> {
         let listener = bind_usual_or_free(if port.is_some() { 0 } else { 4000 })?;
         let album = listener.local_addr()?;
         actix_web::rt::spawn(album::serve(listener)?);
 
-        let port = port.map_or_else(|| bind_usual_or_free(8080)?.local_addr().map(|free| free.port()), Ok)?;
-        let folder = tempfile::Builder::new().prefix("querygate-demo-").tempdir()?;
+        let usual_or_free = |port| bind_usual_or_free(port)?.local_addr().map(|free| free.port());
+        let (port, admin_port) = match port {
+            Some(port) => (port, 0),
+            None => (usual_or_free(8080)?, usual_or_free(9090)?),
+        };
+        // The folder holds the admin token, so it is closed to other users.
+        let (admin_token, private) = (random_hex::<16>()?, fs::Permissions::from_mode(0o700));
+        let folder = tempfile::Builder::new().prefix("querygate-demo-").permissions(private).tempdir()?;
         let config = folder.path().join("config/querygate.yaml");
         ["config", "queries"].iter().try_for_each(|name| fs::create_dir(folder.path().join(name)))?;
         fs::write(folder.path().join("queries/album.graphql"), QUERIES.join("\n"))?;
-        let settings = format!("\nlisten: 127.0.0.1:{port}\nlog: {{ access: false }}\n");
+        let settings = format!(
+            r#"
+listen: 127.0.0.1:{port}
+log: {{ access: false }}
+admin: {{ listen: "127.0.0.1:{admin_port}", token: "{admin_token}" }}
+trusted_proxies: [127.0.0.1] # lets the sample traffic come from other addresses than yours
+"#
+        );
         fs::write(&config, CONFIG.replace("127.0.0.1:4000", &album.to_string()) + &settings)?;
 
         let options = Options {
@@ -54,6 +71,8 @@ impl Demo {
             clock: Clock::system(),
             access_log: Box::new(io::stdout()),
         };
-        Ok(Self { server: Server::start(options).await?, album, folder })
+        let server = Server::start(options).await?;
+        traffic::start(&server).await?;
+        Ok(Self { server, album, admin_token, folder })
     }
 }

@@ -12,9 +12,14 @@ pub fn tour(demo: &Demo) -> String {
     let (gateway, album, folder) =
         (format!("http://{}", demo.server.address), demo.album, demo.folder.path().display());
     let (key, affordable, too_dear) = ("-H 'X-API-Key: demo-free-key'", album_query(10), album_query(100));
+    let dashboard = demo.server.admin_address.map(|address| format!("http://{address}/#token={}", demo.admin_token));
+    let dashboard = dashboard.unwrap_or_default();
     format!(
         r#"The gateway is at {gateway}, in front of a GraphQL server at http://{album}/graphql.
 Its files are in {folder}; edit them, and it reloads. Ctrl-C stops it.
+
+The dashboard shows your calls live, among some sample traffic:
+  {dashboard}
 
 A stored query as a REST route:
   curl -i {gateway}/users/1
