@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
-use super::database::at_desk;
+use super::database::{Jobs, at_desk};
 use super::table::Style;
 use super::{ConfigFile, Result, keys};
 use crate::admin::{AccountView, Change, Desk, Source};
@@ -15,17 +15,11 @@ Examples:
   querygate accounts update acme --plan pro --override search=5000/min
   querygate keys create acme";
 
-#[derive(clap::Args)]
-#[command(after_help = EXAMPLES)]
-pub struct Arguments {
-    #[command(flatten)]
-    style: Style,
-    #[command(subcommand)]
-    job: Job,
-}
+pub type Arguments = Jobs<Job>;
 
 #[derive(clap::Subcommand)]
-enum Job {
+#[command(after_help = EXAMPLES)]
+pub enum Job {
     /// List the accounts, those in the YAML too
     List {
         /// Only those whose names hold this
@@ -71,7 +65,7 @@ enum Job {
 }
 
 #[derive(clap::Args)]
-struct Overrides {
+pub struct Overrides {
     /// Another rate for one limit, as in the YAML; repeat it for more. Together they replace any earlier overrides
     #[arg(long = "override", value_name = "LIMIT=RATE", value_parser = parse_override)]
     each: Vec<(String, Value)>,

@@ -2,11 +2,20 @@
 
 use std::sync::Arc;
 
+use super::table::Style;
 use super::{ConfigFile, Result};
 use crate::admin::Desk;
 use crate::clock::Clock;
 use crate::db::Db;
 use crate::snapshot::{Snapshot, Surroundings};
+
+#[derive(clap::Args)]
+pub struct Jobs<Job: clap::Subcommand> {
+    #[command(flatten)]
+    pub style: Style,
+    #[command(subcommand)]
+    pub job: Job,
+}
 
 pub async fn at_desk(config: &ConfigFile, job: impl AsyncFnOnce(&Desk) -> Result) -> Result {
     let snapshot = Arc::new(Snapshot::build(Arc::new(config.files()?), &Surroundings::default())?);

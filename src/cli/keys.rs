@@ -2,22 +2,16 @@
 
 use serde_json::json;
 
-use super::database::at_desk;
+use super::database::{Jobs, at_desk};
 use super::table::Style;
 use super::{ConfigFile, Result};
 use crate::admin::{KeyView, parse_expiry};
 
-#[derive(clap::Args)]
-#[command(after_help = "To rotate a key, create a new one, move the caller to it, and revoke the old one.")]
-pub struct Arguments {
-    #[command(flatten)]
-    style: Style,
-    #[command(subcommand)]
-    job: Job,
-}
+pub type Arguments = Jobs<Job>;
 
 #[derive(clap::Subcommand)]
-enum Job {
+#[command(after_help = "To rotate a key, create a new one, move the caller to it, and revoke the old one.")]
+pub enum Job {
     /// Create a key and print it. Only its hash is kept, so it cannot be shown again
     Create {
         account: String,
