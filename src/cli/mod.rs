@@ -1,11 +1,16 @@
 //! Argument parsing and printing.
 
+mod accounts;
 mod check;
 mod cost;
+mod database;
 mod demo;
+mod keys;
 mod openapi;
 mod schema;
 mod serve;
+mod table;
+mod usage;
 
 use std::io::{self, Write};
 use std::path::PathBuf;
@@ -62,6 +67,12 @@ enum Command {
     Schema,
     /// Print a script that completes these commands in a shell
     Completions { shell: clap_complete::Shell },
+    /// List, create, change and delete the accounts in the database
+    Accounts(accounts::Arguments),
+    /// Create, list and revoke an account's API keys
+    Keys(keys::Arguments),
+    /// Print usage by hour, account and route, or propose limits from it
+    Usage(usage::Arguments),
 }
 
 pub fn main() -> ExitCode {
@@ -75,6 +86,9 @@ pub fn main() -> ExitCode {
             Command::Openapi => openapi::run(&config).await,
             Command::Schema => schema::run(),
             Command::Completions { shell } => schema::completions(shell),
+            Command::Accounts(arguments) => accounts::run(&config, arguments).await,
+            Command::Keys(arguments) => keys::run(&config, arguments).await,
+            Command::Usage(arguments) => usage::run(&config, arguments).await,
         }
     });
     let Err(error) = result else { return ExitCode::SUCCESS };

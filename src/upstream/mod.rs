@@ -1,5 +1,6 @@
 //! Calls to other servers. The only user of reqwest.
 
+mod caller;
 mod client;
 mod introspect;
 mod load;
@@ -11,6 +12,7 @@ use std::time::Duration;
 use reqwest::Url;
 pub use reqwest::header::{self, HeaderMap, HeaderName, HeaderValue};
 
+pub use self::caller::LocalCaller;
 pub use self::client::{Client, Failure, Reply};
 pub use self::introspect::{NoSchema, introspect};
 pub use self::load::{Load, Slot};

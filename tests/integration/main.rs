@@ -1,8 +1,10 @@
 //! One binary for all tests that use sockets, files or servers. Those marked `ignore` need a server that
 //! `tests/run` installs; it runs them too.
 
+mod admin;
 mod cache;
 mod configuration;
+mod dashboard;
 mod db;
 mod docs_page;
 mod dynamic;
@@ -16,3 +18,5 @@ mod openapi;
 mod routes;
 mod schema;
 mod support;
+mod tokens;
+mod usage;
