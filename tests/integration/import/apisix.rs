@@ -1,0 +1,171 @@
+use std::fs;
+
+use querygate::clock::MINUTE;
+use serde_json::{Value, json};
+
+use super::{FIXTURES, import};
+use crate::init::{album, empty_folder};
+use crate::support::process::run;
+use crate::support::{Gateway, Upstream};
+
+async fn import_album() -> (Gateway, String) {
+    let setup = empty_folder().variable("ALBUM_ADDRESS", album());
+    import(setup, &["apisix", &format!("{FIXTURES}/apisix.yaml")]).await
+}
+
+/// A public route that `changes` adds to.
+fn route(upstream: &Upstream, uri: &str, changes: Value) -> Value {
+    let mut route = json!({ "uri": uri, "upstream": { "nodes": { upstream.address.to_string(): 1 } } });
+    route.as_object_mut().unwrap().extend(changes.as_object().unwrap().clone());
+    if route["plugins"]["degraphql"].is_null() {
+        route["plugins"]["degraphql"] = json!({ "query": "{ a }" });
+    }
+    route
+}
+
+async fn import_json(text: impl ToString) -> (Gateway, String) {
+    import(empty_folder().file("peer.json", text.to_string()), &["apisix", "peer.json"]).await
+}
+
+fn consumer(name: &str) -> Value {
+    json!({ "username": name, "plugins": { "key-auth": { "key": name } } })
+}
+
+#[tokio::test]
+async fn clients_keep_their_header_envelope_and_extra_keys() {
+    let (gateway, _) = import_album().await;
+    let expected = json!({ "data": { "user": { "id": "1", "fullName": "Ann Example" } } });
+    let reply = gateway.call("POST /user").header("apikey", "mobile-key").body(r#"{"id":"1","trace":true}"#).await;
+    assert_eq!(reply.json(), expected);
+    assert_eq!((reply.header("X-RateLimit-Limit"), reply.header("X-RateLimit-Remaining")), (Some("2"), Some("1")));
+    assert_eq!(gateway.call("GET /user?id=1&_=9").header("apikey", "mobile-key").await.json(), expected);
+    assert_eq!(gateway.call("GET /user?id=1").await.status, 401);
+    assert!(!fs::read_to_string(gateway.setup.config()).unwrap().contains("mobile-key"));
+}
+
+#[tokio::test]
+async fn a_groups_limit_replaces_the_routes_and_paths_share_a_counter() {
+    let (gateway, _) = import_album().await;
+    let user = |key| move |gateway: &Gateway| gateway.call("GET /user?id=1").header("apikey", key);
+    assert_eq!(gateway.statuses(3, user("mobile-key")).await, [200, 200, 429]);
+    assert_eq!(gateway.statuses(2, user("printshop-key")).await, [200, 200]);
+    assert_eq!(gateway.statuses(3, user("printshop-next-key")).await, [200, 200, 429]);
+
+    assert_eq!(gateway.statuses(2, |gateway| gateway.call("GET /team")).await, [200, 200]);
+    assert_eq!(gateway.statuses(2, |gateway| gateway.call("GET /v1/team")).await, [200, 429]);
+    gateway.advance(MINUTE);
+    assert_eq!(gateway.call("GET /team").await.status, 200);
+}
+
+#[tokio::test]
+async fn restrictions_hold_and_are_listed() {
+    let (gateway, printed) = import_album().await;
+    let user = json!({ "user": { "fullName": "Sample", "email": "sample@example.com" } });
+    let add = |key| gateway.call("POST /users").header("apikey", key).body(&user);
+    assert_eq!(add("mobile-key").await.status, 403);
+    assert_eq!(add("printshop-key").await.json(), json!({ "data": { "createUser": { "fullName": "Sample" } } }));
+    assert_eq!(gateway.call("GET /emails").header("apikey", "mobile-key").await.status, 403);
+    assert_eq!(gateway.call("GET /user?id=1").header("apikey", "office-key").await.status, 401);
+    // Neither variable is in the route's `variables`.
+    assert_eq!(
+        gateway.call("GET /team?first=3&offset=1").await.json(),
+        json!({ "data": { "users": [{ "id": "1" }] } })
+    );
+    for note in
+        ["GET /emails is CLOSED", "`office` is left out", "`site` is left out", "`prometheus`", "ALBUM_ADDRESS="]
+    {
+        assert!(printed.contains(note), "{note}: {printed}");
+    }
+}
+
+#[tokio::test]
+async fn a_protection_that_cannot_be_carried_closes_the_route() {
+    let upstream = Upstream::answering(json!({ "data": { "a": 1 } })).await;
+    let protections = [
+        json!({ "hosts": ["internal.example.com"] }),
+        json!({ "vars": [["http_x_team", "==", "ops"]] }),
+        json!({ "remote_addr": "10.0.0.1" }),
+        json!({ "service_id": "internal" }),
+        json!({ "service_id": "missing" }),
+        json!({ "plugin_config_id": "missing" }),
+        json!({ "status": 0 }),
+        json!({ "plugins": { "jwt-auth": null } }),
+        json!({ "plugins": { "a-plugin-of-our-own": {} } }),
+        json!({ "plugins": { "limit-count": { "count": "$http_quota", "time_window": 1 } } }),
+        json!({ "plugins": { "consumer-restriction": { "blacklist": ["other"] } } }),
+        json!({ "plugins": { "key-auth": {}, "consumer-restriction": { "blacklist": ["app"] } } }),
+        json!({ "plugins": { "key-auth": {}, "consumer-restriction": { "type": "route_id", "whitelist": ["app"] } } }),
+        json!({ "plugins": { "proxy-rewrite": { "headers": { "set": { "X-Role": "$consumer_name" } } } } }),
+    ];
+    let count = protections.len();
+    let mut routes: Vec<_> =
+        protections.into_iter().enumerate().map(|(index, one)| route(&upstream, &format!("/{index}"), one)).collect();
+    routes.extend([format!("/{count}").as_str(), "/open"].map(|uri| route(&upstream, uri, json!({}))));
+    routes.push(json!({ "uri": format!("/{count}"), "priority": 1, "plugins": { "fault-injection": {} } }));
+    let services = json!([{ "id": "internal", "hosts": ["internal.example.com"] }]);
+    let (gateway, _) =
+        import_json(json!({ "routes": routes, "services": services, "consumers": [consumer("app")] })).await;
+    for index in 0..=count {
+        let call = || gateway.call(&format!("GET /{index}"));
+        let statuses = [call().await.status, call().header("apikey", "app").await.status];
+        assert!(matches!(statuses, [401, 403] | [404, 404]), "{index}: {statuses:?}");
+    }
+    assert_eq!(gateway.call("GET /open").await.status, 200);
+}
+
+#[tokio::test]
+async fn replies_of_the_admin_api_are_read_with_their_global_rules() {
+    let upstream = Upstream::answering(json!({ "data": { "a": 1 } })).await;
+    let rewrite = json!({ "plugins": { "proxy-rewrite": { "headers": { "set": { "X-Role": "reader" }, "remove": ["Cookie"] } } } });
+    let replies = [
+        json!({ "total": 1, "list": [{ "key": "/apisix/routes/1", "value": route(&upstream, "/a", rewrite) }] }),
+        json!({ "node": { "nodes": [{ "key": "/apisix/consumers/app", "value": consumer("app") }] } }),
+        json!({ "key": "/apisix/consumers/app/credentials/2", "value": { "plugins": { "key-auth": { "key": "next" } } } }),
+        json!({ "key": "/apisix/global_rules/1", "value": { "plugins": { "key-auth": { "header": "X-Token" } } } }),
+        json!({ "total": 0, "list": {} }),
+    ];
+    let (gateway, _) = import_json(replies.map(|reply| reply.to_string()).concat()).await;
+    assert_eq!(gateway.call("GET /a").await.status, 401);
+    assert_eq!(gateway.call("GET /a").header("X-Token", "next").header("Cookie", "a=1").await.status, 200);
+    assert_eq!((upstream.last().header("X-Role"), upstream.last().header("Cookie")), (Some("reader"), None));
+}
+
+#[tokio::test]
+async fn a_peers_text_stays_text() {
+    let upstream = Upstream::answering(json!({ "data": { "a": 1 } })).await;
+    let text = "../x\" ${HOME}\npublic: true\u{2028}docs: false # ";
+    let changes = json!({ "id": text, "desc": text, "plugins": { "key-auth": {}, "limit-count": { "count": 1, "time_window": 1 } } });
+    let (gateway, _) = import_json(json!({ "routes": [route(&upstream, "/a", changes), { "id": text }] })).await;
+    assert_eq!(gateway.call("GET /a").await.status, 401);
+    let environment = Default::default();
+    let config =
+        querygate::config::Files::load(&gateway.setup.config(), &environment, &mut Default::default()).unwrap().config;
+    assert_eq!((config.routes["GET /a"].summary.as_deref(), config.docs), (Some(text), true));
+}
+
+#[tokio::test]
+async fn queues_counter_stores_and_origins_carry_over() {
+    let upstream = Upstream::answering("").await;
+    let plugins = json!({
+        "cors": { "allow_origins": "https://app.example.com" },
+        "limit-req": { "rate": 0.5, "burst": 2, "key_type": "var_combination", "key": "$remote_addr ${http_x_team}" },
+        "limit-count": {
+            "count": "${{QUOTA}}", "time_window": 3600, "key": "cookie_id",
+            "policy": "redis", "redis_host": "127.0.0.1", "redis_port": 1, "redis_password": "hunter2",
+        },
+    });
+    let peer = json!({ "routes": [route(&upstream, "/a", json!({ "methods": ["GET"], "plugins": plugins }))] });
+    let setup = empty_folder().file("peer.json", peer.to_string());
+    let output = run(&setup, &["import", "apisix", "peer.json"]).await;
+    assert!(output.ok && output.stdout.contains("now counts all callers together"), "{}", output.stderr);
+    let config: Value = serde_yaml::from_str(&fs::read_to_string(setup.config()).unwrap()).unwrap();
+    let queue =
+        json!({ "rate": "30/min", "algorithm": "leaky_bucket", "wait": "4000ms", "per": ["ip", "header.x-team"] });
+    let limits = json!({ "route/1-req": queue, "route/1-count": { "rate": "${QUOTA}/hour", "per": ["all"] } });
+    assert_eq!(config["routes"]["GET /a"]["limits"], limits);
+    assert_eq!(
+        config["counters"],
+        json!({ "redis": "redis://:${REDIS_PASSWORD}@127.0.0.1:1/0", "on_failure": "deny" })
+    );
+    assert_eq!(config["cors"]["origins"], json!(["https://app.example.com"]));
+}
