@@ -2,6 +2,7 @@
 
 pub mod admin;
 pub mod auth;
+pub mod backoff;
 pub mod cli;
 pub mod clock;
 pub mod config;
@@ -12,6 +13,7 @@ pub mod graphql;
 pub mod limit;
 pub mod node;
 pub mod openapi;
+pub mod scaffold;
 pub mod server;
 pub mod snapshot;
 pub mod spelling;

@@ -1,10 +1,13 @@
 //! Argument parsing and printing.
 
 mod accounts;
+mod call;
 mod check;
 mod cost;
 mod database;
 mod demo;
+mod import;
+mod init;
 mod keys;
 mod openapi;
 mod schema;
@@ -66,13 +69,18 @@ enum Command {
     /// Print the JSON Schema of the configuration file, for editors
     Schema,
     /// Print a script that completes these commands in a shell
-    Completions { shell: clap_complete::Shell },
+    Completions {
+        shell: clap_complete::Shell,
+    },
     /// List, create, change and delete the accounts in the database
     Accounts(accounts::Arguments),
     /// Create, list and revoke an account's API keys
     Keys(keys::Arguments),
     /// Print usage by hour, account and route, or propose limits from it
     Usage(usage::Arguments),
+    Init(init::Arguments),
+    Import(import::Arguments),
+    Call(call::Arguments),
 }
 
 pub fn main() -> ExitCode {
@@ -89,6 +97,9 @@ pub fn main() -> ExitCode {
             Command::Accounts(arguments) => accounts::run(&config, arguments).await,
             Command::Keys(arguments) => keys::run(&config, arguments).await,
             Command::Usage(arguments) => usage::run(&config, arguments).await,
+            Command::Init(arguments) => init::run(arguments).await,
+            Command::Import(arguments) => import::run(arguments),
+            Command::Call(arguments) => call::run(arguments).await,
         }
     });
     let Err(error) = result else { return ExitCode::SUCCESS };

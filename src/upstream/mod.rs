@@ -5,6 +5,7 @@ mod client;
 mod introspect;
 mod load;
 mod plain;
+mod request;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -17,6 +18,7 @@ pub use self::client::{Client, Failure, Reply};
 pub use self::introspect::{NoSchema, introspect};
 pub use self::load::{Load, Slot};
 pub use self::plain::fetch;
+pub use self::request::{Method, Request};
 use crate::config::{Name, Source};
 
 /// A GraphQL server, or several replicas of one.

@@ -3,6 +3,7 @@
 
 mod admin;
 mod cache;
+mod call;
 mod configuration;
 mod dashboard;
 mod db;
@@ -10,6 +11,8 @@ mod docs_page;
 mod dynamic;
 mod faults;
 mod fleet;
+mod import;
+mod init;
 mod json_schema;
 mod limiter;
 mod limits;
