@@ -46,6 +46,7 @@ routes:
     select: users
     params:
       first: { default: 10, min: 1, max: 100 }
+      offset: { min: 0 }
   GET /users/{id}:
     operation: GetUser
     public: true

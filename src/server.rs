@@ -1,5 +1,6 @@
 //! Listens, and stops without losing a call.
 
+use std::any::Any;
 use std::convert::Infallible;
 use std::net::SocketAddr;
 use std::sync::Arc;
@@ -20,6 +21,8 @@ use crate::gateway::{self, Worker};
 use crate::node::{Node, Options, StartError, start_upkeep};
 
 const BACKLOG: u32 = 4096;
+/// actix-web sets its deadlines from a clock that it reads twice a second.
+const ACTIX_CLOCK_LAG: Duration = Duration::from_millis(500);
 /// Enough for a change to finish. A long export does not hold up a stop.
 const ADMIN_GRACE_SECONDS: u64 = 2;
 /// How long a stop keeps trying to write usage and the log.
@@ -89,11 +92,12 @@ fn listen(node: &Node) -> Result<Listener, StartError> {
         }))
     };
     let config = snapshot.config();
-    let Address(address) = &config.listen;
+    let (Address(address), keep_alive) = (&config.listen, config.keep_alive.0);
     let server = HttpServer::new(app)
         .workers(config.workers.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from)))
-        .keep_alive(config.keep_alive.0)
-        .client_request_timeout(config.read_timeout.0)
+        .keep_alive(keep_alive)
+        .client_request_timeout(config.read_timeout.0 + ACTIX_CLOCK_LAG)
+        .on_connect(move |connection, _| limit_stalls(connection, keep_alive))
         .shutdown_timeout(config.shutdown.grace.0.as_secs_f64().ceil() as u64)
         .tcp_nodelay(true)
         .backlog(BACKLOG)
@@ -102,6 +106,14 @@ fn listen(node: &Node) -> Result<Listener, StartError> {
         .map_err(|error| StartError::Listen(address.clone(), error))?;
     let bound = server.addrs()[0];
     Ok((server.run(), bound))
+}
+
+/// actix-web has no timer on writes, so a caller who stops reading would hold its reply in memory for good.
+fn limit_stalls(connection: &dyn Any, longest: Duration) {
+    #[cfg(target_os = "linux")]
+    if let Some(stream) = connection.downcast_ref::<tokio::net::TcpStream>() {
+        let _ = socket2::SockRef::from(stream).set_tcp_user_timeout(Some(longest.max(Duration::from_secs(1))));
+    }
 }
 
 /// A thread of its own keeps the admin API within reach when callers fill the others.

@@ -56,6 +56,7 @@ struct ConfigFile {
 enum Command {
     /// Start a sample GraphQL server with the gateway in front, and print calls to try
     Demo(demo::Arguments),
+    Init(init::Arguments),
     /// Run the gateway
     ///
     /// It reloads its files when they change and on SIGHUP, and finishes calls in flight on SIGTERM and SIGINT.
@@ -78,7 +79,6 @@ enum Command {
     Keys(keys::Arguments),
     /// Print usage by hour, account and route, or propose limits from it
     Usage(usage::Arguments),
-    Init(init::Arguments),
     Import(import::Arguments),
     Call(call::Arguments),
 }

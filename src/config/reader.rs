@@ -15,7 +15,7 @@ use crate::spelling::{hint, nearest};
 const MOST_ATTEMPTS: usize = 200;
 /// Types that may be written as the value of their first key alone, such as `100/min` for `{ rate: 100/min }`.
 pub(super) const SHORTHANDS: [&str; 3] = ["Limit", "Override", "Header"];
-/// Keys for which an explicit null is a value. Elsewhere it is an empty section, and the default applies.
+/// Keys of a parameter for which an explicit null is a value. Elsewhere it is an empty section, and the default applies.
 const NULLABLE: [&str; 2] = ["value", "default"];
 
 pub(super) fn read<T: DeserializeOwned>(root: &Node, problems: &mut Problems) -> Option<T> {
@@ -206,7 +206,7 @@ impl<'de> Deserializer<'de> for Reader<'_, '_> {
                 let meant = nearest(key, keys)
                     .filter(|meant| self.entries().is_ok_and(|all| all.iter().all(|(key, _)| key != **meant)));
                 meant.inspect(|meant| problems.leave_out(&self.at.key(meant)));
-            } else if !matches!(value, Node::Null) || NULLABLE.contains(&key.as_str()) {
+            } else if !matches!(value, Node::Null) || (name == "Param" && NULLABLE.contains(&key.as_str())) {
                 known.push((key.as_str(), child));
             }
         }

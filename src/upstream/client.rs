@@ -97,7 +97,7 @@ impl Client {
                         }
                         position += 1;
                         if position == order.len() {
-                            return Err(Failure::Unreachable(cause));
+                            return Err(if retried { Failure::Broken(cause) } else { Failure::Unreachable(cause) });
                         }
                     }
                     Err(_) if repeatable && !retried => retried = true,

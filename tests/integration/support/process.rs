@@ -65,15 +65,12 @@ impl Served {
         let mut process = Process(command.stderr(Stdio::piped()).spawn().unwrap());
         let (lines, log) = (BufReader::new(process.0.stderr.take().unwrap()).lines(), Arc::<Mutex<String>>::default());
         let shared = log.clone();
-        std::thread::spawn(move || {
+        let reader = std::thread::spawn(move || {
             lines.map_while(Result::ok).for_each(|line| *shared.lock().unwrap() += &(line + "\n"))
         });
         let mut served = Self { process, address: String::new(), log, client: Call::client() };
         const READY: &str = "listening on http://";
-        eventually("it listens", async || {
-            served.log().contains(READY) || served.process.0.try_wait().unwrap().is_some()
-        })
-        .await;
+        eventually("it listens", async || served.log().contains(READY) || reader.is_finished()).await;
         let log = served.log();
         let (_, rest) = log.split_once(READY).unwrap_or_else(|| panic!("{log}"));
         served.address = rest.split(['\n', '"']).next().unwrap().to_owned();
