@@ -10,6 +10,7 @@ pub mod db;
 pub mod demo;
 pub mod gateway;
 pub mod graphql;
+mod json;
 pub mod limit;
 pub mod node;
 pub mod openapi;

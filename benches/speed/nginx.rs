@@ -35,7 +35,7 @@ pub fn upstream(cores: &str, folder: &Folder, reply: &str) -> Server {
 pub fn proxy(cores: &str, folder: &Folder, upstream: &Server) -> Server {
     let upstreams =
         format!("upstream up {{ server 127.0.0.1:{}; keepalive 128; keepalive_requests 1000000000; }}", upstream.port);
-    let location =
-        "proxy_pass http://up; proxy_http_version 1.1; proxy_set_header Connection ''; proxy_max_temp_file_size 0;";
+    let location = "proxy_pass http://up; proxy_http_version 1.1; proxy_set_header Connection ''; \
+                    proxy_max_temp_file_size 0; proxy_buffer_size 64k; proxy_buffers 8 64k;";
     start(cores, folder, &upstreams, location)
 }

@@ -92,8 +92,10 @@ fn round(
 ) -> Round {
     let cpu = || [server.cpu(), redis.map_or(Duration::ZERO, Server::cpu)];
     let before = cpu();
+    // With 64 connections, a round would end before the first 10 MB replies did.
+    let connections = if case.reply.len() + case.request.len() > 500_000 { "-c4" } else { "-c64" };
     let mut wrk = pinned(OTHERS, "wrk");
-    wrk.args(["-t1", "-c64", "--timeout", "10s", &format!("-d{seconds}s"), "-s"]).arg(folder.path("load.lua"));
+    wrk.args(["-t1", connections, "--timeout", "10s", &format!("-d{seconds}s"), "-s"]).arg(folder.path("load.lua"));
     wrk.arg(format!("http://127.0.0.1:{}", server.port)).arg("--").arg(folder.path("request.txt"));
     let output = String::from_utf8(
         wrk.args([sent * 7919 % case.numbers, case.numbers].map(|number| number.to_string())).output().unwrap().stdout,

@@ -44,7 +44,10 @@ pub(super) async fn read(call: &Call<'_>, payload: &mut Payload) -> Result<Bytes
             Some(Err(_)) => return Err(Problem::new(Code::InvalidBody, "the body was cut short")),
             Some(Ok(chunk)) if promised == Some(chunk.len()) => return Ok(chunk),
             Some(Ok(chunk)) if body.len() + chunk.len() > config.max_body.0 => return Err(too_large()),
-            Some(Ok(chunk)) => body.extend_from_slice(&chunk),
+            Some(Ok(chunk)) => {
+                body.reserve(promised.unwrap_or(0).saturating_sub(body.len()));
+                body.extend_from_slice(&chunk);
+            }
         }
     }
 }

@@ -11,6 +11,7 @@ use actix_web::http::header::{AsHeaderName, HeaderName, HeaderValue};
 use bytes::Bytes;
 use smallvec::SmallVec;
 
+use super::scratch::Pen;
 use super::worker::View;
 use super::{Gateway, Worker};
 use crate::auth::{Account, KeyHash, Peer, Token, address_subject, resolve_address};
@@ -87,7 +88,8 @@ impl Caller<'_> {
 
 impl<'a> Call<'a> {
     pub fn new(worker: &'a Worker, view: &'a View, head: &'a RequestHead) -> Self {
-        let (gateway, config, new_trace) = (&*worker.gateway, view.snapshot.config(), new_trace());
+        let (gateway, config, new_trace) =
+            (&*worker.gateway, view.snapshot.config(), new_trace(&mut worker.scratch.pen()));
         let is_plain = |id: &&[u8]| {
             (1..=LONGEST_REQUEST_ID).contains(&id.len())
                 && id.iter().all(|byte| byte.is_ascii_alphanumeric() || b"-_.:=+/".contains(byte))
@@ -147,11 +149,11 @@ impl<'a> Call<'a> {
 }
 
 /// <https://www.w3.org/TR/trace-context/#traceparent-header>
-fn new_trace() -> Bytes {
+fn new_trace(pen: &mut Pen) -> Bytes {
     let mut text = *b"00-00000000000000000000000000000000-0000000000000000-01";
     let _ = hex::encode_to_slice(fastrand::u128(1..).to_be_bytes(), &mut text[3..35]);
     let _ = hex::encode_to_slice(fastrand::u64(1..).to_be_bytes(), &mut text[36..52]);
-    Bytes::copy_from_slice(&text)
+    pen.text(text).cut()
 }
 
 impl Drop for Call<'_> {

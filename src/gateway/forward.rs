@@ -9,6 +9,7 @@ use super::bind::Request;
 use super::call::Call;
 use super::problem::{Code, Problem};
 use super::reply::{self, Answer};
+use super::scratch::Pen;
 use crate::graphql::Kind;
 use crate::snapshot::Endpoint;
 use crate::upstream::{Failure, HeaderMap, HeaderName, HeaderValue, Upstream};
@@ -57,7 +58,7 @@ fn failed(call: &mut Call, failure: &Failure) -> Problem {
 }
 
 fn headers(call: &Call, upstream: &Upstream, request: &Request, is_for_nobody: bool) -> HeaderMap {
-    let mut headers = HeaderMap::with_capacity(12);
+    let (mut headers, mut pen) = (HeaderMap::with_capacity(12), call.worker.scratch.pen());
     for (name, value) in upstream.fixed_headers.iter().chain(&request.bound_headers) {
         headers.append(name, value.clone());
     }
@@ -66,14 +67,14 @@ fn headers(call: &Call, upstream: &Upstream, request: &Request, is_for_nobody: b
     };
     add(REQUEST_ID, call.id.clone());
     let own_trace = call.header(&INCOMING_TRACE).filter(|trace| is_trace(trace));
-    add(TRACE, own_trace.map_or_else(|| call.new_trace.clone(), Bytes::copy_from_slice));
+    add(TRACE, own_trace.map_or_else(|| call.new_trace.clone(), |trace| pen.text(trace).cut()));
     if is_for_nobody {
         return headers;
     }
-    add(FORWARDED_FOR, address_text(call.peer.address));
+    add(FORWARDED_FOR, address_text(&mut pen, call.peer.address));
     for name in &upstream.forward_headers {
         for value in call.head.headers.get_all(&name.incoming) {
-            add(name.outgoing.clone(), Bytes::copy_from_slice(value.as_bytes()));
+            add(name.outgoing.clone(), pen.text(value).cut());
         }
     }
     if let Some(account) = &call.caller.account {
@@ -95,13 +96,8 @@ fn is_trace(text: &[u8]) -> bool {
 }
 
 /// `Display` takes several times as long.
-fn address_text(address: IpAddr) -> Bytes {
+fn address_text(pen: &mut Pen, address: IpAddr) -> Bytes {
     let IpAddr::V4(address) = address else { return address.to_string().into() };
-    let (mut text, mut digits) = (String::with_capacity(16), itoa::Buffer::new());
-    for octet in address.octets() {
-        text.push_str(digits.format(octet));
-        text.push('.');
-    }
-    text.pop();
-    text.into()
+    let [first, rest @ ..] = address.octets();
+    rest.into_iter().fold(pen.number(first), |pen, octet| pen.text(".").number(octet)).cut()
 }

@@ -15,6 +15,7 @@ mod problem;
 mod rate_headers;
 mod record;
 mod reply;
+mod scratch;
 mod settle;
 mod worker;
 

@@ -2,9 +2,9 @@
 //! <https://datatracker.ietf.org/doc/html/draft-ietf-httpapi-ratelimit-headers-10>, which may still change.
 
 use actix_web::http::header::{HeaderMap, HeaderName, HeaderValue, RETRY_AFTER};
-use bytes::BytesMut;
 
 use super::call::Call;
+use super::scratch::Pen;
 use crate::clock::SECOND;
 use crate::config::HeaderStyle;
 use crate::limit::{Algorithm, Charge};
@@ -20,37 +20,18 @@ static STANDING: HeaderName = name("ratelimit");
 static COST: HeaderName = name("x-query-cost");
 static ACTUAL_COST: HeaderName = name("x-query-cost-actual");
 
-/// Cuts all values from one buffer.
-struct Writer<'a> {
-    headers: &'a mut HeaderMap,
-    buffer: BytesMut,
-}
-
-impl Writer<'_> {
-    fn text(&mut self, text: &str) -> &mut Self {
-        self.buffer.extend_from_slice(text.as_bytes());
-        self
-    }
-
-    fn number(&mut self, number: u64) -> &mut Self {
-        self.text(itoa::Buffer::new().format(number))
-    }
-
-    fn send_as(&mut self, name: &HeaderName) {
-        let value =
-            HeaderValue::from_maybe_shared(self.buffer.split().freeze()).expect("limits' names are checked at load");
-        self.headers.insert(name.clone(), value);
-    }
+fn send(headers: &mut HeaderMap, name: &HeaderName, pen: &mut Pen) {
+    headers.insert(name.clone(), HeaderValue::from_maybe_shared(pen.cut()).expect("limits' names are checked at load"));
 }
 
 pub(super) fn add(call: &Call, headers: &mut HeaderMap) {
     if call.limits.is_empty() && call.cost.estimate.is_none() {
         return;
     }
-    let mut writer = Writer { headers, buffer: BytesMut::with_capacity(256) };
+    let pen = &mut call.worker.scratch.pen();
     for (name, cost) in [(&COST, call.cost.estimate), (&ACTUAL_COST, call.cost.estimate.and(call.cost.actual))] {
         if let Some(cost) = cost {
-            writer.number(cost).send_as(name);
+            send(headers, name, pen.number(cost));
         }
     }
     let seen = call.charges().filter(|(limit, charge)| !limit.shadow && charge.outcome.is_seen());
@@ -61,23 +42,17 @@ pub(super) fn add(call: &Call, headers: &mut HeaderMap) {
     };
     let reset = if charge.refuses() { charge.outcome.wait } else { charge.outcome.reset }.div_ceil(SECOND);
     if charge.refuses() {
-        writer.number(reset).send_as(&RETRY_AFTER);
+        send(headers, &RETRY_AFTER, pen.number(reset));
     }
     let figures = [charge.rule.capacity, charge.outcome.remaining, reset];
     for style in &call.snapshot.config().rate_limit_headers {
         if *style == HeaderStyle::Ietf {
-            policies(call, &mut writer);
-            writer
-                .text("\"")
-                .text(&limit.name)
-                .text("\";r=")
-                .number(figures[1])
-                .text(";t=")
-                .number(reset)
-                .send_as(&STANDING);
+            send(headers, &POLICY, policies(call, pen));
+            pen.text("\"").text(&limit.name).text("\";r=").number(figures[1]).text(";t=").number(reset);
+            send(headers, &STANDING, pen);
         } else {
             let names = if *style == HeaderStyle::X { &X } else { &CLASSIC };
-            names.iter().zip(figures).for_each(|(name, figure)| writer.number(figure).send_as(name));
+            names.iter().zip(figures).for_each(|(name, figure)| send(headers, name, pen.number(figure)));
         }
     }
 }
@@ -87,17 +62,17 @@ fn nearness(charge: &Charge) -> (u64, std::cmp::Reverse<u64>) {
     (charge.outcome.remaining / charge.amount.max(1), std::cmp::Reverse(charge.outcome.reset))
 }
 
-fn policies(call: &Call, writer: &mut Writer) {
+fn policies<'p, 'b>(call: &Call, pen: &'p mut Pen<'b>) -> &'p mut Pen<'b> {
     for (index, (limit, Charge { rule, .. })) in call.charges().filter(|(limit, _)| !limit.shadow).enumerate() {
-        writer.text(if index == 0 { "\"" } else { ", \"" }).text(&limit.name).text("\";q=").number(rule.rate.count);
+        pen.text(if index == 0 { "\"" } else { ", \"" }).text(&limit.name).text("\";q=").number(rule.rate.count);
         match rule.algorithm {
-            Algorithm::Concurrent => writer.text(";qu=\"concurrent-requests\""),
+            Algorithm::Concurrent => pen.text(";qu=\"concurrent-requests\""),
             Algorithm::FixedWindow | Algorithm::SlidingWindow => {
                 let (start, end) = rule.rate.period.window(call.started);
-                writer.text(";w=").number((end - start).div_ceil(SECOND))
+                pen.text(";w=").number((end - start).div_ceil(SECOND))
             }
-            _ => writer.text(";w=").number(rule.rate.period.length().div_ceil(SECOND)),
+            _ => pen.text(";w=").number(rule.rate.period.length().div_ceil(SECOND)),
         };
     }
-    writer.send_as(&POLICY);
+    pen
 }

@@ -8,7 +8,7 @@ pub(super) async fn settle(call: &mut Call<'_>) {
     let Call { ticket: Some(ticket), limits, cost, fate, .. } = call else { return };
     if fate.unserved {
         cost.charged = 0;
-        Box::pin(ticket.refund()).await;
+        ticket.refund().await;
     } else if cost.estimate.and(cost.actual).is_some() || fate.logged_in {
         // A reply with errors may be short only because work was thrown away.
         cost.charged =
@@ -18,9 +18,9 @@ pub(super) async fn settle(call: &mut Call<'_>) {
             (_, Unit::Cost) => Some(cost.charged),
             (_, Unit::Requests) => None,
         };
-        Box::pin(ticket.settle(actual)).await;
+        ticket.settle(actual).await;
         if fate.logged_in {
-            Box::pin(ticket.exempt()).await;
+            ticket.exempt().await;
         }
     }
     ticket.release().await;

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use super::Gateway;
+use super::scratch::Scratch;
 use crate::limit::{Limiter, RedisStore};
 use crate::snapshot::Snapshot;
 use crate::telemetry::Tally;
@@ -15,6 +16,7 @@ use crate::upstream::Client;
 pub struct Worker {
     pub(super) gateway: Arc<Gateway>,
     pub(super) tally: Arc<Mutex<Tally>>,
+    pub(super) scratch: Scratch,
     view: RefCell<Rc<View>>,
 }
 
@@ -33,7 +35,12 @@ impl Worker {
         if let Some(redis) = view.limiter.redis() {
             redis.first_attempt().await;
         }
-        Rc::new(Self { tally: gateway.tallies.for_worker(), view: RefCell::new(view), gateway })
+        Rc::new(Self {
+            tally: gateway.tallies.for_worker(),
+            scratch: Scratch::default(),
+            view: RefCell::new(view),
+            gateway,
+        })
     }
 
     pub fn limiter(&self) -> Rc<Limiter> {

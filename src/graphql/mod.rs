@@ -4,7 +4,6 @@ mod cost;
 mod dynamic;
 mod effort;
 pub mod input;
-mod json;
 mod library;
 mod operation;
 mod schema;

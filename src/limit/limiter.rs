@@ -5,9 +5,10 @@ use std::sync::Arc;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
+use tokio::task::JoinHandle;
 
 use super::charge::Action;
-use super::{Charge, MemoryStore, RedisStore};
+use super::{Charge, MemoryStore, Outcome, RedisStore};
 use crate::clock::Micros;
 
 /// What to do while Redis does not answer.
@@ -95,25 +96,15 @@ impl Limiter {
         if charges.iter().any(Charge::refuses) { Verdict::Refused } else { Verdict::Admitted { delay: delay(charges) } }
     }
 
-    /// Applies a correction in the store that counted each charge. It takes effect even if the future is dropped.
-    pub(super) fn correct(
-        &self,
-        action: Action,
-        mut charges: Vec<Charge>,
-    ) -> impl Future<Output = Vec<Charge>> + use<> {
-        let is_slot_release = matches!(action, Action::Release { .. });
-        let in_memory = |charge: &Charge| !charge.outcome.in_redis && (charge.is_counted() || action == Action::Exempt);
-        self.apply_locally(action, &mut charges, in_memory);
-        // Redis may have granted a slot whose answer never arrived, so it hears of that release too.
-        let (shared, mut local): (Vec<_>, Vec<_>) =
-            charges.into_iter().partition(|charge| charge.outcome.in_redis || (is_slot_release && charge.outcome.sent));
-        let sent = self.redis().filter(|_| !shared.is_empty()).map(|redis| redis.spawn(action, shared));
-        async move {
-            if let Some(sent) = sent {
-                local.extend(sent.await.unwrap_or_default());
-            }
-            local
+    /// Applies a correction where the charge was counted. One in Redis takes effect even if its handle is dropped.
+    pub(super) fn correct(&self, action: Action, charge: &mut Charge) -> Option<JoinHandle<Charge>> {
+        let Outcome { in_redis, sent, .. } = charge.outcome;
+        if !in_redis && (charge.is_counted() || action == Action::Exempt) {
+            self.memory.apply(action, std::slice::from_mut(charge));
         }
+        // Redis may have granted a slot whose answer never arrived, so it hears of that release too.
+        let is_shared = in_redis || sent && matches!(action, Action::Release { .. });
+        self.redis().filter(|_| is_shared).map(|redis| redis.spawn(action, *charge))
     }
 
     fn apply_locally(&self, action: Action, charges: &mut [Charge], chosen: impl Fn(&Charge) -> bool) {

@@ -1,5 +1,6 @@
 //! Rates such as `100/min`, and the calendar windows of their periods.
 
+use std::cell::Cell;
 use std::fmt;
 use std::str::FromStr;
 
@@ -44,14 +45,22 @@ impl Period {
                 let into = (now + shift) % span;
                 (now.saturating_sub(into), now + span - into)
             }
-            Self::Months(months) => {
-                let date = Offset::UTC.to_datetime(timestamp(now));
-                let month = date.year() as u32 * 12 + date.month() as u32 - 1;
-                let first = month - month % months;
-                (month_start(first), month_start(first + months))
-            }
+            Self::Months(months) => LAST_MONTHS.with(|last| {
+                if !matches!(last.get(), (known, (start, end)) if known == months && (start..end).contains(&now)) {
+                    let date = Offset::UTC.to_datetime(timestamp(now));
+                    let month = date.year() as u32 * 12 + date.month() as u32 - 1;
+                    let first = month - month % months;
+                    last.set((months, (month_start(first), month_start(first + months))));
+                }
+                last.get().1
+            }),
         }
     }
+}
+
+thread_local! {
+    /// A call asks for the same window several times, and the answer changes once a month.
+    static LAST_MONTHS: Cell<(u32, (Micros, Micros))> = const { Cell::new((0, (0, 0))) };
 }
 
 fn month_start(months_since_year_zero: u32) -> Micros {

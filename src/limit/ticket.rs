@@ -3,7 +3,7 @@
 use std::rc::Rc;
 use std::time::Duration;
 
-use futures_util::future::join;
+use tokio::task::JoinHandle;
 use tokio::time::{Instant, timeout, timeout_at};
 
 use super::charge::Action;
@@ -55,8 +55,8 @@ impl Ticket {
         let verdict = self.limiter.admit(action, &mut self.charges).await;
         if !matches!(verdict, Verdict::Admitted { .. }) {
             if self.charges.iter().any(|charge| charge.is_counted() || !charge.outcome.is_seen()) {
-                Box::pin(self.refund()).await;
-                Box::pin(self.release()).await;
+                self.refund().await;
+                self.release().await;
             }
             self.lease = None;
         }
@@ -101,52 +101,51 @@ impl Ticket {
 
     /// Corrects charges to what `actual` gives for their index.
     pub async fn settle(&mut self, actual: impl Fn(usize) -> Option<u64>) {
-        let (mut refunds, mut surcharges) = (Vec::new(), Vec::new());
+        let mut pending = Vec::new();
         for (index, charge) in self.charges.iter_mut().enumerate() {
-            let Some(actual) = actual(index).filter(|_| charge.is_counted() && !charge.is_slot()) else { continue };
-            let difference = Charge { amount: actual.abs_diff(charge.amount), ..*charge };
-            match actual.cmp(&charge.amount) {
-                std::cmp::Ordering::Less => refunds.push(difference),
-                std::cmp::Ordering::Greater => surcharges.push(difference),
-                std::cmp::Ordering::Equal => {}
-            }
+            let is_open = |actual: &u64| *actual != charge.amount && charge.is_counted() && !charge.is_slot();
+            let Some(actual) = actual(index).filter(is_open) else { continue };
+            let action = if actual < charge.amount { Action::Refund } else { Action::Surcharge };
+            charge.amount = actual.abs_diff(charge.amount);
+            pending.extend(self.limiter.correct(action, charge).map(|corrected| (index, corrected)));
             charge.amount = actual;
             if actual == 0 {
                 charge.outcome.status = Status::Within;
             }
         }
-        let limiter = &self.limiter;
-        let (refunded, surcharged) =
-            join(limiter.correct(Action::Refund, refunds), limiter.correct(Action::Surcharge, surcharges)).await;
-        for corrected in refunded.into_iter().chain(surcharged).filter(|charge| charge.outcome.is_seen()) {
-            if let Some(charge) = self.charges.iter_mut().find(|charge| charge.key == corrected.key) {
-                let Outcome { remaining, reset, .. } = corrected.outcome;
-                charge.outcome = Outcome { remaining, reset, ..charge.outcome };
+        for (index, corrected) in pending {
+            if let Ok(Charge { outcome: Outcome { remaining, reset, .. }, .. }) = corrected.await {
+                self.charges[index].outcome = Outcome { remaining, reset, ..self.charges[index].outcome };
             }
         }
     }
 
     /// Sets or renews the exemption of each charge that has one.
     pub async fn exempt(&mut self) {
-        let marked = self.charges.iter().copied().filter(|charge| charge.exemption.is_some());
-        self.limiter.correct(Action::Exempt, marked.collect()).await;
+        for charge in self.charges.iter().filter(|charge| charge.exemption.is_some()) {
+            if let Some(marked) = self.limiter.correct(Action::Exempt, &mut { *charge }) {
+                let _ = marked.await;
+            }
+        }
     }
 
     /// Frees the slots, and waits until Redis has them back: the caller's next call may go to another node.
     pub async fn release(&mut self) {
-        if let Some(released) = self.start_release() {
-            released.await;
+        for released in self.start_release() {
+            let _ = released.await;
         }
     }
 
-    fn start_release(&mut self) -> Option<impl Future<Output = Vec<Charge>> + use<>> {
-        let lease = self.lease.take()?;
-        let slots: Vec<_> = self.charges.iter().copied().filter(Charge::is_slot).collect();
-        let released = self.limiter.correct(Action::Release { lease }, slots);
-        for slot in self.charges.iter().filter(|charge| queues_for_slot(charge) && charge.is_counted()) {
-            self.limiter.memory.turnstiles.wake(slot.key);
-        }
-        Some(released)
+    fn start_release(&mut self) -> Vec<JoinHandle<Charge>> {
+        let Some(lease) = self.lease.take() else { return Vec::new() };
+        let release = |slot: &Charge| {
+            let released = self.limiter.correct(Action::Release { lease }, &mut { *slot });
+            if queues_for_slot(slot) && slot.is_counted() {
+                self.limiter.memory.turnstiles.wake(slot.key);
+            }
+            released
+        };
+        self.charges.iter().filter(|charge| charge.is_slot()).filter_map(release).collect()
     }
 }
 

@@ -2,12 +2,12 @@
 
 use std::borrow::Cow;
 use std::collections::{BTreeMap, HashSet};
-use std::fmt;
 
-use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
+use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 
 use crate::gateway::problem::{Code, Problem};
+use crate::json::Reader;
 
 #[derive(serde::Deserialize)]
 struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
@@ -23,11 +23,26 @@ impl<'a> Entries<'a> {
             well_formed(json, what)?;
             return Err(Problem::new(Code::InvalidBody, format!("{what} must be a JSON object")));
         }
-        let entries: Self = serde_json::from_str(json).map_err(|error| malformed(what, &error))?;
+        let entries = Self::split(json).ok_or_else(|| malformed(json, what))?;
         match entries.repeated_key() {
             Some(key) => Err(Problem::parameter(Code::InvalidParameter, key, "is given twice")),
             None => Ok(entries),
         }
+    }
+
+    fn split(json: &'a str) -> Option<Self> {
+        let (mut reader, mut entries) = (Reader::new(json.as_bytes()), Vec::new());
+        let mut more = reader.peek().filter(|first| *first == b'{').and_then(|_| reader.open(b'}'))?;
+        while more {
+            let key = match reader.key()? {
+                Cow::Borrowed(key) => Cow::Borrowed(str::from_utf8(key).ok()?),
+                Cow::Owned(key) => Cow::Owned(String::from_utf8(key).ok()?),
+            };
+            let (length, end) = (reader.checked_value()?.len(), json.len() - reader.rest().len());
+            entries.push((key, json.get(end - length..end)?));
+            more = reader.more(b'}')?;
+        }
+        reader.peek().is_none().then_some(Self(entries))
     }
 
     pub fn get(&self, name: &str) -> Option<&'a str> {
@@ -48,27 +63,6 @@ impl<'a> Entries<'a> {
     }
 }
 
-impl<'de> Deserialize<'de> for Entries<'de> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_map(Entries::default())
-    }
-}
-
-impl<'de> Visitor<'de> for Entries<'de> {
-    type Value = Self;
-
-    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str("an object")
-    }
-
-    fn visit_map<A: MapAccess<'de>>(mut self, mut access: A) -> Result<Self, A::Error> {
-        while let Some((Text(key), value)) = access.next_entry::<_, &RawValue>()? {
-            self.0.push((key, value.get()));
-        }
-        Ok(self)
-    }
-}
-
 /// A body as text, without a byte-order mark or the space around it.
 pub(super) fn text_of(body: &[u8]) -> Result<&str, Problem> {
     let text = str::from_utf8(body).map_err(|_| Problem::new(Code::InvalidBody, "the body is not UTF-8"))?;
@@ -76,11 +70,14 @@ pub(super) fn text_of(body: &[u8]) -> Result<&str, Problem> {
 }
 
 pub(super) fn well_formed<'a>(json: &'a str, what: &str) -> Result<&'a str, Problem> {
-    serde_json::from_str::<&RawValue>(json).map(RawValue::get).map_err(|error| malformed(what, &error))
+    let mut reader = Reader::new(json.as_bytes());
+    reader.checked_value().filter(|_| reader.peek().is_none()).map(|_| json).ok_or_else(|| malformed(json, what))
 }
 
-fn malformed(what: &str, error: &serde_json::Error) -> Problem {
-    Problem::new(Code::InvalidBody, format!("{what} is not valid JSON: {error}"))
+/// Reads the text again, with a parser that says where it goes wrong.
+fn malformed(json: &str, what: &str) -> Problem {
+    let cause = serde_json::from_str::<IgnoredAny>(json).err().map(|error| format!(": {error}")).unwrap_or_default();
+    Problem::new(Code::InvalidBody, format!("{what} is not valid JSON{cause}"))
 }
 
 /// The content of a JSON string.
@@ -90,7 +87,7 @@ pub(super) fn string(json: &str) -> Option<Cow<'_, str>> {
 
 /// The value under a path of keys, unless it is absent or null.
 pub(super) fn at<'a>(json: &'a str, path: &[String]) -> Option<&'a str> {
-    let found = path.iter().try_fold(json, |json, key| serde_json::from_str::<Entries>(json).ok()?.get(key));
+    let found = path.iter().try_fold(json, |json, key| Entries::split(json)?.get(key));
     found.filter(|json| *json != "null")
 }
 

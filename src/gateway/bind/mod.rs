@@ -51,7 +51,7 @@ pub(super) async fn bind<'a>(
             (Operation::Stored(route), route.operation.kind, stored::bind(call, endpoint, route, path_values, body)?)
         }
         Serves::Dynamic(dynamic) => {
-            let (compiled, writer) = Box::pin(dynamic::bind(call, dynamic, body)).await?;
+            let (compiled, writer) = dynamic::bind(call, dynamic, body).await?;
             let kind = compiled.query.kind;
             (Operation::Dynamic(compiled), kind, writer)
         }

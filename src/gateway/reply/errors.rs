@@ -16,8 +16,8 @@ pub(super) struct Errors {
 
 impl Errors {
     /// Some servers give a single error in place of a list.
-    pub fn parse(json: &str, secrets: &[String]) -> Option<Self> {
-        let mut value = serde_json::from_str(json).ok()?;
+    pub fn parse(json: &[u8], secrets: &[String]) -> Option<Self> {
+        let mut value = serde_json::from_slice(json).ok()?;
         let was_cleaned = clean(&mut value, secrets);
         Some(Self { list: if let Value::Array(list) = value { list } else { vec![value] }, was_cleaned })
     }

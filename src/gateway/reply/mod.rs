@@ -4,8 +4,10 @@ mod errors;
 mod pick;
 mod shape;
 
+use std::convert::Infallible;
+
 use actix_web::HttpResponse;
-use actix_web::body::{BoxBody, MessageBody};
+use actix_web::body::{BoxBody, MessageBody, SizedStream};
 use actix_web::http::StatusCode;
 use actix_web::http::header::{ACCEPT, CONTENT_TYPE, HeaderName, HeaderValue, SET_COOKIE};
 use bytes::Bytes;
@@ -15,6 +17,7 @@ use super::call::{Call, REQUEST_ID};
 use super::problem::Problem;
 use super::{cors, rate_headers};
 
+const SLICE: usize = 128 << 10;
 const GRAPHQL_RESPONSE: &str = "application/graphql-response+json";
 
 pub(super) struct Answer {
@@ -28,6 +31,18 @@ impl Answer {
     pub fn json(status: u16, body: Bytes) -> Self {
         Self { status, content_type: "application/json", body, headers: Vec::new() }
     }
+}
+
+/// actix-web copies each chunk whole into a buffer that the connection keeps, so a large body goes in slices.
+fn body_of(mut body: Bytes) -> BoxBody {
+    if body.len() <= SLICE {
+        return body.boxed();
+    }
+    let length = body.len() as u64;
+    let slices = std::iter::from_fn(move || {
+        (!body.is_empty()).then(|| Ok::<_, Infallible>(body.split_to(SLICE.min(body.len()))))
+    });
+    BoxBody::new(SizedStream::new(length, futures_util::stream::iter(slices)))
 }
 
 /// Adds what every reply carries, errors included.
@@ -47,7 +62,7 @@ pub(super) fn finish(call: &mut Call, outcome: Result<Answer, Problem>) -> HttpR
     }
     call.fate.status = Some(answer.status);
     let has_body = !matches!(answer.status, 204 | 205 | 304);
-    let body = if has_body { answer.body.boxed() } else { BoxBody::new(()) };
+    let body = if has_body { body_of(answer.body) } else { BoxBody::new(()) };
     let mut response =
         HttpResponse::with_body(StatusCode::from_u16(answer.status).unwrap_or(StatusCode::BAD_GATEWAY), body);
     let headers = response.headers_mut();

@@ -25,11 +25,11 @@ const DATA: Path = ("data", &[]);
 
 /// The parts of a reply that the route cares about. Null counts as absent.
 struct Envelope<'a> {
-    text: &'a str,
+    text: &'a [u8],
     /// `data`, or the part at `select`.
-    selected: Option<&'a str>,
+    selected: Option<&'a [u8]>,
     /// As the upstream wrote them, and cleaned.
-    errors: Option<(&'a str, Errors)>,
+    errors: Option<(&'a [u8], Errors)>,
     errors_as_data: Option<Errors>,
     is_success: bool,
 }
@@ -112,31 +112,32 @@ fn is_plainly_data(body: &[u8]) -> bool {
         && ERRORS_KEY.find(body).is_none()
 }
 
-fn is_empty(json: &str) -> bool {
-    matches!(json, "null" | "false" | "\"\"")
-        || json.starts_with(['[', '{']) && json[1..json.len() - 1].trim_ascii().is_empty()
+fn is_empty(json: &[u8]) -> bool {
+    match json {
+        [b'[' | b'{', inside @ .., _] => inside.trim_ascii().is_empty(),
+        _ => matches!(json, b"null" | b"false" | b"\"\""),
+    }
 }
 
 impl<'a> Envelope<'a> {
     /// `None` if this is not a GraphQL reply.
-    fn read(body: &'a [u8], route: Option<&Route>, secrets: &[String]) -> Option<Self> {
+    fn read(text: &'a [u8], route: Option<&Route>, secrets: &[String]) -> Option<Self> {
         fn in_data(path: Option<&DottedPath>) -> Option<Path<'_>> {
             path.map(|path| ("data", &path.0[..]))
         }
-        let text = str::from_utf8(body).ok()?;
         let select = in_data(route.and_then(|route| route.select.as_ref()));
         let errors_at = in_data(route.and_then(|route| route.errors_at.as_ref()));
         let success = in_data(route.and_then(|route| route.login.as_ref()?.success.as_ref()));
         let [selected, errors, errors_at, success] =
             pick(text, [select.or(Some(DATA)), Some(("errors", &[])), errors_at, success])?;
-        let parse = |json: Option<&'a str>| match json.filter(|json| !is_empty(json)) {
+        let parse = |json: Option<&'a [u8]>| match json.filter(|json| !is_empty(json)) {
             Some(json) => Errors::parse(json, secrets).map(|errors| Some((json, errors))),
             None => Some(None),
         };
         let errors_as_data = parse(errors_at)?.map(|(_, errors)| errors);
         let envelope = Self {
             text,
-            selected: selected.filter(|json| if select.is_some() { *json != "null" } else { json.starts_with('{') }),
+            selected: selected.filter(|json| if select.is_some() { *json != b"null" } else { json.starts_with(b"{") }),
             errors: parse(errors)?,
             is_success: errors_as_data.is_none() && success.is_some_and(|json| !is_empty(json)),
             errors_as_data,
@@ -147,16 +148,16 @@ impl<'a> Envelope<'a> {
     /// A second pass, which only replies that went wrong need.
     fn data(&self) -> Option<Box<RawValue>> {
         let [data] = pick(self.text, [Some(DATA)])?;
-        RawValue::from_string(data.filter(|json| json.starts_with('{'))?.to_owned()).ok()
+        serde_json::from_slice(data.filter(|json| json.starts_with(b"{"))?).ok()
     }
 
     fn relayed(self, whole: &Bytes) -> Bytes {
         match &self.errors {
             Some((written, errors)) if errors.was_cleaned => {
                 let start = written.as_ptr().addr() - self.text.as_ptr().addr();
-                [&self.text[..start], &errors.to_json(), &self.text[start + written.len()..]].concat().into()
+                [&self.text[..start], errors.to_json().as_bytes(), &self.text[start + written.len()..]].concat().into()
             }
-            _ => whole.slice_ref(self.text.as_bytes()),
+            _ => whole.slice_ref(self.text),
         }
     }
 
@@ -172,7 +173,7 @@ impl<'a> Envelope<'a> {
                 (None, None, Some(json)) => {
                     return Ok(Answer {
                         headers: error_count.into_iter().collect(),
-                        ..Answer::json(route.status, reply.body.slice_ref(json.as_bytes()))
+                        ..Answer::json(route.status, reply.body.slice_ref(json))
                     });
                 }
                 (None, None, None) if route.null_status < 300 => {

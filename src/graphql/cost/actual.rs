@@ -8,7 +8,7 @@ use std::sync::OnceLock;
 use apollo_compiler::collections::{HashSet, IndexMap};
 
 use super::formula::{Formula, Item, Node};
-use crate::graphql::json::Reader;
+use crate::json::Reader;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Actual {

@@ -8,8 +8,8 @@ use apollo_compiler::collections::HashSet;
 use apollo_compiler::schema::{EnumType, InputObjectType};
 
 use super::{InputError, MAX_DEPTH, MAX_ECHO, Named};
-use crate::graphql::json::Reader;
 use crate::graphql::{Schema, clipped};
+use crate::json::Reader;
 use crate::spelling::hint;
 
 type Checked<T = ()> = Result<T, InputError>;
@@ -18,6 +18,10 @@ type Keys<'j> = HashSet<Cow<'j, [u8]>>;
 /// Checks one well-formed JSON value. Enums and input objects are checked only with a schema;
 /// repeated keys and deep nesting are refused in any value.
 pub fn check(json: &str, ty: &Type, schema: Option<&Schema>) -> Result<(), InputError> {
+    // A string is judged by its first byte for these types, so a long one need not be read again.
+    if json.starts_with('"') && matches!(ty.inner_named_type().as_str(), "String" | "ID") {
+        return Ok(());
+    }
     Checker { reader: Reader::new(json.as_bytes()), schema }.value(Some(ty), 0)
 }
 

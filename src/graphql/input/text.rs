@@ -7,8 +7,9 @@ use indexmap::IndexMap;
 use serde::de::IgnoredAny;
 
 use super::{InputError, MAX_DEPTH, Named, ScalarKind, Scalars, number};
+use crate::graphql::Schema;
 use crate::graphql::operation::is_index;
-use crate::graphql::{Schema, json};
+use crate::json;
 
 /// The bracketed parts of a parameter's name, and its decoded text unless it is a bare flag:
 /// `where[name][eq]=x` is `(["name", "eq"], Some("x"))` and `ids[]=1` is `([""], Some("1"))`.

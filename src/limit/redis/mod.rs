@@ -49,16 +49,15 @@ impl RedisStore {
     }
 
     /// As `apply`, but it runs to its end whether or not anyone waits for it.
-    pub(super) fn spawn(&self, action: Action, mut charges: Vec<Charge>) -> JoinHandle<Vec<Charge>> {
+    pub(super) fn spawn(&self, action: Action, mut charge: Charge) -> JoinHandle<Charge> {
         let pool = self.pool.clone();
         spawn_local(async move {
-            charges.iter_mut().for_each(|charge| charge.outcome.in_redis = false);
-            apply(&pool, action, &mut charges).await;
-            if matches!(action, Action::Release { .. }) {
-                let unanswered = charges.iter().filter(|charge| !charge.outcome.in_redis);
-                unanswered.for_each(|charge| pool.release_on_return(action, *charge));
+            charge.outcome.in_redis = false;
+            apply_in_slot(&pool, pool.slot(charge.key), action, std::slice::from_mut(&mut charge)).await;
+            if matches!(action, Action::Release { .. }) && !charge.outcome.in_redis {
+                pool.release_on_return(action, charge);
             }
-            charges
+            charge
         })
     }
 }

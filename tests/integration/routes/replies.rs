@@ -21,6 +21,7 @@ async fn data_comes_back_byte_for_byte_and_null_is_not_found() {
             Some(r#"{ "id" : "\u00e9" }"#),
         ),
         ("\u{feff}{\"errors\":null,\"data\":{\"user\":[]}}\n", "201", Some("[]")),
+        (r#"{"data":{"user":"a \"b\""}}"#, "201", Some(r#""a \"b\"""#)),
         (r#"{"data":{"user":null}}"#, "404 NOT_FOUND", None),
         (r#"{"data":{}}"#, "404 NOT_FOUND", None),
     ] {

@@ -5,8 +5,6 @@
 
 use std::borrow::Cow;
 
-use serde::de::IgnoredAny;
-
 pub struct Reader<'a> {
     rest: &'a [u8],
 }
@@ -57,15 +55,22 @@ impl<'a> Reader<'a> {
         after.map(|rest| self.rest = rest).is_some()
     }
 
-    /// Passes over the next value, however deep, and gives its text.
+    pub fn rest(&self) -> &'a [u8] {
+        self.rest
+    }
+
+    /// Passes over the next value, however deep, and gives its text, which is then known to be JSON in UTF-8.
+    pub fn checked_value(&mut self) -> Option<&'a [u8]> {
+        self.peek()?;
+        let length = sonic_rs::get(self.rest, [0_usize; 0]).ok()?.as_raw_str().len();
+        self.rest.split_off(..length)
+    }
+
+    /// As `checked_value`, but faster for a number or a plain string, which it takes on trust.
     pub fn value(&mut self) -> Option<&'a [u8]> {
         let length = match self.peek()? {
             b'"' => return self.string().map(|(quoted, _)| quoted),
-            b'[' | b'{' => {
-                let mut values = serde_json::Deserializer::from_slice(self.rest).into_iter::<IgnoredAny>();
-                values.next()?.ok()?;
-                values.byte_offset()
-            }
+            b'[' | b'{' => return self.checked_value(),
             b'-' | b'0'..=b'9' => {
                 let is_numeric = |byte: &&u8| matches!(byte, b'0'..=b'9' | b'-' | b'+' | b'.' | b'e' | b'E');
                 self.rest.iter().take_while(is_numeric).count()
@@ -77,14 +82,11 @@ impl<'a> Reader<'a> {
 
     /// The string that is next, with its quotes, and whether it has escapes.
     fn string(&mut self) -> Option<(&'a [u8], bool)> {
-        let (mut end, mut has_escapes) = (1, false);
-        loop {
-            end += memchr::memchr2(b'"', b'\\', self.rest.get(end..)?)?;
-            if self.rest[end] == b'"' {
-                return Some((self.rest.split_off(..=end)?, has_escapes));
-            }
-            has_escapes = true;
-            end += 2;
+        let end = 1 + memchr::memchr2(b'"', b'\\', &self.rest[1..])?;
+        if self.rest[end] == b'"' {
+            Some((self.rest.split_off(..=end)?, false))
+        } else {
+            Some((self.checked_value()?, true))
         }
     }
 }
