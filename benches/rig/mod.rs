@@ -1,15 +1,20 @@
 //! The servers and load that benchmarks share. Everything listens on loopback, and ends when it is dropped.
 
+mod http;
+
 use std::fs;
-use std::io::{Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
+pub use http::{ADMIN_TOKEN, Connection, Message, admin_request, ask, request, status_of};
 use tempfile::TempDir;
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_querygate");
+pub const BOTH_CORES: &str = "0,1";
+/// Longer than anything that works should take.
+pub const PATIENCE: Duration = Duration::from_secs(120);
 
 pub fn require(programs: &[&str]) {
     for program in programs {
@@ -21,11 +26,49 @@ pub fn require(programs: &[&str]) {
     }
 }
 
+pub fn setting(name: &str, default: u64) -> u64 {
+    std::env::var(name).map_or(default, |value| value.parse().expect(name))
+}
+
+pub fn comes_true(within: Duration, mut condition: impl FnMut() -> bool) -> bool {
+    let began = Instant::now();
+    while !condition() {
+        if began.elapsed() > within {
+            return false;
+        }
+        std::thread::sleep(Duration::from_millis(1));
+    }
+    true
+}
+
+/// What a command of the binary prints. It must succeed.
+pub fn querygate(arguments: &[&str], config: &Path) -> String {
+    let output = Command::new(BINARY).args(arguments).arg("-c").arg(config).output().unwrap();
+    assert!(output.status.success(), "{arguments:?}: {:.2000}", String::from_utf8_lossy(&output.stderr));
+    String::from_utf8(output.stdout).unwrap()
+}
+
+/// The line of configuration that turns the admin listener on.
+pub fn admin_yaml(port: u16) -> String {
+    format!("admin: {{ listen: '127.0.0.1:{port}', token: {ADMIN_TOKEN} }}\n")
+}
+
+pub fn resident_bytes(process: u32) -> u64 {
+    let status = fs::read_to_string(format!("/proc/{process}/status")).unwrap();
+    1024 * status.split("VmRSS:").nth(1).unwrap().split_whitespace().next().unwrap().parse::<u64>().unwrap()
+}
+
 pub fn free_port() -> u16 {
     TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
 }
 
 pub struct Folder(TempDir);
+
+impl Default for Folder {
+    fn default() -> Self {
+        Self::new()
+    }
+}
 
 impl Folder {
     pub fn new() -> Self {
@@ -34,6 +77,11 @@ impl Folder {
 
     pub fn path(&self, name: &str) -> PathBuf {
         self.0.path().join(name)
+    }
+
+    /// What the gateway that runs here has written to standard error.
+    pub fn events(&self) -> String {
+        String::from_utf8_lossy(&fs::read(self.path("events.log")).unwrap()).into()
     }
 
     /// By renaming, so that a gateway never sees half of it.
@@ -62,7 +110,7 @@ impl Server {
         let began = Instant::now();
         while TcpStream::connect(("127.0.0.1", port)).is_err() {
             assert!(
-                server.child.try_wait().unwrap().is_none() && began.elapsed().as_secs() < 120,
+                server.child.try_wait().unwrap().is_none() && began.elapsed() < PATIENCE,
                 "{command:?} did not start"
             );
             std::thread::sleep(Duration::from_millis(2));
@@ -101,8 +149,17 @@ impl Server {
     }
 
     pub fn resident_bytes(&self) -> u64 {
-        let status = fs::read_to_string(format!("/proc/{}/status", self.id())).unwrap();
-        1024 * status.split("VmRSS:").nth(1).unwrap().split_whitespace().next().unwrap().parse::<u64>().unwrap()
+        resident_bytes(self.id())
+    }
+
+    pub fn signal(&self, name: &str) {
+        let mut kill = Command::new("sh");
+        assert!(kill.args(["-c", "kill -s $0 $1", name, &self.id().to_string()]).status().unwrap().success());
+    }
+
+    /// `None` if it is still running.
+    pub fn exit_status(mut self, within: Duration) -> Option<ExitStatus> {
+        comes_true(within, || self.child.try_wait().unwrap().is_some()).then(|| self.child.wait().unwrap())
     }
 
     /// Sends a raw request on a connection of its own, and returns the raw reply.
@@ -111,26 +168,9 @@ impl Server {
     }
 }
 
-pub fn ask(port: u16, request: &str) -> String {
-    let (mut stream, mut reply) = (TcpStream::connect(("127.0.0.1", port)).unwrap(), String::new());
-    stream.write_all(request.replacen("\r\n", "\r\nConnection: close\r\n", 1).as_bytes()).unwrap();
-    stream.read_to_string(&mut reply).unwrap();
-    reply
-}
-
 impl Drop for Server {
     fn drop(&mut self) {
         let _ = self.child.kill();
         let _ = self.child.wait();
     }
-}
-
-/// `line` is a method and a target. Each of `headers` ends in CRLF.
-pub fn request(line: &str, headers: &str, body: &str) -> String {
-    let length = if body.is_empty() {
-        String::new()
-    } else {
-        format!("Content-Type: application/json\r\nContent-Length: {}\r\n", body.len())
-    };
-    format!("{line} HTTP/1.1\r\nHost: localhost\r\n{headers}{length}\r\n{body}")
 }
