@@ -55,6 +55,13 @@ impl Server {
         sleep(gateway.snapshot().config().shutdown.delay.0).await;
         join_all(self.listeners.iter().map(|listener| listener.stop(true))).await;
         self.upkeep.shutdown().await;
+        // Calls that outlasted the grace are recorded as their workers wind up, which is after `stop` returns.
+        let wind_up = async {
+            while gateway.tallies.are_in_use() {
+                sleep(Duration::from_millis(2)).await;
+            }
+        };
+        let _ = timeout(Duration::from_secs(1), wind_up).await;
         let write_usage = async {
             while !self.node.storage.flush(gateway).await {
                 sleep(Duration::from_millis(250)).await;

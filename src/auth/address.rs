@@ -41,12 +41,9 @@ pub fn resolve_address<'a>(
     Peer { address, is_doubtful: false }
 }
 
-/// Takes an address with or without a port, brackets, quotes or a zone, or an element of RFC 7239's `Forwarded`.
+/// Takes an address with or without a port, brackets or a zone.
 fn parse_hop(hop: &[u8]) -> Option<IpAddr> {
-    let hop = str::from_utf8(hop).ok()?;
-    let mut pairs = hop.split(';').filter_map(|pair| pair.trim().split_once('='));
-    let text =
-        pairs.find(|(name, _)| name.eq_ignore_ascii_case("for")).map_or(hop, |(_, value)| value).trim_matches('"');
+    let text = str::from_utf8(hop).ok()?;
     let address = text.parse().or_else(|_| text.parse().map(|socket: SocketAddr| socket.ip()));
     let address = address.ok().or_else(|| text.trim_start_matches('[').split([']', '%']).next()?.parse().ok())?;
     Some(address.to_canonical())
@@ -75,16 +72,10 @@ mod tests {
 
     #[test]
     fn one_address_however_it_is_spelled() {
-        for hop in [
-            "198.51.100.7",
-            " 198.51.100.7:40001",
-            "::ffff:198.51.100.7",
-            "[::FFFF:c633:6407]:1",
-            "for=198.51.100.7;proto=https",
-        ] {
+        for hop in ["198.51.100.7", " 198.51.100.7:40001", "::ffff:198.51.100.7", "[::FFFF:c633:6407]:1"] {
             assert_eq!(resolve("::ffff:10.0.0.1", &[hop]), ("198.51.100.7".into(), false), "{hop}");
         }
-        for hop in ["2001:db8::1", "[2001:DB8:0::1]", "For=\"[2001:db8::1]:80\"", "2001:db8::1%eth0"] {
+        for hop in ["2001:db8::1", "[2001:DB8:0::1]", "[2001:db8::1]:80", "2001:db8::1%eth0"] {
             assert_eq!(resolve("10.0.0.1", &[hop]).0, "2001:db8::1", "{hop}");
         }
     }

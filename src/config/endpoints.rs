@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::Value;
 
 use super::settings::preset;
 use super::{Allowance, DottedPath, Limit, Name, Size, Source, Span, Status};
@@ -164,14 +163,18 @@ pub enum UnknownParams {
     Ignore,
 }
 
+/// Any value.
+#[derive(Clone, Deserialize, JsonSchema)]
+pub struct Literal(#[schemars(with = "serde_json::Value")] pub String);
+
 #[derive(Clone, Default, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Param {
     /// A fixed value, which the caller cannot set.
-    pub value: Option<Value>,
+    pub value: Option<Literal>,
     /// Takes the value from the call, where the caller cannot set it; or, with `body`, from the whole body.
     pub from: Option<Source>,
-    pub default: Option<Value>,
+    pub default: Option<Literal>,
     pub min: Option<f64>,
     pub max: Option<f64>,
 }

@@ -139,6 +139,8 @@ fn explain(error: &serde_yaml::Error, text: &str) -> String {
     let line = error.location().and_then(|location| text.lines().nth(location.line() - 1)).unwrap_or_default();
     let cause = if line[..line.len() - line.trim_start().len()].contains(|space| space != ' ') {
         "; indent with plain spaces"
+    } else if line.contains('\u{a0}') {
+        "; the line holds a no-break space, which YAML does not take for a space"
     } else if error.to_string().contains("flow") && line.matches('{').count() + line.matches('[').count() > 1 {
         "; inside { } or [ ], put quotes round a value that holds a brace, such as \"${NAME}\""
     } else {

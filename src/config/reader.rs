@@ -18,6 +18,8 @@ pub(super) const SHORTHANDS: [&str; 3] = ["Limit", "Override", "Header"];
 /// Keys of a parameter for which an explicit null is a value. Elsewhere it is an empty section, and the default applies.
 const NULLABLE: [&str; 2] = ["value", "default"];
 
+const GUARDS: [&str; 3] = ["from", "allow_plans", "login"];
+
 pub(super) fn read<T: DeserializeOwned>(root: &Node, problems: &mut Problems) -> Option<T> {
     let problems = RefCell::new(problems);
     for _ in 0..MOST_ATTEMPTS {
@@ -78,7 +80,7 @@ impl<'a, 'p> Reader<'a, 'p> {
 
     fn text(&self, expected: &str) -> Result<&'a str, Error> {
         match self.node {
-            Node::Text(text) | Node::Number(_, text) => Ok(text),
+            Node::Text(text) | Node::Number(text) => Ok(text),
             Node::Bool(value) => Ok(if *value { "true" } else { "false" }),
             _ => Err(self.expected(expected)),
         }
@@ -125,8 +127,7 @@ impl<'de> Deserializer<'de> for Reader<'_, '_> {
         match self.node {
             Node::Null => visitor.visit_unit(),
             Node::Bool(value) => visitor.visit_bool(*value),
-            Node::Number(Some(number), _) => number.deserialize_any(visitor).map_err(de::Error::custom),
-            Node::Number(None, text) | Node::Text(text) => visitor.visit_str(text),
+            Node::Number(text) | Node::Text(text) => visitor.visit_str(text),
             Node::List(_) => self.deserialize_seq(visitor),
             Node::Map(_) => self.deserialize_map(visitor),
         }
@@ -157,7 +158,10 @@ impl<'de> Deserializer<'de> for Reader<'_, '_> {
         visitor.visit_some(self)
     }
 
-    fn deserialize_newtype_struct<V: Visitor<'de>>(self, _: &str, visitor: V) -> Result<V::Value, Error> {
+    fn deserialize_newtype_struct<V: Visitor<'de>>(self, name: &str, visitor: V) -> Result<V::Value, Error> {
+        if name == "Literal" {
+            return visitor.visit_newtype_struct(StrDeserializer::new(&self.node.to_json()));
+        }
         visitor.visit_newtype_struct(self)
     }
 
@@ -206,6 +210,10 @@ impl<'de> Deserializer<'de> for Reader<'_, '_> {
                 let meant = nearest(key, keys)
                     .filter(|meant| self.entries().is_ok_and(|all| all.iter().all(|(key, _)| key != **meant)));
                 meant.inspect(|meant| problems.leave_out(&self.at.key(meant)));
+            } else if matches!(value, Node::Null) && GUARDS.contains(&key.as_str()) {
+                self.problems
+                    .borrow_mut()
+                    .unreadable(&child.at, "this is empty, which would turn a guard off; fill it in or remove it");
             } else if !matches!(value, Node::Null) || (name == "Param" && NULLABLE.contains(&key.as_str())) {
                 known.push((key.as_str(), child));
             }

@@ -12,8 +12,8 @@ use super::{At, Environment, Problems};
 pub(super) enum Node {
     Null,
     Bool(bool),
-    /// With its text, for where a name or a key only looks like a number. `None` if it is too large for JSON's types.
-    Number(Option<serde_json::Number>, String),
+    /// As it was written: a name or a key may only look like a number, and a value must keep every digit.
+    Number(String),
     Text(String),
     List(Vec<Node>),
     Map(Vec<(String, Node)>),
@@ -29,6 +29,23 @@ pub(super) fn parse(text: &str, environment: &Environment, problems: &mut Proble
 }
 
 impl Node {
+    /// What is no number in JSON, such as `0x1F` or `+49`, is a string.
+    pub fn to_json(&self) -> String {
+        let quoted = |text: &str| serde_json::Value::from(text).to_string();
+        match self {
+            Self::Null => "null".into(),
+            Self::Bool(value) => value.to_string(),
+            Self::Number(text) if serde_json::from_str::<IgnoredAny>(text).is_ok() => text.clone(),
+            Self::Number(text) | Self::Text(text) => quoted(text),
+            Self::List(items) => format!("[{}]", items.iter().map(Self::to_json).collect::<Vec<_>>().join(",")),
+            Self::Map(entries) => {
+                let entries: Vec<_> =
+                    entries.iter().map(|(key, value)| format!("{}:{}", quoted(key), value.to_json())).collect();
+                format!("{{{}}}", entries.join(","))
+            }
+        }
+    }
+
     fn resolve(&mut self, at: &At, environment: &Environment, problems: &mut Problems) {
         match self {
             Self::Text(text) if text.contains("${") => match expand(text, environment) {
@@ -89,6 +106,9 @@ fn expand(mut text: &str, environment: &Environment) -> Result<String, String> {
         }
         let (reference, rest) =
             rest.split_once('}').ok_or("`${` has no closing `}`; write `$${` for a literal `${`")?;
+        if reference.contains("${") {
+            return Err("one `${...}` cannot hold another".into());
+        }
         let value = match reference.split_once(":-") {
             Some((name, fallback)) => environment.get(name).filter(|value| !value.is_empty()).unwrap_or(fallback),
             None => environment.get(reference).ok_or(format!("the environment variable `{reference}` is not set"))?,
@@ -108,9 +128,9 @@ impl<'de> Deserialize<'de> for Node {
 struct NodeVisitor;
 
 macro_rules! visit_numbers {
-    ($($method:ident($type:ty) => $convert:expr;)*) => {$(
-        fn $method<E>(self, number: $type) -> Result<Node, E> {
-            Ok(Node::Number($convert(number), String::new()))
+    ($($method:ident($type:ty))*) => {$(
+        fn $method<E>(self, _: $type) -> Result<Node, E> {
+            Ok(Node::Number(String::new()))
         }
     )*};
 }
@@ -122,13 +142,7 @@ impl<'de> Visitor<'de> for NodeVisitor {
         f.write_str("a value with no `!tag`; quote text that starts with `!`")
     }
 
-    visit_numbers! {
-        visit_u64(u64) => |number| serde_json::Number::from_u128(u128::from(number));
-        visit_i64(i64) => |number| serde_json::Number::from_i128(i128::from(number));
-        visit_u128(u128) => serde_json::Number::from_u128;
-        visit_i128(i128) => serde_json::Number::from_i128;
-        visit_f64(f64) => serde_json::Number::from_f64;
-    }
+    visit_numbers!(visit_u64(u64) visit_i64(i64) visit_u128(u128) visit_i128(i128) visit_f64(f64));
 
     fn visit_unit<E>(self) -> Result<Node, E> {
         Ok(Node::Null)
@@ -163,7 +177,7 @@ impl<'de> DeserializeSeed<'de> for NumberTexts<'_> {
 
     fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {
         match self.0 {
-            Node::Number(_, text) => String::deserialize(deserializer).map(|written| *text = written),
+            Node::Number(text) => String::deserialize(deserializer).map(|written| *text = written),
             Node::List(_) | Node::Map(_) => deserializer.deserialize_any(self),
             _ => IgnoredAny::deserialize(deserializer).map(drop),
         }

@@ -10,7 +10,7 @@ use super::problem::{Code, Problem};
 use crate::auth::fold_login_name;
 use crate::clock::{Micros, SECOND, micros};
 use crate::config::{Per, Unit};
-use crate::limit::{Algorithm, Charge, Subject, Ticket, Verdict};
+use crate::limit::{Algorithm, Charge, Mark, Subject, Ticket, Verdict};
 use crate::snapshot::{Endpoint, Limit, Login, LoginPart, Place, Quota};
 
 const LONGEST_LOGIN_NAME: usize = 1024;
@@ -21,12 +21,17 @@ pub(super) async fn admit<'a>(
     request: &Request<'_>,
 ) -> Result<(), Problem> {
     let login = endpoint.route().and_then(|route| route.login.as_ref());
-    let attempt = login.map(|login| Attempt::new(call, login, request)).transpose()?;
+    let attempt = login.map(|login| Attempt::new(login, request)).transpose()?;
     let mut charges = Vec::with_capacity(4);
     call.limits.clear();
     for limit in endpoint.limits(call.caller.plan) {
         let Some(quota) = quota(call, limit) else { continue };
-        let amount = if limit.unit == Unit::Cost { price::estimate(call, request)?.1 } else { 1 };
+        let amount = match (limit.unit == Unit::Cost).then(|| price::estimate(call, request)) {
+            None => 1,
+            Some(Ok((_, estimate))) => estimate,
+            Some(Err(_)) if limit.shadow => continue,
+            Some(Err(problem)) => return Err(problem),
+        };
         if amount > quota.rule.capacity && !limit.shadow {
             return Err(price::too_dear(
                 request,
@@ -52,9 +57,12 @@ pub(super) async fn admit<'a>(
 }
 
 /// Counts a call that the gateway refused itself against the top-level limits by address, so that guessing keys or
-/// paths is not free. Over those limits, the caller learns nothing but that.
+/// paths is not free.
 pub(super) async fn bad_call(call: &mut Call<'_>) -> Result<(), Problem> {
     let mut charges = Vec::new();
+    if call.caller.account.is_none() {
+        call.caller.plan = call.snapshot.limits.plans.get("anonymous");
+    }
     call.limits.clear();
     for limit in call.snapshot.limits.top_level.iter().filter(|limit| limit.per == [Per::Ip]) {
         let applies = limit.applies_to(call.endpoint.map_or("", |endpoint| &endpoint.key));
@@ -108,7 +116,7 @@ struct Attempt<'a> {
 }
 
 impl<'a> Attempt<'a> {
-    fn new(call: &Call, login: &'a Login, request: &Request) -> Result<Self, Problem> {
+    fn new(login: &'a Login, request: &Request) -> Result<Self, Problem> {
         let refuse = |code, message| Problem::parameter(code, &login.account.to_string(), message);
         let json = request.value_at(&login.account.0).ok_or_else(|| refuse(Code::MissingParameter, "is required"))?;
         if !json.starts_with(|first: char| first == '"' || first == '-' || first.is_ascii_digit())
@@ -120,7 +128,7 @@ impl<'a> Attempt<'a> {
         if name.trim().is_empty() {
             return Err(refuse(Code::MissingParameter, "is required"));
         }
-        let exact = Subject::new("exact login", name.as_bytes()).and(call.address_subject());
+        let exact = Subject::new("exact login", name.as_bytes());
         Ok(Self { login, folded: Subject::of_login(&fold_login_name(&name)), exact })
     }
 
@@ -131,7 +139,8 @@ impl<'a> Attempt<'a> {
             LoginPart::AccountAndIp => self.folded.and(call.address_subject()),
         };
         let can_be_exempt = part == LoginPart::Account && self.login.success.is_some() && !call.peer.is_doubtful;
-        let exemption = can_be_exempt.then(|| self.login.exemptions.key(self.folded.and(self.exact)));
+        let exemption = can_be_exempt
+            .then(|| Mark::new(self.login.exemptions, self.folded.and(call.address_subject()), self.exact));
         Charge { exemption, ..charge(call, quota, subject, 1) }
     }
 }

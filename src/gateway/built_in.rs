@@ -13,17 +13,25 @@ use super::cors;
 use super::problem::{Code, Problem};
 use super::reply::Answer;
 use crate::openapi::{self, viewer};
+use crate::snapshot::Found;
+
+fn is_docs(path: &str) -> bool {
+    matches!(path, "/docs" | "/openapi.json")
+}
+
+/// A built-in path yields to a route that spells it out, but `/{name}` does not swallow health checks.
+pub(super) fn takes(call: &Call, found: &Found) -> bool {
+    let path = call.head.uri.path().trim_end_matches('/');
+    let is_built_in = matches!(path, "/healthz" | "/readyz") || is_docs(path) && call.snapshot.config().docs;
+    is_built_in && !matches!(found, Found::Endpoint(_, path_values) if path_values.is_empty())
+}
 
 pub(super) async fn answer(call: &mut Call<'_>) -> Result<Answer, Problem> {
     let path = call.head.uri.path().trim_end_matches('/');
-    let is_docs = matches!(path, "/docs" | "/openapi.json") && call.snapshot.config().docs;
-    if !is_docs && !matches!(path, "/healthz" | "/readyz") {
-        return Err(not_found());
-    }
     if !matches!(call.head.method, Method::GET | Method::HEAD) {
         return cors::answer_other_method(call, &["GET", "HEAD"]);
     }
-    call.fate.is_unrecorded = !is_docs;
+    call.fate.is_unrecorded = !is_docs(path);
     match path {
         "/docs" => viewer_file(call.head.uri.query()).await,
         "/openapi.json" => {
@@ -38,7 +46,7 @@ pub(super) async fn answer(call: &mut Call<'_>) -> Result<Answer, Problem> {
     }
 }
 
-fn not_found() -> Problem {
+pub(super) fn not_found() -> Problem {
     Problem::new(Code::RouteNotFound, "no route has this path")
 }
 

@@ -77,7 +77,7 @@ pub(super) async fn through(
     request: &Request<'_>,
 ) -> Result<Answer, Problem> {
     let Some(settings) = endpoint.route().and_then(|route| route.cache) else {
-        return forward(call, endpoint, request).await;
+        return forward(call, endpoint, request, endpoint.timeout).await;
     };
     let key = key(call, endpoint, request, settings);
     match call.gateway.replies.fresh(&key, call.started) {
@@ -93,7 +93,7 @@ async fn miss(
     settings: config::Cache,
     key: Digest,
 ) -> Result<Answer, Problem> {
-    let cache = &call.gateway.replies;
+    let (cache, began) = (&call.gateway.replies, std::time::Instant::now());
     let (sender, receiver) = watch::channel(None);
     let mut first = cache.fetching.lock().entry(key).or_insert_with(|| receiver.clone()).clone();
     let fetch = first.same_channel(&receiver).then(|| Fetch(cache, key));
@@ -105,7 +105,7 @@ async fn miss(
         sender.send_replace(Some(entry.clone()));
         return Ok(hit(call, &entry));
     }
-    let answer = forward(call, endpoint, request).await?;
+    let answer = forward(call, endpoint, request, endpoint.timeout.saturating_sub(began.elapsed())).await?;
     if answer.status >= 300 || call.fate.had_errors || !call.cookies.is_empty() {
         return Ok(answer);
     }

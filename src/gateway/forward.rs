@@ -1,6 +1,7 @@
 //! Sends the request upstream.
 
 use std::net::IpAddr;
+use std::time::Duration;
 
 use actix_web::http::header::HeaderName as IncomingName;
 use bytes::Bytes;
@@ -25,6 +26,7 @@ pub(super) async fn forward(
     call: &mut Call<'_>,
     endpoint: &Endpoint,
     request: &Request<'_>,
+    timeout: Duration,
 ) -> Result<Answer, Problem> {
     let upstream = &endpoint.backend.upstream;
     let Some(slot) = upstream.load.enter(endpoint.priority, upstream.max_in_flight) else {
@@ -34,7 +36,7 @@ pub(super) async fn forward(
     let is_for_nobody = endpoint.route().and_then(|route| route.cache).is_some_and(|cache| cache.shared);
     let message = (|| headers(call, upstream, request, is_for_nobody), &request.body);
     let reply = match &*call.view.clients[endpoint.backend_index] {
-        Ok(client) => client.send(upstream, message, request.kind == Kind::Query, endpoint.timeout, call.started).await,
+        Ok(client) => client.send(upstream, message, request.kind == Kind::Query, timeout, call.started).await,
         Err(cause) => Err(Failure::Unreachable(cause.clone())),
     };
     drop(slot);

@@ -29,10 +29,14 @@ async fn respond(call: &mut Call<'_>, payload: &mut Payload) -> HttpResponse {
 async fn serve(call: &mut Call<'_>, payload: &mut Payload) -> Result<Answer, Problem> {
     // The body is read even for a call that will be refused, as answering sooner would close the connection.
     let body = body::read(call, payload).await;
-    let (endpoint, path_values) = match call.snapshot.router.find(&call.head.method, call.head.uri.path()) {
+    let found = call.snapshot.router.find(&call.head.method, call.head.uri.path());
+    if built_in::takes(call, &found) {
+        return Box::pin(built_in::answer(call)).await;
+    }
+    let (endpoint, path_values) = match found {
         Found::Endpoint(index, path_values) => (&call.snapshot.endpoints[index], path_values),
         Found::OtherMethods(methods) => return cors::answer_other_method(call, &methods),
-        Found::Nothing => return Box::pin(built_in::answer(call)).await,
+        Found::Nothing => return Err(built_in::not_found()),
         Found::NotUtf8 => return Err(Problem::new(Code::BadRequest, "the path is not UTF-8 once decoded")),
     };
     call.endpoint = Some(endpoint);

@@ -76,15 +76,11 @@ fn tally(call: &Call, status: u16, now: Micros) {
 fn log(call: &Call, status: u16, now: Micros) {
     let (route, mut shadow) = (call.endpoint.map(|endpoint| endpoint.stats.name.as_str()), call.limits_over(true));
     shadow.extend(call.fate.shadow_codes.iter().copied());
-    // Even a login's path may hold a password.
-    let login = call.endpoint.filter(|endpoint| endpoint.route().is_some_and(|route| route.login.is_some()));
-    let path =
-        login.and(route).and_then(|name| name.split_once(' ')).map_or(call.head.uri.path(), |(_, pattern)| pattern);
     let line = Line {
         request_id: str::from_utf8(&call.id).unwrap_or_default(),
         client: call.peer.address,
         method: call.head.method.as_str(),
-        path,
+        path: call.head.uri.path(),
         status,
         micros: now - call.started,
         route,

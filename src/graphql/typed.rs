@@ -101,10 +101,13 @@ impl Typed {
         )
     }
 
-    /// The fields whose arguments use a variable, however deep in their values.
+    /// The fields whose arguments or directives use a variable, however deep in their values.
     pub fn fields_given(&self, variable: &str) -> Vec<Coordinate> {
         let fields = self.fields(vec![&self.operation.selection_set], true);
-        let is_given = |field: &Field| field.arguments.iter().any(|argument| mentions(&argument.value, variable));
+        let is_given = |field: &Field| {
+            let of_directives = field.directives.iter().flat_map(|directive| &directive.arguments);
+            field.arguments.iter().chain(of_directives).any(|argument| mentions(&argument.value, variable))
+        };
         coordinates(fields.into_iter().filter(|(_, field)| is_given(field)))
     }
 

@@ -1,6 +1,6 @@
 //! One limit's part in one call, and what the stores can do with it.
 
-use super::{Algorithm, Key, Rule};
+use super::{Algorithm, Key, Mark, Rule};
 use crate::clock::{DAY, Micros};
 
 /// How long a successful login exempts its address.
@@ -14,7 +14,7 @@ pub struct Charge {
     pub overflow: Key,
     pub amount: u64,
     /// While this mark exists, the charge is waived. It must be in the same group as `key`.
-    pub exemption: Option<Key>,
+    pub exemption: Option<Mark>,
     /// Enforced on this node during an outage that lets other limits lapse.
     pub essential: bool,
     pub outcome: Outcome,

@@ -42,15 +42,17 @@ impl Charge {
 impl History {
     /// Whichever has less left: this history, or the counter that was in use while it was being fetched.
     pub(super) fn replay(&self, charge: &Charge, now: Micros, in_use: Counter) -> Counter {
-        let mut replayed = Counter::new(&charge.rule);
-        for &(at, amount) in &self.amounts {
-            replayed.take(&charge.rule, at.min(now), 0, amount);
-        }
-        let remaining = |counter: &Counter| {
+        let remaining = |counter: &Counter, at| {
             let mut probe = *charge;
-            counter.measure(&mut probe, now);
+            counter.measure(&mut probe, at);
             probe.outcome.remaining
         };
-        if remaining(&replayed) < remaining(&in_use) { replayed } else { in_use }
+        let mut replayed = Counter::new(&charge.rule);
+        for &(at, amount) in &self.amounts {
+            // A bucket refilled between the calls of one slice, so together they can only have emptied it.
+            let room = if charge.rule.algorithm.is_bucket() { remaining(&replayed, at.min(now)) } else { amount };
+            replayed.take(&charge.rule, at.min(now), 0, amount.min(room));
+        }
+        if remaining(&replayed, now) < remaining(&in_use, now) { replayed } else { in_use }
     }
 }

@@ -5,6 +5,8 @@ use sha2::{Digest, Sha256};
 /// Newcomers to a full table share this many counters for each limit.
 const OVERFLOW_COUNTERS: u128 = 1024;
 
+const MARK_PLACES: u128 = 256;
+
 fn digest(parts: &[&[u8]]) -> u128 {
     let mut hasher = Sha256::new();
     for part in parts {
@@ -66,6 +68,21 @@ impl Subject {
 /// Redis and the database hold keys, so the way that they are made must not change.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Key(pub u128);
+
+/// A mark that a subject has earned under one exact name. A name has endless spellings, so they share a few places,
+/// and what a place holds tells them apart.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Mark {
+    pub(super) key: Key,
+    /// As many bits as Lua's numbers hold.
+    pub(super) proof: u64,
+}
+
+impl Mark {
+    pub fn new(kind: CounterId, subject: Subject, name: Subject) -> Self {
+        Self { key: kind.key(subject.and(Subject(name.0 % MARK_PLACES))), proof: (name.0 >> 76) as u64 }
+    }
+}
 
 impl Key {
     /// Equal for all counters of one subject, so that Redis Cluster keeps them together.

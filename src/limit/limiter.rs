@@ -2,6 +2,7 @@
 
 use std::rc::Rc;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -113,6 +114,9 @@ impl Limiter {
             return;
         }
         self.memory.apply(action, &mut part);
+        if part.iter().any(|charge| charge.is_counted() && charge.rule.is_lasting()) {
+            self.memory.stood_in.store(true, Relaxed);
+        }
         for (charge, applied) in charges.iter_mut().filter(|charge| chosen(charge)).zip(part) {
             *charge = applied;
         }

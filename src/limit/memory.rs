@@ -1,6 +1,6 @@
 //! Counters in this process, shared by all workers.
 
-use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
 
 use foldhash::HashMap;
 use parking_lot::{Mutex, MutexGuard};
@@ -21,7 +21,8 @@ type Id = [u8; 16];
 #[derive(Default)]
 struct Shard {
     counters: HashMap<Id, Counter>,
-    exemptions: HashMap<Id, Micros>,
+    /// Each mark's proof, and when it ends.
+    exemptions: HashMap<Id, (u64, Micros)>,
     /// Saved quotas that no call has brought the rule for yet.
     histories: HashMap<Id, History>,
 }
@@ -31,6 +32,8 @@ pub struct MemoryStore {
     keys: AtomicUsize,
     max_keys: AtomicUsize,
     overflowed: AtomicU64,
+    /// Set when a lasting quota is counted here in Redis's place.
+    pub(super) stood_in: AtomicBool,
     pub(super) turnstiles: Turnstiles<Key>,
     pub(super) clock: Clock,
 }
@@ -46,6 +49,7 @@ impl MemoryStore {
             keys: AtomicUsize::new(0),
             max_keys: AtomicUsize::new(max_keys),
             overflowed: AtomicU64::new(0),
+            stood_in: AtomicBool::new(false),
             turnstiles: Turnstiles::default(),
             clock,
         }
@@ -62,6 +66,11 @@ impl MemoryStore {
     /// How many charges have gone to an overflow counter since the last time that this was asked.
     pub fn take_overflowed(&self) -> u64 {
         self.overflowed.swap(0, Relaxed)
+    }
+
+    /// Whether Redis has missed a charge on a lasting quota since this was last asked.
+    pub fn take_stood_in(&self) -> bool {
+        self.stood_in.swap(false, Relaxed)
     }
 
     /// Raises each counter to its history. Doing so twice changes nothing.
@@ -88,7 +97,7 @@ impl MemoryStore {
             let Shard { counters, exemptions, histories } = &mut *shard.lock();
             let (now, before) = (self.clock.now(), counters.len() + exemptions.len());
             counters.retain(|_, counter| !counter.is_idle(now));
-            exemptions.retain(|_, until| *until > now);
+            exemptions.retain(|_, (_, until)| *until > now);
             histories.retain(|_, history| history.expires > now);
             histories.shrink_to(histories.len() * 2);
             counters.shrink_to(counters.len() * 2);
@@ -112,7 +121,7 @@ impl MemoryStore {
         let mut indexes = SmallVec::<[usize; 8]>::new();
         for charge in charges {
             indexes.push(shard_of(charge.key));
-            indexes.extend(charge.exemption.map(shard_of));
+            indexes.extend(charge.exemption.map(|mark| shard_of(mark.key)));
             indexes.extend(full.then(|| shard_of(charge.overflow)));
         }
         indexes.sort_unstable();
@@ -166,9 +175,9 @@ impl Table<'_> {
     }
 
     fn is_exempt(&mut self, charge: &Charge) -> bool {
-        let now = self.now;
-        let until = charge.exemption.and_then(|mark| self.shard(mark).exemptions.get(&mark.0.to_le_bytes()).copied());
-        until.is_some_and(|until| until > now)
+        let (Some(mark), now) = (charge.exemption, self.now) else { return false };
+        let held = self.shard(mark.key).exemptions.get(&mark.key.0.to_le_bytes());
+        held.is_some_and(|(proof, until)| *proof == mark.proof && *until > now)
     }
 
     fn admit(&mut self, charges: &mut [Charge], full: bool) {
@@ -216,9 +225,9 @@ impl Table<'_> {
 
     fn exempt(&mut self, charge: &Charge, full: bool) {
         let Some(mark) = charge.exemption else { return };
-        let (id, until) = (mark.0.to_le_bytes(), self.now + EXEMPTION_LASTS);
-        let exemptions = &mut self.shard(mark).exemptions;
-        if (!full || exemptions.contains_key(&id)) && exemptions.insert(id, until).is_none() {
+        let (id, until) = (mark.key.0.to_le_bytes(), self.now + EXEMPTION_LASTS);
+        let exemptions = &mut self.shard(mark.key).exemptions;
+        if (!full || exemptions.contains_key(&id)) && exemptions.insert(id, (mark.proof, until)).is_none() {
             self.store.keys.fetch_add(1, Relaxed);
         }
     }

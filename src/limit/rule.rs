@@ -21,6 +21,10 @@ pub enum Algorithm {
 }
 
 impl Algorithm {
+    pub fn is_bucket(self) -> bool {
+        matches!(self, Self::TokenBucket | Self::LeakyBucket)
+    }
+
     pub fn name(self) -> &'static str {
         match self {
             Self::TokenBucket => "token bucket",

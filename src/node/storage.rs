@@ -88,7 +88,6 @@ impl Storage {
             gateway.memory.restore(self.histories(db, gateway).await?);
         }
         let changes = db.changes_since(revision.unwrap_or(0)).await?;
-        *revision = Some(changes.revision);
         if !changes.resets.is_empty() {
             self.outbox.lock().await.forget_quotas(gateway, &changes.resets);
             gateway.memory.forget(changes.resets.iter().copied().map(Key));
@@ -97,6 +96,8 @@ impl Storage {
         for plan in BTreeSet::from_iter(plans.filter(|plan| !snapshot.limits.plans.contains_key(*plan))) {
             tracing::error!("accounts in the database are on the plan {plan:?}, which this node lacks; they get 503");
         }
+        // Last, so that changes are fetched again if this future is dropped before it has applied them.
+        *revision = Some(changes.revision);
         gateway.directory.apply(changes);
         Ok(())
     }
@@ -140,13 +141,15 @@ impl Storage {
         Ok(())
     }
 
-    /// Returns whether Redis now has every saved quota.
-    pub(super) async fn restore_to(&self, redis: &RedisStore, gateway: &Gateway) -> bool {
+    /// Returns whether Redis, or else memory, now has every saved quota.
+    pub(super) async fn restore_to(&self, redis: Option<&RedisStore>, gateway: &Gateway) -> bool {
         let Some(db) = self.db() else { return false };
-        match self.note(self.histories(db, gateway).await) {
-            Some(histories) => redis.restore(&histories, gateway.clock.now()).await,
-            None => false,
+        let Some(histories) = self.note(self.histories(db, gateway).await) else { return false };
+        match redis {
+            Some(redis) => return redis.restore(&histories, gateway.clock.now()).await,
+            None => gateway.memory.restore(histories),
         }
+        true
     }
 
     async fn histories(&self, db: &Db, gateway: &Gateway) -> Result<Vec<History>, DbError> {

@@ -29,12 +29,19 @@ pub async fn start_upkeep(node: &Arc<Node>) -> JoinSet<()> {
     jobs.spawn_local(every(DATABASE, node.clone(), async |node| _ = node.storage.flush(&node.gateway).await));
     jobs.spawn_local(every(PRUNE, node.clone(), async |node| node.storage.prune(&node.gateway).await));
 
-    let (worker, mut is_owed) = (Worker::start(node.gateway.clone()).await, false);
+    let (worker, mut is_owed, mut was_shared) = (Worker::start(node.gateway.clone()).await, false, false);
     let mut restore_quotas = async move |node: &Arc<Node>| {
         let limiter = worker.limiter();
-        let Some(redis) = limiter.redis().filter(|_| node.storage.db().is_some()) else { return };
-        is_owed |= redis.may_have_lost_counts().await == Some(true);
-        is_owed = is_owed && !(redis.is_up() && node.storage.restore_to(redis, &node.gateway).await);
+        let redis = limiter.redis();
+        is_owed |= match redis {
+            Some(_) if node.storage.db().is_none() => false,
+            Some(redis) => (redis.may_have_lost_counts().await == Some(true)) | node.gateway.memory.take_stood_in(),
+            None => was_shared,
+        };
+        was_shared = redis.is_some();
+        if is_owed && redis.is_none_or(|redis| redis.is_up()) {
+            is_owed = !node.storage.restore_to(redis, &node.gateway).await;
+        }
     };
     restore_quotas(node).await;
     jobs.spawn_local(every(SECOND / 4, node.clone(), restore_quotas));

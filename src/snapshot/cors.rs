@@ -20,10 +20,14 @@ impl Cors {
 /// An origin as browsers send it: no path, no default port, and an ASCII host.
 fn origin(text: &str) -> Result<String, String> {
     match Upstream::parse_url(text) {
-        Ok(url) if url.path() == "/" && !text.contains('*') => Ok(url.origin().ascii_serialization()),
+        Ok(url) if url.path() == "/" && !text.contains(['*', ',']) => Ok(url.origin().ascii_serialization()),
         // Apps and browser extensions have schemes of their own.
-        Err(_) if text.contains("://") && !text.contains('*') => Ok(text.trim_end_matches('/').to_owned()),
-        _ => Err(format!("`{text}` is not `*` or an origin such as https://app.example.com, with no path or wildcard")),
+        Err(_) if text.contains("://") && !text.starts_with("http") && !text.contains(['*', ',', ' ']) => {
+            Ok(text.trim_end_matches('/').to_owned())
+        }
+        _ => {
+            Err(format!("`{text}` is not `*` or one origin such as https://app.example.com, with no path or wildcard"))
+        }
     }
 }
 

@@ -145,7 +145,12 @@ impl Build<'_> {
         }
         let documents = config.documents.as_ref().and_then(|file| self.files.named(file)).map(Documents::parse);
         let dynamic = Dynamic {
-            rules: self.rules(&at, config, &backend, routes.iter().filter(|route| route.backend_index == index)),
+            rules: self.rules(
+                &at,
+                config,
+                &backend,
+                routes.iter().filter(|route| route.backend.upstream.overlaps(&backend.upstream)),
+            ),
             documents: documents.and_then(|parsed| self.errors.check(&at.key("documents"), parsed)).unwrap_or_default(),
             only_documents: config.only_documents,
             require_slicing: config.require_slicing,

@@ -37,12 +37,22 @@ pub struct Limit {
     /// `None` is unlimited.
     base: Option<Quota>,
     by_plan: Vec<(String, Option<Quota>)>,
+    /// The first rate that the limit is given. Others use its counter where they can.
+    pub(super) usual: Option<Quota>,
 }
 
 #[derive(Clone, Copy, Debug)]
 pub struct Quota {
     pub rule: Rule,
     pub counter: CounterId,
+}
+
+/// What a plan's limit takes from limits of the same name in other plans.
+#[derive(Default)]
+pub(super) struct Namesakes {
+    /// For a limit that chooses none itself.
+    pub algorithm: Option<Algorithm>,
+    pub earlier: Option<Quota>,
 }
 
 pub(super) fn route_key(name: &RouteName) -> String {
@@ -76,11 +86,25 @@ impl Limit {
         overrides.find_map(|value| self.quota_at(value).ok()).or_else(of_plan).unwrap_or(self.base)
     }
 
-    /// The counter that this limit would use if it were not unlimited for the caller.
-    pub(super) fn counter(&self, algorithm: Algorithm) -> CounterId {
+    /// The database and Redis hold counters by this, so what goes into it must not change.
+    fn counter(&self, rule: &Rule, variant: &str) -> CounterId {
         let per = self.per.iter().map(Per::to_string).collect::<Vec<_>>().join(" ");
         let unit = if self.unit == Unit::Cost { "cost" } else { "requests" };
-        CounterId::new(&[&self.scope, &self.name, &per, unit, &(algorithm as u8).to_string()])
+        CounterId::new(&[&self.scope, &self.name, &per, unit, &(rule.algorithm as u8).to_string(), variant])
+    }
+
+    /// Two rates can use one counter only if a call at one cannot wipe out what was counted at the other, as a shorter
+    /// period or a faster bucket would. A bucket that belongs to one account only changes speed with its owner's plan.
+    fn can_share(&self, rule: &Rule, other: &Rule) -> bool {
+        if rule.algorithm.is_bucket() && !self.is_per_account() {
+            rule.rate == other.rate
+        } else {
+            rule.rate.period == other.rate.period
+        }
+    }
+
+    fn is_per_account(&self) -> bool {
+        self.per.contains(&Per::Account) || self.per.contains(&Per::Key)
     }
 
     pub fn is_lasting(&self) -> bool {
@@ -109,7 +133,11 @@ impl Limit {
             _ => return Err(format!("only a token bucket has a `burst`, and `{}` is not one", self.name)),
         };
         let wait = self.wait.unwrap_or(if rule.algorithm == Algorithm::LeakyBucket { SECOND } else { 0 });
-        let counter = self.base.map_or_else(|| self.counter(rule.algorithm), |base| base.counter);
+        let counter = match self.usual {
+            Some(usual) if self.can_share(&rule, &usual.rule) => usual.counter,
+            Some(_) => self.counter(&rule, &rule.rate.to_string()),
+            None => self.counter(&rule, ""),
+        };
         Ok(Some(Quota { rule: rule.waiting(wait).shadowed(self.shadow), counter }))
     }
 
@@ -150,13 +178,12 @@ impl Limit {
 }
 
 impl Build<'_> {
-    /// `algorithm` is that of the limit's namesakes in other plans, for one that chooses none itself.
     pub(super) fn limit(
         &mut self,
         at: &At,
         (name, config): (&str, &config::Limit),
         (place, scope): (Place, &str),
-        algorithm: Option<Algorithm>,
+        Namesakes { algorithm, earlier }: Namesakes,
     ) -> Arc<Limit> {
         self.check_limit(at, name, config, place);
         let own = config.concurrent.or(config.rate).map(|rate| Override { rate, burst: config.burst });
@@ -177,12 +204,16 @@ impl Build<'_> {
             },
             base: None,
             by_plan: Vec::new(),
+            usual: None,
         };
+        limit.usual = earlier.filter(|_| !limit.is_per_account());
         limit.base = own.and_then(|own| self.errors.check(at, limit.quota_at(&own))).flatten();
+        limit.usual = limit.usual.or(limit.base);
         for (plan, value) in &config.plans {
             let at = at.key("plans").key(plan);
             self.check_plan(&at, plan);
             let quota = self.errors.check(&at, limit.quota_at(value)).flatten();
+            limit.usual = limit.usual.or(quota);
             limit.by_plan.push((plan.clone(), quota));
         }
         Arc::new(limit)

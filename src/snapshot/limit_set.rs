@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 
-use super::limit::{algorithm_of, route_key};
+use super::limit::{Namesakes, algorithm_of, route_key};
 use super::{Build, Endpoint, Limit, Place, Plan};
 use crate::config::{self, At, Per};
 use crate::spelling::hint;
@@ -39,8 +39,10 @@ impl LimitSet {
 impl Build<'_> {
     pub(super) fn limit_set(&mut self) -> LimitSet {
         let (config, at) = (self.config, At::root().key("limits"));
-        let top_level =
-            config.limits.iter().map(|(name, one)| self.limit(&at.key(name), (name, one), (Place::TopLevel, ""), None));
+        let top_level = config
+            .limits
+            .iter()
+            .map(|(name, one)| self.limit(&at.key(name), (name, one), (Place::TopLevel, ""), Namesakes::default()));
         let mut set = LimitSet { top_level: top_level.collect(), plans: IndexMap::default() };
         for (plan, contents) in &config.plans {
             let at = At::root().key("plans").key(plan);
@@ -56,8 +58,10 @@ impl Build<'_> {
     }
 
     fn plan_limit(&mut self, at: &At, name: &str, config: &config::Limit, earlier: &LimitSet) -> Arc<Limit> {
-        let shared = self.config.plans.values().filter_map(|plan| plan.limits.get(name)).find_map(algorithm_of);
-        let limit = self.limit(at, (name, config), (Place::Plan, ""), shared);
+        let algorithm = self.config.plans.values().filter_map(|plan| plan.limits.get(name)).find_map(algorithm_of);
+        let namesakes = earlier.plans.values().flat_map(|plan| &plan.limits).filter(|other| other.name == name);
+        let namesakes = Namesakes { algorithm, earlier: namesakes.clone().find_map(|other| other.usual) };
+        let limit = self.limit(at, (name, config), (Place::Plan, ""), namesakes);
         if earlier.top_level.iter().any(|other| other.name == name) {
             self.errors.error(at, "a top-level limit has this name; to vary that one by plan, use its `plans`");
         }
@@ -91,7 +95,10 @@ impl Build<'_> {
         limits: &IndexMap<String, config::Limit>,
     ) -> Vec<Arc<Limit>> {
         let at = at.key("limits");
-        limits.iter().map(|(name, one)| self.limit(&at.key(name), (name, one), (Place::Endpoint, key), None)).collect()
+        limits
+            .iter()
+            .map(|(name, one)| self.limit(&at.key(name), (name, one), (Place::Endpoint, key), Namesakes::default()))
+            .collect()
     }
 
     pub(super) fn check_names_apart(&mut self, at: &At, key: &str, own: &[Arc<Limit>], set: &LimitSet) {

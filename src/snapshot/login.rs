@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::limit::route_key;
+use super::limit::Namesakes;
 use super::{Backend, Build, Limit, Place};
 use crate::config::{self, Allowance, At, DottedPath, Per};
 use crate::graphql::Operation;
@@ -80,20 +80,31 @@ impl Build<'_> {
                 per: vec![Per::Ip],
                 ..Default::default()
             };
-            self.limit(&at.key(key), (&format!("login_{key}"), &limit), (Place::Login(part), &scope), None)
+            self.limit(
+                &at.key(key),
+                (&format!("login_{key}"), &limit),
+                (Place::Login(part), &scope),
+                Namesakes::default(),
+            )
         });
         let exemptions = CounterId::new(&[&scope, "exemptions"]);
         (Login { account: config.account.clone(), success: success(config), exemptions }, limits.into())
     }
 
-    /// Routes to one upstream with equal settings share the counters of the first of them. Naming the counters after
-    /// a route, not after the settings, lets them outlast a change of rate.
+    /// Routes to one upstream with equal settings share counters. The usual rates are no part of the counters' names,
+    /// so that changing them forgets no guess; only a route that differs from the others has its rates there.
     fn login_scope(&self, config: &config::Login, upstream: &str) -> String {
-        let settings = |login: &config::Login| (rates(login), success(login).is_some());
-        let first = self.config.routes.iter().find(|(_, route)| {
-            route.upstream.as_deref().is_none_or(|name| name == upstream)
-                && route.login.as_ref().is_some_and(|login| settings(login) == settings(config))
-        });
-        first.and_then(|(name, _)| name.parse().ok()).map(|name| route_key(&name)).unwrap_or_default()
+        let has_success = success(config).is_some();
+        let routes =
+            self.config.routes.values().filter(|route| route.upstream.as_deref().is_none_or(|name| name == upstream));
+        let peers =
+            routes.filter_map(|route| route.login.as_ref()).filter(|login| success(login).is_some() == has_success);
+        let usual = peers
+            .min_by_key(|login| [login.per_ip, login.per_account, login.per_account_and_ip].iter().flatten().count());
+        let own = rates(config)
+            .map(|(.., rate)| if let Allowance::Rate(rate) = rate { rate.to_string() } else { String::new() });
+        let variant =
+            if usual.is_some_and(|usual| rates(usual) == rates(config)) { String::new() } else { own.join(" ") };
+        format!("login {has_success} {variant} {upstream}")
     }
 }

@@ -160,6 +160,14 @@ impl<'a> Build<'a> {
         if config.admin.as_ref().is_some_and(|admin| admin.token.trim().is_empty()) {
             self.errors.missing(&root.key("admin").key("token"), "the admin listener does not start without a token");
         }
+        // A file that was emptied by mistake must not replace a working one.
+        if config.upstreams.is_empty() {
+            self.errors.missing(&root.key("upstreams"), "name at least one upstream, with its `url`");
+        }
+        if config.client_ip_header.incoming == "forwarded" {
+            self.errors
+                .error(&root.key("client_ip_header"), "this must be a plain list of addresses, as X-Forwarded-For is");
+        }
         if config.routes.is_empty() && config.dynamic.is_none() {
             self.notes.push("there are no routes, so every call gets 404".into());
         }

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::{Backend, Build};
-use crate::config::{self, At, RouteName, Source};
+use crate::config::{self, At, Literal, RouteName, Source};
 use crate::graphql::{InputError, Operation, Scalars, Schema, Type, Variable, input};
 use crate::spelling::hint;
 
@@ -40,14 +40,17 @@ impl Param {
         matches!(self.supply, Supply::Caller { whole_body: true, .. })
     }
 
-    /// A value of the configuration or of a token as JSON of this type. Text, which is all that the environment and
+    /// The JSON of a configured value or a claim, as JSON of this type. Text, which is all that the environment and
     /// headers hold, is read as in a URL where the type takes no string.
-    pub fn coerce(ty: &Type, value: &Value, schema: Option<&Schema>, scalars: &Scalars) -> Result<String, InputError> {
-        let mut json = String::new();
-        match value {
-            Value::String(text) => input::from_text(&[(&[], Some(text))], ty, schema, scalars, &mut json)?,
-            Value::Number(number) if ty.inner_named_type() == "String" => json = format!("\"{number}\""),
-            _ => json = value.to_string(),
+    pub fn coerce(ty: &Type, value: &str, schema: Option<&Schema>, scalars: &Scalars) -> Result<String, InputError> {
+        let (mut json, is_number) =
+            (String::new(), value.starts_with(|first: char| first == '-' || first.is_ascii_digit()));
+        match serde_json::from_str::<String>(value) {
+            Ok(text) => input::from_text(&[(&[], Some(&text))], ty, schema, scalars, &mut json)?,
+            Err(_) if is_number && matches!(ty.inner_named_type().as_str(), "String" | "ID") => {
+                json = format!("\"{value}\"")
+            }
+            Err(_) => json = value.to_owned(),
         }
         input::check(&json, ty, schema).map(|()| json)
     }
@@ -141,7 +144,7 @@ impl Build<'_> {
         }
     }
 
-    fn literal(&mut self, at: &At, variable: &Variable, value: &Value, backend: &Backend) -> String {
+    fn literal(&mut self, at: &At, variable: &Variable, Literal(value): &Literal, backend: &Backend) -> String {
         let describe = |error: InputError| format!("`{}{}`: {}", variable.name, error.path, error.message);
         let coerce = |schema| Param::coerce(&variable.ty, value, schema, &self.config.scalars).map_err(describe);
         let (untyped, typed) = (coerce(None), coerce(backend.schema()));

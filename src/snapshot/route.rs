@@ -164,7 +164,13 @@ impl Build<'_> {
             || config.errors_at.is_some()
             || config.status.is_some()
             || !config.errors.is_empty();
+        let account = route.login.as_ref().map(|login| login.account.0[0].as_str());
         let faults = [
+            (
+                account.is_some_and(|account| name.parameters().any(|name| name != account)),
+                "login",
+                "paths are logged, so a login's can hold no parameter but the account",
+            ),
             (kind == Kind::Subscription, "operation", "a subscription cannot be a route"),
             (
                 kind == Kind::Mutation && name.method == Method::GET,

@@ -81,6 +81,10 @@ impl Build<'_> {
     pub(super) fn statuses(&mut self, at: &At, upstream: &str, own: &ErrorStatuses) -> Statuses {
         let inherited = &self.config.upstreams[upstream].errors;
         for (at, map) in [(&At::root().key("upstreams").key(upstream), inherited), (at, own)] {
+            let mut seen = std::collections::HashSet::new();
+            for code in map.keys().filter(|code| !seen.insert(fold(code))) {
+                self.errors.error(&at.key("errors").key(code), "this code is given twice, in another spelling");
+            }
             for (code, _) in map.iter().filter(|(_, status)| status.0 < 400) {
                 self.errors.error(&at.key("errors").key(code), "an error's status must be 4xx or 5xx");
             }

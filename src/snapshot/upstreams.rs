@@ -83,10 +83,7 @@ impl Build<'_> {
                 self.errors.error(&at.key("upstream"), format!("unknown upstream `{name}`{}", hint(name, names)));
                 return None;
             }
-            (None, 0) => {
-                self.errors.error(&section, "name at least one upstream, with its `url`");
-                return None;
-            }
+            (None, 0) => return None,
             (None, _) => {
                 self.errors.missing(&at.key("upstream"), "with several upstreams, say which one to use");
                 return None;
@@ -160,7 +157,10 @@ impl Build<'_> {
                 upstream.fixed_headers.push((name, HeaderValue::from_static("application/json")));
             }
         }
-        for (name, header) in &config.headers {
+        for (index, (name, header)) in config.headers.iter().enumerate() {
+            if config.headers.keys().take(index).any(|earlier| earlier.incoming == name.incoming) {
+                self.errors.error(&at.key("headers").key(&name.written), "this header is given twice");
+            }
             self.add_header(&at.key("headers").key(&name.written), name, header, &mut upstream);
         }
         upstream

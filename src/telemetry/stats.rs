@@ -73,10 +73,10 @@ impl Stats {
         self.limits.lock().values().cloned().collect()
     }
 
-    /// Forgets routes and limits that no snapshot has any more.
+    /// Forgets routes and limits that no snapshot has any more. Refusals stay: dynamic mode's belong to no limit.
     pub fn forget_unused(&self) {
         self.routes.lock().retain(|_, route| Arc::strong_count(route) > 1);
-        self.limits.lock().retain(|_, limit| Arc::strong_count(limit) > 1);
+        self.limits.lock().retain(|_, limit| Arc::strong_count(limit) > 1 || !limit.refusals.lock().is_empty());
     }
 
     /// When the table is full, every count drops by one and the newcomer is left out, so the callers who are refused

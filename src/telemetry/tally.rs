@@ -43,6 +43,11 @@ impl Tally {
 }
 
 impl Tallies {
+    /// Whether any worker, and so any call, can still add to them.
+    pub fn are_in_use(&self) -> bool {
+        self.0.lock().iter().any(|tally| Arc::strong_count(tally) > 1)
+    }
+
     pub fn for_worker(&self) -> Arc<Mutex<Tally>> {
         let tally = Arc::<Mutex<Tally>>::default();
         self.0.lock().push(tally.clone());

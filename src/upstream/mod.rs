@@ -66,13 +66,22 @@ impl Upstream {
         }
     }
 
+    /// Two entries may name one server, to send it different headers.
+    pub fn overlaps(&self, other: &Self) -> bool {
+        self.name == other.name || self.replicas.iter().any(|url| other.replicas.contains(url))
+    }
+
     /// What must not show in an error that the upstream wrote: its addresses, and the values that it is sent.
     pub fn secrets(&self) -> Vec<String> {
-        // A shorter value is more likely a word, such as a role, than a secret.
-        const SHORTEST_SECRET: usize = 8;
-        let addresses = self.replicas.iter().flat_map(|url| [url.as_str(), url.authority(), url.query().unwrap_or("")]);
-        let values = self.fixed_headers.iter().filter(|(_, value)| value.is_sensitive());
-        let values = values.filter_map(|(_, value)| value.to_str().ok()?.rsplit(' ').next());
-        addresses.chain(values).filter(|secret| secret.len() >= SHORTEST_SECRET).map(str::to_owned).collect()
+        let addresses = self.replicas.iter().flat_map(|url| {
+            [Some(url.as_str()), Some(url.authority()), url.host_str().filter(|host| host.contains('.')), url.query()]
+        });
+        let values = self.fixed_headers.iter().filter(|(_, value)| value.is_sensitive()).filter_map(|(name, value)| {
+            // Other headers hold words, such as a role, that errors may well use.
+            let is_credential =
+                ["auth", "secret", "token", "key", "pass", "cookie"].iter().any(|word| name.as_str().contains(word));
+            value.to_str().ok()?.rsplit(' ').next().filter(|value| value.len() >= if is_credential { 4 } else { 16 })
+        });
+        addresses.flatten().filter(|address| address.len() >= 8).chain(values).map(str::to_owned).collect()
     }
 }

@@ -23,6 +23,12 @@ async fn each_mistake_names_its_place_and_cause() {
         ("keep_alive: 75".into(), "`75` needs a unit of time"),
         ("plans:\n\tfree: {}".into(), "indent with plain spaces"),
         ("admin: { token: ${TOKEN} }".into(), "put quotes round a value that holds a brace"),
+        ("max_body: ${A:-${B}}".into(), "cannot hold another"),
+        (route("allow_plans: ~"), "would turn a guard off"),
+        (route("params: { first: { from: ~ } }"), "would turn a guard off"),
+        (route("errors: { NOT_FOUND: 410, not-found: 404 }"), "given twice"),
+        (route("login: { account: first, success: none }"), "paths are logged"),
+        ("cors: { origins: 'https://a.example, https://b.example' }".into(), "or one origin"),
         ("admin: {}".into(), "does not start without a token"),
         (
             "routes:\n  GET /s: { operation: Save }".into(),
@@ -169,6 +175,8 @@ async fn reloading_under_load_fails_no_call() {
     };
     let statuses: std::collections::BTreeSet<_> = replies.take_until(reloads).map(|reply| reply.status).collect().await;
     assert_eq!(Vec::from_iter(statuses), [200, 201]);
+    gateway.setup.clone().file("config/querygate.yaml", "");
+    assert!(gateway.node.reload().await.is_err(), "an emptied file is a mistake");
     assert!(upstream.received().iter().filter(|seen| seen.reuse == 0).count() <= 64, "connections outlast reloads");
 }
 

@@ -216,3 +216,30 @@ async fn budgets_on_redis() {
     ))
     .await;
 }
+
+#[tokio::test]
+async fn guards_hold_through_another_entry_for_the_same_server_and_through_directives() {
+    let upstream = Upstream::answering(r#"{"data":{}}"#).await;
+    let entry = format!("{{ url: '{}', schema: schema.graphql }}", upstream.url());
+    let yaml = format!(
+        "upstreams: {{ a: {entry}, b: {entry} }}\ndynamic: {{ upstream: b, public: true, mutations: true }}\nroutes:\n  \
+         POST /login: {{ operation: Login, upstream: a, login: {{ account: name, success: login }} }}\n  \
+         GET /me: {{ operation: Me, upstream: a, params: {{ show: {{ value: false }} }} }}"
+    );
+    let operations = format!("{OPERATIONS} query Me($show: Boolean!) {{ me {{ id secret @include(if: $show) }} }}");
+    let gateway = Setup::bare().file("config/schema.graphql", SDL).operations(&operations).yaml(&yaml).start().await;
+    for query in ["mutation { login }", "{ me { secret } }"] {
+        assert_eq!(ask(&gateway, "", query).await.status, 403, "{query}");
+    }
+}
+
+#[tokio::test]
+async fn a_null_size_takes_the_schemas_default_but_never_the_callers() {
+    let upstream = Upstream::answering(r#"{"data":{}}"#).await;
+    let setup = Setup::with_upstream(&upstream.url(), "schema: schema.graphql").yaml("dynamic: { public: true }");
+    let gateway = setup.file("config/schema.graphql", SDL.replace("first: Int", "first: Int = 700")).start().await;
+    for query in ["{ items(first: null) { id } }", "query ($n: Int = 1) { items(first: $n) { id } }"] {
+        let reply = post(&gateway, "", json!({ "query": query, "variables": { "n": null } })).await;
+        assert_eq!(reply.header("x-query-cost"), Some("700"), "{query}");
+    }
+}

@@ -249,3 +249,13 @@ async fn readiness_fails_while_calls_are_still_served() {
     eventually("it is not ready", async || served.call("GET /readyz").await.status == 503).await;
     assert_eq!((served.call("GET /healthz").await.status, served.call("GET /q").await.status), (200, 200));
 }
+
+#[tokio::test]
+async fn calls_that_outlast_the_grace_still_count_against_their_quota() {
+    let upstream = Upstream::start(|_| Act::HangAfter(String::new())).await;
+    let yaml = "shutdown: { grace: 0s }\nroutes: { GET /q: { operation: Q, public: true, limits: { own: 4/day } } }";
+    let gateway = Setup::new(&upstream).operations(OPERATIONS).yaml(yaml).start().await;
+    (0..4).for_each(|_| drop(tokio::spawn(gateway.call("GET /q").try_send())));
+    upstream.wait_for_calls(4).await;
+    assert_eq!(gateway.stop().await.start().await.call("GET /q").await.status, 429);
+}

@@ -271,3 +271,40 @@ async fn quotas_are_restored_when_redis_comes_back_empty() {
     eventually("the quota is back", async || redis.keys().await.len() == 2).await;
     assert_eq!(gateway.call("GET /a").await.status, 429);
 }
+
+#[tokio::test]
+#[ignore = "needs Redis: run tests/run"]
+async fn a_quota_follows_its_counters_out_of_redis() {
+    let (redis, upstream) = (Redis::start().await, Upstream::answering(r#"{"data":{"a":1}}"#).await);
+    let gateway = setup(&upstream, &on(&redis), &limited("monthly: 5000/month")).start().await;
+    gateway.statuses(1000, |gateway| gateway.call("GET /a")).await;
+    gateway.reload(&limited("monthly: 5000/month")).await.unwrap();
+    let mut calls = 0;
+    eventually("the count is back", async || {
+        calls += 1;
+        remaining(&gateway, "GET /a").await < 4500 - calls
+    })
+    .await;
+}
+
+/// Released keys and values must keep their meaning: a change here needs a new format version.
+#[tokio::test]
+#[ignore = "needs Redis: run tests/run"]
+async fn the_format_of_keys_and_values_is_pinned() {
+    let (redis, upstream) = (Redis::start().await, Upstream::answering(r#"{"data":{"a":1}}"#).await);
+    let limits = "log: 5/min, bucket: { rate: 1/s, burst: 2, per: all }, window: { rate: 5/hour, algorithm: fixed_window, per: ip }";
+    setup(&upstream, &on(&redis), &limited(limits)).start().await.call("GET /a").await;
+    let mut stored = Vec::new();
+    for key in redis.keys().await {
+        stored.push(format!("{key} {}", hex::encode(redis.ask::<Vec<u8>>(&format!("GET {key}")).await)));
+    }
+    stored.sort();
+    assert_eq!(
+        stored,
+        [
+            "querygate:1:{0000}9cf0df7ce11032596749501cfb1d 008976d8c0ec1a430000000080842e410000000000000000",
+            "querygate:1:{c899}8432f031d33d6cc114414a2f4a42 009c87e6c0ec1a43000000000000f03f008039d8c0ec1a4301000000",
+            "querygate:1:{c899}9136f1fb0c7e527461101e6e0513 00108832c4ec1a43008039d8c0ec1a430100000000000000"
+        ]
+    );
+}

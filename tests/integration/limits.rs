@@ -329,3 +329,26 @@ async fn overload_sheds_low_routes_first_and_refunds_them() {
     assert!(join_all(calls).await.iter().all(|reply| reply.as_ref().unwrap().status == 200));
     assert_eq!(gateway.call("GET /low").await.header("ratelimit-remaining"), Some("89"));
 }
+
+#[tokio::test]
+async fn a_call_at_one_rate_wipes_out_nothing_that_was_counted_at_another() {
+    for algorithm in ["sliding_log", "token_bucket", "fixed_window", "sliding_window"] {
+        let in_plans =
+            |rate: &str| format!("{{ limits: {{ flood: {{ rate: {rate}, per: ip, algorithm: {algorithm} }} }} }}");
+        for limits in [
+            format!(
+                "limits: {{ flood: {{ rate: 50/s, per: ip, algorithm: {algorithm}, plans: {{ anonymous: 2/hour }} }} }}\nplans: {{ anonymous: {{}}, free: {{}} }}"
+            ),
+            format!("plans: {{ anonymous: {}, free: {} }}", in_plans("2/hour"), in_plans("50/s")),
+        ] {
+            let (_upstream, gateway) =
+                start(&format!("{limits}\n{ACCOUNTS}\nroutes: {{ GET /a: {{ operation: A, public: true }} }}")).await;
+            assert_eq!(gateway.statuses(3, |gateway| gateway.call("GET /a")).await, [200, 200, 429]);
+            gateway.advance(3 * SECOND);
+            gateway.call("GET /nowhere").await;
+            assert_eq!(gateway.call("GET /a").key("ann").await.status, 200);
+            gateway.advance(3 * SECOND);
+            assert_eq!(gateway.call("GET /a").await.status, 429, "{limits}");
+        }
+    }
+}

@@ -171,3 +171,33 @@ async fn a_forgotten_proxy_earns_no_exemption() {
     assert_eq!(scene.attempt("ann", "right", 1).await.status, 200);
     assert_eq!(scene.guesses((1..=4).map(|address| ("ann".into(), address))).await, 2);
 }
+
+#[tokio::test]
+async fn editing_routes_or_rates_forgets_no_guess() {
+    let route = |path: &str, rate: &str| {
+        format!(
+            "  POST /{path}: {{ operation: Login, login: {{ account: input.email, success: login.token, {rate} }} }}\n"
+        )
+    };
+    let scene = Scene::new(&format!("routes:\n{}", route("login", ""))).await;
+    assert_eq!(scene.guesses((0..9).map(|_| ("ann".into(), 1))).await, 5);
+    for routes in [
+        route("new", "") + &route("login", ""),
+        route("other", "per_ip: 1/s") + &route("login", ""),
+        route("login", "per_ip: 40/15min"),
+    ] {
+        scene.gateway.reload(&format!("routes:\n{routes}")).await.unwrap();
+        assert_eq!(scene.attempt("ann", "wrong", 1).await.status, 429, "{routes}");
+    }
+}
+
+#[tokio::test]
+async fn spellings_earn_few_exemptions_and_zero_is_no_success() {
+    let scene = Scene::new(YAML).await;
+    for spaces in 0..600 {
+        scene.attempt(format!("eve{}", " ".repeat(spaces)), "right", 1).await;
+    }
+    assert!(scene.gateway.node.gateway.memory.keys() <= 256 + 3);
+    scene.upstream.will(Act::json(r#"{"data":{"login":{"token":0}}}"#));
+    assert_eq!(scene.guesses((0..9).map(|_| ("ann".into(), 1))).await, 5);
+}

@@ -134,3 +134,11 @@ async fn check_and_cost_explain_prices() {
         assert!(!output.ok && output.stderr.contains(expected), "{yaml}\n{}", output.stderr);
     }
 }
+
+#[tokio::test]
+async fn a_budget_in_shadow_needs_no_schema() {
+    let upstream = Upstream::answering(r#"{"data":{}}"#).await;
+    let yaml = format!("limits: {{ points: {{ rate: 1/min, unit: cost, shadow: true }} }}\n{ROUTES}");
+    let gateway = Setup::with_upstream(&upstream.url(), "").operations(OPERATIONS).yaml(&yaml).start().await;
+    assert_eq!(gateway.call("GET /user").await.status, 200);
+}

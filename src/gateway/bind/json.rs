@@ -1,10 +1,9 @@
 //! Callers' JSON, taken apart without being rewritten, so that every digit survives.
 
 use std::borrow::Cow;
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
 
 use serde::de::IgnoredAny;
-use serde_json::value::RawValue;
 
 use crate::gateway::problem::{Code, Problem};
 use crate::json::Reader;
@@ -94,27 +93,34 @@ pub(super) fn at<'a>(json: &'a str, path: &[String]) -> Option<&'a str> {
 /// Equal for values that GraphQL can take for the same: `7`, `7.0`, `"7"`, `"\u0037"` and `[7]`, or one object with
 /// its keys in another order. The value must have passed the check on depth.
 pub(in crate::gateway) fn canonical(json: &str) -> Cow<'_, str> {
-    let each = |json: &RawValue| canonical(json.get()).into_owned();
     match json.as_bytes().first() {
         Some(b'"') => string(json).unwrap_or(json.into()),
-        Some(b'[') => match &serde_json::from_str::<Vec<&RawValue>>(json).unwrap_or_default()[..] {
-            [only] => canonical(only.get()),
-            items => {
-                items.iter().map(|item| measured(&each(item))).fold("[".to_owned(), |all, item| all + &item).into()
-            }
-        },
-        Some(b'{') => {
-            let entries: BTreeMap<String, &RawValue> = serde_json::from_str(json).unwrap_or_default();
-            entries
-                .iter()
-                .fold("{".to_owned(), |all, (key, value)| all + &measured(key) + &measured(&each(value)))
-                .into()
-        }
+        Some(b'[' | b'{') => read_canonical(&mut Reader::new(json.as_bytes())).unwrap_or(json.into()),
         _ if json.contains(['.', 'e', 'E']) || json == "-0" => json
             .parse::<f64>()
             .map_or(json.into(), |number| format!("{:?}", number + 0.0).trim_end_matches(".0").to_owned().into()),
         _ => json.into(),
     }
+}
+
+fn read_canonical<'a>(reader: &mut Reader<'a>) -> Option<Cow<'a, str>> {
+    let close = match reader.peek()? {
+        b'[' => b']',
+        b'{' => b'}',
+        _ => return str::from_utf8(reader.value()?).ok().map(canonical),
+    };
+    let (mut parts, mut more) = (Vec::new(), reader.open(close)?);
+    while more {
+        let key = if close == b'}' { reader.key()? } else { Cow::default() };
+        parts.push((key, read_canonical(reader)?));
+        more = reader.more(close)?;
+    }
+    if close == b']' && parts.len() == 1 {
+        return parts.pop().map(|(_, only)| only);
+    }
+    parts.sort_by(|one, other| one.0.cmp(&other.0));
+    let parts = parts.iter().flat_map(|(key, value)| [measured(&String::from_utf8_lossy(key)), measured(value)]);
+    Some(parts.chain([char::from(close).into()]).collect::<String>().into())
 }
 
 /// With its length in front, so that parts cannot run together.

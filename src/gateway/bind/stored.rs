@@ -54,7 +54,7 @@ pub(super) fn bind(
         let json = match &param.supply {
             Supply::Fixed(json) => Some(json.into()),
             Supply::Bound { source, default } => Some(match sources::value(call, source) {
-                Some(value) => Param::coerce(&param.ty, &value, given.schema, given.scalars)
+                Some(value) => Param::coerce(&param.ty, &value.to_string(), given.schema, given.scalars)
                     .map_err(|error| invalid(param, &error))?
                     .into(),
                 None => default.as_ref().ok_or_else(|| sources::lacking(call, source))?.into(),

@@ -6,7 +6,17 @@ use crate::gateway::problem::{Code, Error, Problem};
 use crate::snapshot::Statuses;
 
 /// Where Apollo, Yoga, Hasura, Hot Chocolate and graphql-php put stack traces and SQL.
-const INTERNAL_KEYS: [&str; 6] = ["stacktrace", "stack", "trace", "internal", "originalerror", "debugmessage"];
+const INTERNAL_KEYS: [&str; 9] = [
+    "stacktrace",
+    "stack_trace",
+    "backtrace",
+    "traceback",
+    "stack",
+    "trace",
+    "internal",
+    "originalerror",
+    "debugmessage",
+];
 
 pub(super) struct Errors {
     list: Vec<Value>,
@@ -15,9 +25,9 @@ pub(super) struct Errors {
 }
 
 impl Errors {
-    /// Some servers give a single error in place of a list.
+    /// Some servers give a single error in place of a list, and JavaScript can cut a message inside a character.
     pub fn parse(json: &[u8], secrets: &[String]) -> Option<Self> {
-        let mut value = serde_json::from_slice(json).ok()?;
+        let mut value = sonic_rs::Deserializer::from_slice(json).utf8_lossy().deserialize().ok()?;
         let was_cleaned = clean(&mut value, secrets);
         Some(Self { list: if let Value::Array(list) = value { list } else { vec![value] }, was_cleaned })
     }

@@ -74,6 +74,7 @@ fn read(call: &mut Call, endpoint: &Endpoint, request: &Request, reply: &Reply) 
 
     let envelope =
         (is_ok || reply.status >= 400).then(|| Envelope::read(body, route, &endpoint.backend.secrets)).flatten();
+    let envelope = envelope.filter(|envelope| is_ok || envelope.errors.is_some());
     let refusal = match reply.status {
         401 => Some(Code::Unauthenticated),
         403 => Some(Code::Forbidden),
@@ -139,7 +140,7 @@ impl<'a> Envelope<'a> {
             text,
             selected: selected.filter(|json| if select.is_some() { *json != b"null" } else { json.starts_with(b"{") }),
             errors: parse(errors)?,
-            is_success: errors_as_data.is_none() && success.is_some_and(|json| !is_empty(json)),
+            is_success: errors_as_data.is_none() && success.is_some_and(|json| !is_empty(json) && json != b"0"),
             errors_as_data,
         };
         (envelope.selected.is_some() || envelope.errors.is_some() || envelope.data().is_some()).then_some(envelope)
@@ -164,6 +165,7 @@ impl<'a> Envelope<'a> {
     fn answer(mut self, route: &Route, reply: &Reply) -> Result<Answer, Problem> {
         let is_guarded = route.login.as_ref().is_some_and(|login| login.success.is_some());
         let is_tolerable = route.allows_partial && self.selected.is_some() && !is_guarded;
+        let hides_data = self.errors_as_data.as_ref().is_some_and(|errors| errors.was_cleaned);
         let error_count = self.errors.as_ref().map(|(_, errors)| (ERROR_COUNT.clone(), errors.count().into()));
         let mut problem =
             match (self.errors.take().filter(|_| !is_tolerable), self.errors_as_data.take(), self.selected) {
@@ -185,7 +187,7 @@ impl<'a> Envelope<'a> {
                     return Err(problem);
                 }
             };
-        problem.data = self.data();
+        problem.data = self.data().filter(|_| !hides_data);
         Err(problem)
     }
 }

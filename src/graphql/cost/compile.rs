@@ -167,7 +167,10 @@ impl<'a> Compiler<'a> {
     fn slice(&mut self, field: &Field, argument: &SlicingArgument) -> Slice {
         match field.specified_argument_by_name(&argument.name).map(|value| &**value) {
             Some(Value::Variable(name)) => Slice { input: Some(self.input(name)), otherwise: argument.default },
-            Some(literal) => Slice { input: None, otherwise: Given::of_literal(literal, argument.is_list) },
+            Some(literal) => Slice {
+                input: None,
+                otherwise: Given::of_literal(literal, argument.is_list).or_schema_default(argument.default),
+            },
             None => Slice { input: None, otherwise: argument.default },
         }
     }

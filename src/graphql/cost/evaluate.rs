@@ -31,7 +31,7 @@ impl<'a> Reading<'a> {
     }
 
     fn slice(&self, slice: Slice) -> Given {
-        slice.input.map_or(Given::Missing, |input| self.inputs[input]).or(slice.otherwise)
+        slice.input.map_or(Given::Missing, |input| self.inputs[input]).or_schema_default(slice.otherwise)
     }
 
     pub fn sliced_size(&self, field: &Objects) -> Option<u64> {

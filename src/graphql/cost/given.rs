@@ -7,7 +7,7 @@ use serde::de::IgnoredAny;
 pub enum Given {
     /// Not given at all, so a default applies.
     Missing,
-    /// Null or nothing like a size. Upstream will use no default either.
+    /// Null or nothing like a size. A variable's default does not apply: the caller chose it, and upstream ignores it.
     Unusable,
     Flag(bool),
     Size(u64),
@@ -59,6 +59,10 @@ impl Given {
 
     pub fn or(self, default: Self) -> Self {
         if self == Self::Missing { default } else { self }
+    }
+
+    pub fn or_schema_default(self, default: Self) -> Self {
+        if self == Self::Unusable { default } else { self.or(default) }
     }
 
     pub fn size(self) -> Option<u64> {

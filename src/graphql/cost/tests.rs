@@ -79,7 +79,7 @@ fn reads_sizes_from_variables() {
         formula("{}", "query Q($n: Int = 3, $off: Boolean = false) { recent(limit: $n) @skip(if: $off) { id } }");
     let with = |n, off| formula.estimate(&|name| if name == "n" { n } else { off });
     for (n, cost) in
-        [("5000", 5000), ("5e3", 5000), ("4999.5", 5000), (r#"" \u0035000""#, 5000), ("null", 100), ("1e99", u64::MAX)]
+        [("5000", 5000), ("5e3", 5000), ("4999.5", 5000), (r#"" \u0035000""#, 5000), ("null", 7), ("1e99", u64::MAX)]
     {
         assert_eq!(with(Some(n), None), Ok(cost), "{n}");
     }

@@ -95,6 +95,9 @@ impl<'s> Writer<'s, '_> {
 
     fn scalar(&mut self, text: Option<&str>, named: Named, kind: Option<ScalarKind>) -> Written {
         let Some(text) = text else {
+            if kind == Some(ScalarKind::Number) {
+                return Err(InputError::new("must be a number"));
+            }
             self.out.push_str("true");
             return Ok(());
         };

@@ -81,10 +81,12 @@ impl Batch {
         self.actions.put_u64_le(lease);
         for charge in charges {
             let (rule, key) = (self.rule_number(&charge.rule), self.key_number(charge.key));
-            let exemption = charge.exemption.map_or(0, |mark| self.key_number(mark));
+            let exemption = charge.exemption.map_or(0, |mark| self.key_number(mark.key));
             [rule, key, exemption].into_iter().for_each(|number| self.actions.put_u16_le(number));
             self.actions.put_f64_le(charge.amount as f64);
-            self.actions.put_f64_le(charge.outcome.stamp as f64);
+            // Only a refund needs the stamp, and it has no use for the mark's proof.
+            let proof = charge.exemption.filter(|_| action != Action::Refund).map(|mark| mark.proof);
+            self.actions.put_f64_le(proof.unwrap_or(charge.outcome.stamp) as f64);
         }
         let (sender, answer) = oneshot::channel();
         self.callers.push((sender, charges.len()));

@@ -279,6 +279,7 @@ local function replay(key, rule)
   for position = 9, length, 16 do
     local at, amount = read('<dd', value, position)
     now = min(at, present)
+    if rule.algorithm <= LEAKY_BUCKET then amount = min(amount, (kind.standing(replayed, rule))) end
     kind.take(replayed, rule, 0, amount)
   end
   now, values[key] = present, #value > length and sub(value, length + 1)
@@ -323,13 +324,13 @@ while position < #input do
       kind.take(counter, rule, 0, amount)
       counter.changed = true
     elseif action == EXEMPT then
-      values[exemption] = pack('<d', now + span)
+      values[exemption] = pack('<dd', now + span, stamp)
       store(exemption, values[exemption], now + span)
     elseif action == RESET then
       values[key] = false
       store(key, '', 0)
       counter = counter_at(key, rule)
-    elseif action == ADMIT and exemption > 0 and live_value(exemption) then
+    elseif action == ADMIT and exemption > 0 and live_value(exemption) and read('<d', values[exemption], 9) == stamp then
       status = UNSEEN
     else
       local fits = amount <= rule.capacity

@@ -55,6 +55,7 @@ suite! {
     slots_are_held_until_released
     an_exemption_waives_one_charge_for_thirty_days
     a_history_restores_a_quota_once
+    a_restored_bucket_is_at_worst_empty
     concurrent_calls_never_pass_the_limit
 }
 
@@ -192,7 +193,11 @@ async fn slots_are_held_until_released(store: Store) {
 async fn an_exemption_waives_one_charge_for_thirty_days(store: Store) {
     let (name, counter) = (Subject::new("test", b"ann"), CounterId::new(&["logins"]));
     let from = |address: &str| Charge {
-        exemption: Some(CounterId::new(&["marks"]).key(name.and(Subject::new("test", address.as_bytes())))),
+        exemption: Some(Mark::new(
+            CounterId::new(&["marks"]),
+            name.and(Subject::new("test", address.as_bytes())),
+            name,
+        )),
         ..Charge::new(rule(SlidingLog, "1/year"), counter.key(name), 1)
     };
     store.admit(&[from("home")]).await.1.exempt().await;
@@ -219,6 +224,12 @@ async fn a_history_restores_a_quota_once(store: Store) {
         store.limiter.reset(&mut [quota]).await;
         assert_eq!(store.passes(20, &[quota]).await, 10, "{algorithm:?}");
     }
+}
+
+async fn a_restored_bucket_is_at_worst_empty(store: Store) {
+    let bucket = charge(Rule::token_bucket("86400/day".parse().unwrap(), 3), "a", 1);
+    store.restore(History { key: bucket.key, amounts: vec![(START, 900)], expires: START + DAY }).await;
+    assert_eq!(store.peek(bucket).await.wait, SECOND);
 }
 
 async fn concurrent_calls_never_pass_the_limit(store: Store) {

@@ -203,3 +203,22 @@ async fn a_large_operation_goes_upstream_with_only_its_own_fragments() {
     let body = upstream.last().body;
     assert!(body.contains("field1999") && !body.contains("Unused") && !body.contains("Other"));
 }
+
+#[tokio::test]
+async fn configured_values_keep_their_digits() {
+    let params = "params: { a: { value: 1.10 }, b: { value: 0x1F }, c: { default: +49301 }, d: { value: { n: 99999999999999999999.0 } } }";
+    let (upstream, gateway) =
+        one_route("query O($a: String, $b: String, $c: ID, $d: Json) { a }", "GET /a", params).await;
+    gateway.call("GET /a").await;
+    assert!(
+        upstream.last().body.ends_with(r#"{"a":"1.10","b":"0x1F","c":"+49301","d":{"n":99999999999999999999.0}}}"#)
+    );
+}
+
+#[tokio::test]
+async fn a_built_in_path_yields_only_to_a_literal_route() {
+    for (name, calls) in [("GET /{id}", 0), ("POST /{id}", 0), ("GET /healthz", 1)] {
+        let (upstream, gateway) = one_route("query O($id: ID) { a }", name, "").await;
+        assert_eq!((gateway.call("GET /healthz").await.status, upstream.calls()), (200, calls), "{name}");
+    }
+}

@@ -110,6 +110,8 @@ async fn errors_returned_as_data() {
         upstream.will(Act::json(json!({ "data": { "user": { "errors": errors } } })));
         assert_eq!(gateway.call("GET /a").await.verdict(), verdict, "{errors}");
     }
+    upstream.will(Act::json(json!({ "data": { "user": { "errors": [{ "message": upstream.url() }] } } })));
+    assert!(!gateway.call("GET /a").await.text.contains("127.0.0.1"));
 }
 
 #[tokio::test]
@@ -128,6 +130,8 @@ async fn the_upstreams_own_status() {
         (429, "", "429 RATE_LIMITED"),
         (404, r#"{"message":"no such path"}"#, "502 UPSTREAM_INVALID_REPLY"),
         (200, r#"{"data":null}"#, "502 UPSTREAM_INVALID_REPLY"),
+        (503, r#"{"message":"down","data":{}}"#, "502 UPSTREAM_INVALID_REPLY"),
+        (200, r#"{"errors":[{"message":"cut \ud83d","extensions":{"code":"CONFLICT"}}]}"#, "409 CONFLICT"),
         (200, "[]", "502 UPSTREAM_INVALID_REPLY"),
     ] {
         upstream.will(Act::Reply(status, "Retry-After: 7\r\nWWW-Authenticate: Basic\r\n".into(), body.into()));
