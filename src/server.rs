@@ -3,11 +3,13 @@
 use std::any::Any;
 use std::convert::Infallible;
 use std::net::SocketAddr;
+use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use actix_web::dev::{ServerHandle, fn_factory, fn_service};
+use actix_service::{fn_factory_with_config, fn_service};
+use actix_web::dev::{AppConfig, ServerHandle};
 use actix_web::{App, HttpServer, web};
 use futures_util::FutureExt;
 use futures_util::future::join_all;
@@ -90,13 +92,13 @@ fn run(listener: actix_web::dev::Server) -> ServerHandle {
 
 fn listen(node: &Node) -> Result<Listener, StartError> {
     let (gateway, snapshot) = (node.gateway.clone(), node.gateway.snapshot());
+    // Routes are ours, so calls go straight to the handler, and not through an `App` and its router.
     let app = move || {
         let gateway = gateway.clone();
-        App::new().default_service(fn_factory(move || {
-            Worker::start(gateway.clone()).map(|worker| {
-                Ok::<_, Infallible>(fn_service(move |request| gateway::handle(worker.clone(), request).map(Ok)))
-            })
-        }))
+        fn_factory_with_config(move |_: AppConfig| {
+            let serve = |worker: Rc<Worker>| fn_service(move |request| gateway::handle(worker.clone(), request));
+            Worker::start(gateway.clone()).map(serve).map(Ok::<_, Infallible>)
+        })
     };
     let config = snapshot.config();
     let (Address(address), keep_alive) = (&config.listen, config.keep_alive.0);

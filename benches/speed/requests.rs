@@ -66,10 +66,7 @@ pub fn measure(case: &Case, rounds: &Rounds) -> String {
     let cpu = |rounds: &[Round], which: usize| median(rounds.iter().map(|round| round.cpu[which]));
     let p99 = |rounds: &[Round]| median(rounds.iter().map(|round| round.p99));
     let ratio = median(ours.iter().zip(&theirs).map(|(ours, theirs)| ours.cpu[0] / theirs.cpu[0]));
-    let target = case
-        .target
-        .map(|target| format!("{target}{}", if ratio > target { ", missed" } else { "" }))
-        .unwrap_or_default();
+    let target = crate::target_cell(ratio, case.target);
     let name =
         if case.uses_redis { format!("{} (Redis: {:.1} µs)", case.name, cpu(&ours, 1)) } else { case.name.into() };
     let resident = gateway.resident_bytes() as f64 / 1e6;

@@ -159,9 +159,7 @@ async fn take_turn(call: &mut Call<'_>, charges: Vec<Charge>, duration: Micros) 
             Box::pin(tokio::time::sleep(Duration::from_micros(delay))).await;
             Ok(())
         }
-        Verdict::Refused => {
-            Err(Problem::new(Code::RateLimited, "over a rate limit; Retry-After says how many seconds to wait"))
-        }
+        Verdict::Refused => Err(Problem::new(Code::RateLimited, "over a rate limit")),
         Verdict::Unavailable => Err(Problem::new(Code::LimiterUnavailable, "limits cannot be checked at the moment")),
     }
 }

@@ -60,7 +60,7 @@ fn failed(call: &mut Call, failure: &Failure) -> Problem {
 }
 
 fn headers(call: &Call, upstream: &Upstream, request: &Request, is_for_nobody: bool) -> HeaderMap {
-    let (mut headers, mut pen) = (HeaderMap::with_capacity(12), call.worker.scratch.pen());
+    let (mut headers, mut pen) = (HeaderMap::with_capacity(10), call.worker.scratch.pen());
     for (name, value) in upstream.fixed_headers.iter().chain(&request.bound_headers) {
         headers.append(name, value.clone());
     }

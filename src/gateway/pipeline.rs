@@ -1,9 +1,10 @@
 //! The whole way of a call.
 
+use std::convert::Infallible;
 use std::rc::Rc;
 
-use actix_web::HttpResponse;
-use actix_web::dev::{Payload, ServiceRequest, ServiceResponse};
+use actix_http::body::BoxBody;
+use actix_http::{Payload, Request, Response};
 
 use super::call::Call;
 use super::problem::{Code, Problem};
@@ -11,19 +12,15 @@ use super::reply::Answer;
 use super::{Worker, admit, bind, body, built_in, cache, cors, identify, price, reply, settle};
 use crate::snapshot::Found;
 
-pub async fn handle(worker: Rc<Worker>, request: ServiceRequest) -> ServiceResponse {
-    let (request, mut payload) = request.into_parts();
-    let response = respond(&mut Call::new(&worker, &worker.view(), request.head()), &mut payload).await;
-    ServiceResponse::new(request, response)
-}
-
-async fn respond(call: &mut Call<'_>, payload: &mut Payload) -> HttpResponse {
-    let mut outcome = serve(call, payload).await;
+pub async fn handle(worker: Rc<Worker>, mut request: Request) -> Result<Response<BoxBody>, Infallible> {
+    let (view, mut payload) = (worker.view(), request.take_payload());
+    let call = &mut Call::new(&worker, &view, request.head());
+    let mut outcome = serve(call, &mut payload).await;
     if call.ticket.is_none() && outcome.as_ref().is_err_and(Problem::is_callers_fault) {
         outcome = Box::pin(admit::bad_call(call)).await.and(outcome);
     }
     settle::settle(call).await;
-    reply::finish(call, outcome)
+    Ok(reply::finish(call, outcome))
 }
 
 async fn serve(call: &mut Call<'_>, payload: &mut Payload) -> Result<Answer, Problem> {

@@ -71,9 +71,11 @@ impl View {
             let (new, mut old) =
                 (&backend.upstream, previous.iter().flat_map(|old| old.snapshot.backends.iter().zip(&old.clients)));
             let same = old.find(|(old, client)| {
-                old.upstream.name == new.name && old.upstream.trust == new.trust && client.is_ok()
+                (&old.upstream.name, &old.upstream.replicas, &old.upstream.trust)
+                    == (&new.name, &new.replicas, &new.trust)
+                    && client.is_ok()
             });
-            same.map_or_else(|| Rc::new(Client::new(&new.trust)), |(_, client)| client.clone())
+            same.map_or_else(|| Rc::new(Client::new(&new.trust, &new.replicas)), |(_, client)| client.clone())
         });
         Self { clients: clients.collect(), limiter, snapshot }
     }

@@ -3,6 +3,8 @@
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
 
 use foldhash::HashMap;
+use foldhash::fast::RandomState;
+use indexmap::IndexMap;
 use parking_lot::{Mutex, MutexGuard};
 use smallvec::SmallVec;
 
@@ -20,7 +22,8 @@ type Id = [u8; 16];
 
 #[derive(Default)]
 struct Shard {
-    counters: HashMap<Id, Counter>,
+    /// Entries lie close together here, where a plain hash map would leave up to half of their room empty.
+    counters: IndexMap<Id, Counter, RandomState>,
     /// Each mark's proof, and when it ends.
     exemptions: HashMap<Id, (u64, Micros)>,
     /// Saved quotas that no call has brought the rule for yet.
@@ -85,7 +88,7 @@ impl MemoryStore {
         for key in keys {
             let mut shard = self.shards[shard_of(key)].lock();
             shard.histories.remove(&key.0.to_le_bytes());
-            if shard.counters.remove(&key.0.to_le_bytes()).is_some() {
+            if shard.counters.swap_remove(&key.0.to_le_bytes()).is_some() {
                 self.keys.fetch_sub(1, Relaxed);
             }
         }
@@ -160,9 +163,14 @@ impl Table<'_> {
         let mut counter = Counter::new(&charge.rule);
         change(&mut counter, charge);
         counter.measure(charge, now);
-        if !counter.is_idle(now)
-            && self.shard(charge.key).counters.insert(charge.key.0.to_le_bytes(), counter).is_none()
-        {
+        if counter.is_idle(now) {
+            return;
+        }
+        let counters = &mut self.shard(charge.key).counters;
+        if counters.len() == counters.capacity() {
+            counters.reserve_exact(counters.len() / 4 + 4);
+        }
+        if counters.insert(charge.key.0.to_le_bytes(), counter).is_none() {
             self.store.keys.fetch_add(1, Relaxed);
         }
     }

@@ -138,7 +138,7 @@ impl Build<'_> {
             None => Trust::Nobody,
         };
         if previous.is_none_or(|previous| previous.trust != trust) {
-            self.errors.check(&at.key("ca_file"), Client::new(&trust));
+            self.errors.check(&at.key("ca_file"), Client::new(&trust, &replicas));
         }
         let mut upstream = Upstream {
             name: name.to_owned(),

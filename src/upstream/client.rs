@@ -1,13 +1,15 @@
 //! Sends one GraphQL request, and says whose fault it is when that fails.
 
 use std::error::Error;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use bytes::{Bytes, BytesMut};
-use reqwest::header::HeaderMap;
-use reqwest::{Certificate, ClientBuilder, Method, Request, Response, redirect, retry};
+use reqwest::header::{HOST, HeaderMap};
+use reqwest::{Certificate, ClientBuilder, Method, Request, Response, Url, redirect, retry};
 
+use super::target::{Target, targets};
 use super::{Trust, Upstream};
 use crate::clock::Micros;
 
@@ -21,6 +23,8 @@ pub struct Client {
     pooled: reqwest::Client,
     /// For a retry: when one pooled connection is dead, the others often are too.
     fresh: reqwest::Client,
+    /// One for each replica.
+    targets: Vec<Target>,
 }
 
 pub struct Reply {
@@ -62,10 +66,14 @@ pub(super) fn builder(trust: &Trust) -> Result<ClientBuilder, String> {
 }
 
 impl Client {
-    pub fn new(trust: &Trust) -> Result<Self, String> {
+    pub fn new(trust: &Trust, replicas: &[Url]) -> Result<Self, String> {
+        let (targets, aliases) = targets(replicas);
+        let aliases = Arc::new(aliases);
+        let builder = || builder(trust).map(|builder| builder.dns_resolver(aliases.clone()));
         Ok(Self {
-            pooled: builder(trust)?.build().map_err(cause)?,
-            fresh: builder(trust)?.pool_max_idle_per_host(0).build().map_err(cause)?,
+            targets,
+            pooled: builder()?.build().map_err(cause)?,
+            fresh: builder()?.pool_max_idle_per_host(0).build().map_err(cause)?,
         })
     }
 
@@ -82,8 +90,10 @@ impl Client {
             let (order, mut position, mut retried) = (upstream.load.order(now), 0, false);
             loop {
                 let replica = order[position];
-                let mut request = Request::new(Method::POST, upstream.replicas[replica].clone());
+                let Target { url, host } = &self.targets[replica];
+                let mut request = Request::new(Method::POST, url.clone());
                 (*request.headers_mut(), *request.body_mut()) = (headers(), Some(body.clone().into()));
+                request.headers_mut().entry(HOST).or_insert_with(|| host.clone());
                 match if retried { &self.fresh } else { &self.pooled }.execute(request).await {
                     Ok(response) => {
                         upstream.load.note_connected(replica);
@@ -105,7 +115,7 @@ impl Client {
                 }
             }
         };
-        let result = tokio::time::timeout(timeout, exchange).await.unwrap_or(Err(Failure::TimedOut));
+        let result = tokio::time::timeout(timeout, std::pin::pin!(exchange)).await.unwrap_or(Err(Failure::TimedOut));
         result.inspect_err(|_| _ = upstream.load.failures.fetch_add(1, Relaxed))
     }
 }

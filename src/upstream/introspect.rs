@@ -47,7 +47,7 @@ pub async fn introspect(upstream: &Upstream) -> Result<String, NoSchema> {
         load: Arc::new(Load::quiet(upstream.replicas.len())),
         ..upstream.clone()
     };
-    let client = Client::new(&upstream.trust).map_err(NoSchema::Unreachable)?;
+    let client = Client::new(&upstream.trust, &upstream.replicas).map_err(NoSchema::Unreachable)?;
     let mut refusal = String::new();
     for query in INTROSPECTION_QUERIES {
         let body = Bytes::from(serde_json::json!({ "query": query }).to_string());

@@ -6,6 +6,7 @@ mod introspect;
 mod load;
 mod plain;
 mod request;
+mod target;
 
 use std::sync::Arc;
 use std::time::Duration;

@@ -92,7 +92,7 @@ async fn on_a_dead_pooled_connection_a_query_is_retried_and_a_mutation_never_run
 async fn replicas_share_calls_evenly_and_one_that_is_down_is_stepped_round() {
     let (up, also_up, port) = (Upstream::answering(DATA).await, Upstream::answering(DATA).await, free_port());
     let yaml = format!(
-        "upstreams: {{ up: {{ schema: none, url: ['{}', 'http://127.0.0.1:{port}', '{}'] }} }}{ROUTES}",
+        "upstreams: {{ up: {{ schema: none, url: ['{}', 'http://localhost:{port}', '{}'] }} }}{ROUTES}",
         up.url(),
         also_up.url()
     );

@@ -6,7 +6,7 @@ mod shape;
 
 use std::convert::Infallible;
 
-use actix_web::HttpResponse;
+use actix_http::Response;
 use actix_web::body::{BoxBody, MessageBody, SizedStream};
 use actix_web::http::StatusCode;
 use actix_web::http::header::{ACCEPT, CONTENT_TYPE, HeaderName, HeaderValue, SET_COOKIE};
@@ -46,7 +46,7 @@ fn body_of(mut body: Bytes) -> BoxBody {
 }
 
 /// Adds what every reply carries, errors included.
-pub(super) fn finish(call: &mut Call, outcome: Result<Answer, Problem>) -> HttpResponse {
+pub(super) fn finish(call: &mut Call, outcome: Result<Answer, Problem>) -> Response<BoxBody> {
     let is_dynamic = call.endpoint.is_some_and(|endpoint| endpoint.route().is_none());
     let mut answer = outcome.unwrap_or_else(|problem| {
         call.fate.code = Some(problem.code.clone());
@@ -64,7 +64,7 @@ pub(super) fn finish(call: &mut Call, outcome: Result<Answer, Problem>) -> HttpR
     let has_body = !matches!(answer.status, 204 | 205 | 304);
     let body = if has_body { body_of(answer.body) } else { BoxBody::new(()) };
     let mut response =
-        HttpResponse::with_body(StatusCode::from_u16(answer.status).unwrap_or(StatusCode::BAD_GATEWAY), body);
+        Response::with_body(StatusCode::from_u16(answer.status).unwrap_or(StatusCode::BAD_GATEWAY), body);
     let headers = response.headers_mut();
     if has_body {
         headers.insert(CONTENT_TYPE, HeaderValue::from_static(answer.content_type));

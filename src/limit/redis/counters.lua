@@ -8,6 +8,31 @@ local ADMIT, REFUND, SURCHARGE, RELEASE, EXEMPT, RESET = 1, 2, 3, 4, 5, 7
 local UNSEEN, WITHIN, COUNTED, OVER = 0, 1, 2, 3
 local SECOND, DAY, MAX_COUNT, MAX_DEBT, SLICES, ENTRY = 1e6, 864e8, 4294967295, 2 ^ 63, 64, 12
 
+---@class Rule
+---@field kind Kind
+---@field algorithm integer
+---@field shadow boolean
+---@field months integer
+---@field capacity number
+---@field length number
+---@field wait number
+---@field ticks number in a microsecond
+---@field token number ticks in a token
+---@field start number of the last window that was asked for
+---@field finish number
+
+---@alias Bucket { expires: number, interval: number, spare: number }
+---@alias Window { expires: number, last: number, current: number, previous: number }
+---@alias Log { expires: number, total: number, last: number, amount: number, older: string, pruned: number }
+
+---@class Kind
+---@field load fun(value: string|false|nil, key: string?): table
+---@field save? fun(counter: table): string
+---@field wait fun(counter: table, rule: Rule, amount: number): number
+---@field take fun(counter: table, rule: Rule, delay: number, amount: number): number
+---@field give_back fun(counter: table, rule: Rule, stamp: number, amount: number)
+---@field standing fun(counter: table, rule: Rule): number, number
+
 -- A clock that the caller gives may stand still, so keys are then kept longer than it says.
 local now, slack = read('<d', ARGV[1]), 3600 * SECOND
 if now == 0 then
@@ -15,28 +40,38 @@ if now == 0 then
   now, slack = time[1] * SECOND + time[2], 0
 end
 
+---@param span number
 local function milliseconds(span)
   return string.format('%d', ceil((span + slack) / 1000))
 end
 
+---@param moment number
 local function expiry(moment)
   return ceil(moment / SECOND) * SECOND
 end
 
+---@param rule Rule
+---@param turn number
+---@param last number
 local function wait_for(rule, turn, last)
   return turn - (rule.wait == 0 and last > now and last or now)
 end
 
 -- Each algorithm is made only when a rule asks for it: creating functions is much of a short run's time.
--- It gives: load(value), save(counter), wait, take, give_back and standing.
 
+---@return Kind
 local function buckets()
+  ---@param bucket Bucket
+  ---@param rule Rule
   local function debt_of(bucket, rule)
     local owed = bucket.expires - now
     if owed <= 0 then return 0 end
     if bucket.interval == rule.token / rule.ticks then return max(owed * rule.ticks - bucket.spare, 0) end
     return min(floor((owed - 1) / bucket.interval * rule.token), MAX_DEBT)
   end
+  ---@param bucket Bucket
+  ---@param rule Rule
+  ---@param debt number
   local function owe(bucket, rule, debt)
     debt = min(debt, MAX_DEBT)
     local owed = ceil(debt / rule.ticks)
@@ -70,13 +105,17 @@ local function buckets()
   }
 end
 
+---@return Kind
 local function windows()
   -- Months are counted from year zero. A year that starts in March has its leap day last.
+  ---@param month number
   local function month_start(month)
     local year, since_march = floor((month - 2) / 12), (month - 2) % 12
     local leap_days = floor(year / 4) - floor(year / 100) + floor(year / 400)
     return (year * 365 + leap_days + floor((153 * since_march + 2) / 5) - 719468) * DAY
   end
+  ---@param rule Rule
+  ---@param at number
   local function bounds(rule, at)
     if at >= rule.start and at < rule.finish then return rule.start, rule.finish end
     if rule.months == 0 then
@@ -90,12 +129,18 @@ local function windows()
     end
     return rule.start, rule.finish
   end
+  ---@param window Window
+  ---@param rule Rule
+  ---@param at number
   local function view(window, rule, at)
     local start, finish = bounds(rule, at > window.last and at or window.last)
     if window.last >= start then return start, finish, window.current, window.previous end
     local follows = rule.algorithm == SLIDING_WINDOW and window.last >= bounds(rule, start - 1)
     return start, finish, 0, follows and window.current or 0
   end
+  ---@param rule Rule
+  ---@param finish number
+  ---@param current number
   local function whole_at(rule, finish, current)
     if rule.algorithm == SLIDING_WINDOW and current > 0 then return select(2, bounds(rule, finish)) end
     return finish
@@ -142,7 +187,10 @@ end
 
 -- A log stays packed, but for its newest entry (`last`, `amount`), which is all that a busy counter changes.
 -- `amount` is zero when the log is empty.
+---@return Kind
 local function logs()
+  ---@param log Log
+  ---@param rule Rule
   local function prune(log, rule)
     local horizon = now - rule.length
     if log.pruned == horizon then return end
@@ -156,13 +204,18 @@ local function logs()
     if log.last <= horizon then log.total, log.last, log.amount = 0, 0, 0 end
     log.pruned = horizon
   end
+  ---@param log Log
   local function whole(log)
     return log.amount > 0 and log.older .. pack('<dI4', log.last, log.amount) or ''
   end
+  ---@param log Log
+  ---@param entries string
   local function split(log, entries)
     log.older, log.last, log.amount = sub(entries, 1, -ENTRY - 1), 0, 0
     if #entries > 0 then log.last, log.amount = read('<dI4', entries, #entries - ENTRY + 1) end
   end
+  ---@param entries string
+  ---@param slice number
   local function merge_neighbours(entries, slice)
     for position = #entries - 2 * ENTRY + 1, 1, -ENTRY do
       local at, amount, next_at, next_amount, after = read('<dI4dI4', entries, position)
@@ -184,8 +237,9 @@ local function logs()
       prune(log, rule)
       local turn, over = log.last > now and log.last or now, log.total + amount - rule.capacity
       if over > 0 then
-        local entries, position, at, freed = whole(log), 1, 0, 0
+        local entries, position, at = whole(log), 1, 0
         while over > 0 and position < #entries do
+          local freed
           at, freed, position = read('<dI4', entries, position)
           over = over - freed
         end
@@ -234,7 +288,9 @@ end
 
 -- Slots are a sorted set of leases by deadline, so those of a dead node lapse. They are written as they change.
 local lease, span
+---@return Kind
 local function slots()
+  ---@param number number
   local function digits(number) return string.format('%.0f', number) end
   return {
     load = function(_, key)
@@ -267,12 +323,15 @@ end
 local values, counters, kinds = redis.call('MGET', unpack(KEYS)), {}, {}
 
 -- Every value starts with its expiry, which is exact where Redis's own is only a clean-up.
+---@param key integer
 local function live_value(key)
   local value = values[key]
   return value and read('<d', value) > now and value
 end
 
 -- A value that restore.lua has put a history in front of becomes whichever of the two has less left.
+---@param key integer
+---@param rule Rule
 local function replay(key, rule)
   local kind, value, present = rule.kind, values[key], now
   local length, replayed = -read('<d', value), kind.load()
@@ -289,6 +348,8 @@ local function replay(key, rule)
   return counter
 end
 
+---@param key integer
+---@param rule Rule
 local function counter_at(key, rule)
   local value = live_value(key)
   local is_history = not value and values[key] and read('<d', values[key]) < 0
@@ -297,6 +358,9 @@ local function counter_at(key, rule)
   return counter
 end
 
+---@param key integer
+---@param value string
+---@param expires number
 local function store(key, value, expires)
   if expires > now then
     redis.call('SET', KEYS[key], value, 'PX', milliseconds(expires - now))

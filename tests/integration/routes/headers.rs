@@ -30,7 +30,10 @@ async fn the_upstream_gets_what_it_should_and_nothing_that_a_caller_forged() {
         names.map(|name| seen.header(name).unwrap()),
         ["Bearer theirs", "ours", "pro", "127.0.0.1", "Øst", "pro", "abc-1"]
     );
-    assert_eq!(reply.header("x-request-id"), Some("abc-1"));
+    assert_eq!(
+        (reply.header("x-request-id"), seen.header("host")),
+        (Some("abc-1"), Some(&*upstream.address.to_string()))
+    );
 
     let reply = forging().header("X-Request-Id", "a \"b\"").await;
     let (seen, id) = (upstream.last(), reply.header("x-request-id").unwrap());
