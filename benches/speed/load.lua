@@ -1,22 +1,18 @@
--- wrk's script. It sends the request in a file, with each ######## replaced by a running number.
+-- wrk's script. It sends the request in a file, with ######## in it replaced by a running number.
 -- Arguments: the file, the first number, and how many numbers there are before they repeat.
-
----@type string, string?, integer, integer
-local before, after, number, numbers
 
 ---@param arguments string[]
 function init(arguments)
   local template = assert(io.open(arguments[1], 'rb')):read('*a')
-  before, after = template:match('^(.-)########(.*)$')
-  before, number, numbers = before or template, tonumber(arguments[2]), tonumber(arguments[3])
-end
-
----@return string
-function request()
-  if not after then return before end
-  -- A large prime step visits every number, in an order that no cache can follow.
-  number = (number + 7919) % numbers
-  return before .. string.format('%08d', number) .. after
+  local before, after = template:match('^(.-)########(.*)$')
+  local number, numbers = tonumber(arguments[2]), tonumber(arguments[3])
+  -- wrk formats its one request once, unless there is a global `request` to call each time.
+  wrk.format = function() return template end
+  request = before and function()
+    -- A large prime step visits every number, in an order that no cache can follow.
+    number = (number + 7919) % numbers
+    return before .. string.format('%08d', number) .. after
+  end
 end
 
 ---@param summary { requests: integer, errors: table<string, integer> }

@@ -11,4 +11,4 @@ pub use account::{Account, Credential, KeyHash};
 pub use address::{Peer, address_subject, resolve_address};
 pub use directory::Directory;
 pub use login_name::fold_login_name;
-pub use tokens::{Token, Tokens};
+pub use tokens::{Token, Tokens, bearer};

@@ -63,3 +63,11 @@ impl Tokens {
         Ok(token)
     }
 }
+
+/// The credential in an `Authorization` header, if its scheme is `Bearer`.
+pub fn bearer(value: &[u8]) -> Option<&[u8]> {
+    value
+        .split_at_checked(7)
+        .filter(|(scheme, _)| scheme.eq_ignore_ascii_case(b"bearer "))
+        .map(|(_, token)| token.trim_ascii())
+}

@@ -14,7 +14,6 @@ pub struct QuotaRow {
     pub counter: u128,
     /// The start of the slot that the calls fall in.
     pub at: Micros,
-    /// Negative for a refund.
     pub amount: i64,
     /// The latest that was given for the slot counts.
     pub expires: Micros,

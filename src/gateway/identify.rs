@@ -7,8 +7,8 @@ use actix_web::http::header::{AUTHORIZATION, HeaderValue, WWW_AUTHENTICATE};
 
 use super::call::Call;
 use super::problem::{Code, Problem};
-use crate::auth::Account;
 use crate::auth::jwt::TokenError;
+use crate::auth::{Account, bearer};
 use crate::db::hash_key;
 use crate::snapshot::Endpoint;
 
@@ -36,13 +36,6 @@ pub(super) async fn identify(call: &mut Call<'_>, endpoint: &Endpoint) -> Result
     } else {
         Err(Problem::new(Code::Forbidden, "your plan does not include this"))
     }
-}
-
-fn bearer(value: &[u8]) -> Option<&[u8]> {
-    value
-        .split_at_checked(7)
-        .filter(|(scheme, _)| scheme.eq_ignore_ascii_case(b"bearer "))
-        .map(|(_, token)| token.trim_ascii())
 }
 
 /// Whether the call has an API key. A wrong one is refused.

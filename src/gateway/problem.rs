@@ -10,6 +10,9 @@ use serde_json::value::RawValue;
 use serde_json::{Map, Value, json};
 
 use super::reply::Answer;
+use super::scratch::Pen;
+
+const PROBLEM_JSON: &str = "application/problem+json";
 
 macro_rules! codes {
     ($($name:ident $status:literal $text:literal,)*) => {
@@ -107,8 +110,6 @@ struct Document<'a> {
     title: &'a str,
     #[serde(flatten)]
     details: &'a Details,
-    #[serde(rename = "violated-policies", skip_serializing_if = "<[_]>::is_empty")]
-    violated: &'a [&'a str],
     request_id: &'a str,
 }
 
@@ -147,12 +148,22 @@ impl Problem {
         self.status < 500
     }
 
-    /// <https://www.rfc-editor.org/rfc/rfc9457>. `violated` names the limits that refused.
-    pub fn into_problem_json(self, violated: &[&str], request_id: &str) -> Answer {
+    /// Under attack this is most of what the gateway sends, so it is put together directly. Nothing in it needs escaping.
+    pub fn rate_limited_json(pen: &mut Pen, violated: &[&str], request_id: &[u8]) -> Answer {
+        pen.text(r#"{"title":"Too Many Requests","status":429,"code":"RATE_LIMITED","detail":"over a rate limit","#);
+        for (index, name) in violated.iter().enumerate() {
+            pen.text(if index == 0 { r#""violated-policies":[""# } else { r#"",""# }).text(name);
+        }
+        let body = pen.text(r#""],"request_id":""#).text(request_id).text(r#""}"#).cut();
+        Answer { content_type: PROBLEM_JSON, ..Answer::json(429, body) }
+    }
+
+    /// <https://www.rfc-editor.org/rfc/rfc9457>
+    pub fn into_problem_json(self, request_id: &str) -> Answer {
         let title =
             StatusCode::from_u16(self.status).ok().and_then(|status| status.canonical_reason()).unwrap_or("Error");
-        let body = to_json(&Document { title, details: &self, violated, request_id });
-        Answer { status: self.status, content_type: "application/problem+json", body, headers: self.0.headers }
+        let body = to_json(&Document { title, details: &self, request_id });
+        Answer { status: self.status, content_type: PROBLEM_JSON, body, headers: self.0.headers }
     }
 
     /// <https://spec.graphql.org/October2021/#sec-Errors>

@@ -1,13 +1,19 @@
 //! Tells callers where they stand. `RateLimit` and `RateLimit-Policy` follow
 //! <https://datatracker.ietf.org/doc/html/draft-ietf-httpapi-ratelimit-headers-10>, which may still change.
 
+use std::cell::RefCell;
+use std::sync::LazyLock;
+
 use actix_web::http::header::{HeaderMap, HeaderName, HeaderValue, RETRY_AFTER};
+use foldhash::HashMap;
+use smallvec::SmallVec;
 
 use super::call::Call;
 use super::scratch::Pen;
-use crate::clock::SECOND;
+use crate::clock::{Micros, SECOND};
 use crate::config::HeaderStyle;
-use crate::limit::{Algorithm, Charge};
+use crate::limit::{Algorithm, Charge, Rule};
+use crate::snapshot::Limit;
 
 const fn name(text: &'static str) -> HeaderName {
     HeaderName::from_static(text)
@@ -20,8 +26,23 @@ static STANDING: HeaderName = name("ratelimit");
 static COST: HeaderName = name("x-query-cost");
 static ACTUAL_COST: HeaderName = name("x-query-cost-actual");
 
-fn send(headers: &mut HeaderMap, name: &HeaderName, pen: &mut Pen) {
-    headers.insert(name.clone(), HeaderValue::from_maybe_shared(pen.cut()).expect("limits' names are checked at load"));
+/// Most figures are small, and a value that is never freed is the cheapest to hand out.
+static SMALL_NUMBERS: LazyLock<Vec<HeaderValue>> =
+    LazyLock::new(|| (0..=3600).map(|number: u16| HeaderValue::from_static(number.to_string().leak())).collect());
+const MOST_POLICIES: usize = 1024;
+
+/// Values of `RateLimit-Policy`, by the address, count and window of each limit. They last as long as their snapshot.
+#[derive(Default)]
+pub(super) struct Policies(RefCell<HashMap<Vec<Term>, HeaderValue>>);
+
+type Term = [u64; 3];
+
+fn value(pen: &mut Pen) -> HeaderValue {
+    HeaderValue::from_maybe_shared(pen.cut()).expect("limits' names are checked at load")
+}
+
+fn number(pen: &mut Pen, number: u64) -> HeaderValue {
+    SMALL_NUMBERS.get(number as usize).cloned().unwrap_or_else(|| value(pen.number(number)))
 }
 
 pub(super) fn add(call: &Call, headers: &mut HeaderMap) {
@@ -31,7 +52,7 @@ pub(super) fn add(call: &Call, headers: &mut HeaderMap) {
     let pen = &mut call.worker.scratch.pen();
     for (name, cost) in [(&COST, call.cost.estimate), (&ACTUAL_COST, call.cost.estimate.and(call.cost.actual))] {
         if let Some(cost) = cost {
-            send(headers, name, pen.number(cost));
+            headers.insert(name.clone(), number(pen, cost));
         }
     }
     let seen = call.charges().filter(|(limit, charge)| !limit.shadow && charge.outcome.is_seen());
@@ -42,17 +63,17 @@ pub(super) fn add(call: &Call, headers: &mut HeaderMap) {
     };
     let reset = if charge.refuses() { charge.outcome.wait } else { charge.outcome.reset }.div_ceil(SECOND);
     if charge.refuses() {
-        send(headers, &RETRY_AFTER, pen.number(reset));
+        headers.insert(RETRY_AFTER, number(pen, reset));
     }
     let figures = [charge.rule.capacity, charge.outcome.remaining, reset];
     for style in &call.snapshot.config().rate_limit_headers {
         if *style == HeaderStyle::Ietf {
-            send(headers, &POLICY, policies(call, pen));
+            headers.insert(POLICY.clone(), policy(call));
             pen.text("\"").text(&limit.name).text("\";r=").number(figures[1]).text(";t=").number(reset);
-            send(headers, &STANDING, pen);
+            headers.insert(STANDING.clone(), value(pen));
         } else {
             let names = if *style == HeaderStyle::X { &X } else { &CLASSIC };
-            names.iter().zip(figures).for_each(|(name, figure)| send(headers, name, pen.number(figure)));
+            names.iter().zip(figures).for_each(|(name, figure)| _ = headers.insert(name.clone(), number(pen, figure)));
         }
     }
 }
@@ -62,17 +83,35 @@ fn nearness(charge: &Charge) -> (u64, std::cmp::Reverse<u64>) {
     (charge.outcome.remaining / charge.amount.max(1), std::cmp::Reverse(charge.outcome.reset))
 }
 
-fn policies<'p, 'b>(call: &Call, pen: &'p mut Pen<'b>) -> &'p mut Pen<'b> {
-    for (index, (limit, Charge { rule, .. })) in call.charges().filter(|(limit, _)| !limit.shadow).enumerate() {
-        pen.text(if index == 0 { "\"" } else { ", \"" }).text(&limit.name).text("\";q=").number(rule.rate.count);
-        match rule.algorithm {
-            Algorithm::Concurrent => pen.text(";qu=\"concurrent-requests\""),
-            Algorithm::FixedWindow | Algorithm::SlidingWindow => {
-                let (start, end) = rule.rate.period.window(call.started);
-                pen.text(";w=").number((end - start).div_ceil(SECOND))
-            }
-            _ => pen.text(";w=").number(rule.rate.period.length().div_ceil(SECOND)),
-        };
+fn policy(call: &Call) -> HeaderValue {
+    let shown = call.charges().filter(|(limit, _)| !limit.shadow);
+    let term = |(limit, charge): (&Limit, &Charge)| {
+        [std::ptr::from_ref(limit).addr() as u64, charge.rule.rate.count, window(&charge.rule, call.started)]
+    };
+    let (terms, mut known) =
+        (shown.clone().map(term).collect::<SmallVec<[Term; 6]>>(), call.view.policies.0.borrow_mut());
+    if let Some(value) = known.get(&terms[..]) {
+        return value.clone();
     }
-    pen
+    let items = shown.zip(&terms).map(|((limit, _), [_, count, window])| match window {
+        0 => format!("\"{}\";q={count};qu=\"concurrent-requests\"", limit.name),
+        _ => format!("\"{}\";q={count};w={}", limit.name, window.div_ceil(SECOND)),
+    });
+    let value = HeaderValue::try_from(items.collect::<Vec<_>>().join(", ")).expect("limits' names are checked at load");
+    if known.len() < MOST_POLICIES + call.snapshot.endpoints.len() {
+        known.insert(terms.to_vec(), value.clone());
+    }
+    value
+}
+
+/// Zero for a `concurrent` limit, which has none.
+fn window(rule: &Rule, now: Micros) -> Micros {
+    match rule.algorithm {
+        Algorithm::Concurrent => 0,
+        Algorithm::FixedWindow | Algorithm::SlidingWindow => {
+            let (start, end) = rule.rate.period.window(now);
+            end - start
+        }
+        _ => rule.rate.period.length(),
+    }
 }

@@ -3,10 +3,12 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 use std::sync::Arc;
+use std::time::Duration;
 
 use parking_lot::Mutex;
 
 use super::Gateway;
+use super::rate_headers::Policies;
 use super::scratch::Scratch;
 use crate::limit::{Limiter, RedisStore};
 use crate::snapshot::Snapshot;
@@ -24,6 +26,7 @@ pub struct Worker {
 pub(super) struct View {
     pub snapshot: Arc<Snapshot>,
     pub limiter: Rc<Limiter>,
+    pub policies: Policies,
     /// One for each backend.
     pub clients: Vec<Rc<Result<Client, String>>>,
 }
@@ -35,6 +38,7 @@ impl Worker {
         if let Some(redis) = view.limiter.redis() {
             redis.first_attempt().await;
         }
+        tokio::task::spawn_local(give_memory_back());
         Rc::new(Self {
             tally: gateway.tallies.for_worker(),
             scratch: Scratch::default(),
@@ -53,6 +57,14 @@ impl Worker {
             *view = Rc::new(View::new(&self.gateway, Some(&view)));
         }
         view.clone()
+    }
+}
+
+/// The allocator returns a thread's freed memory only as that thread allocates, so an idle worker would keep its peak.
+async fn give_memory_back() {
+    loop {
+        tokio::time::sleep(Duration::from_secs(5)).await;
+        mimalloc::collect(true);
     }
 }
 
@@ -77,6 +89,6 @@ impl View {
             });
             same.map_or_else(|| Rc::new(Client::new(&new.trust, &new.replicas)), |(_, client)| client.clone())
         });
-        Self { clients: clients.collect(), limiter, snapshot }
+        Self { clients: clients.collect(), policies: Policies::default(), limiter, snapshot }
     }
 }

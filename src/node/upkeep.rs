@@ -101,5 +101,9 @@ async fn sweep(node: &Arc<Node>) {
         tracing::warn!("{lost} lines of the access log could not be written");
     }
     gateway.stats.forget_unused();
-    aside(move || gateway.memory.sweep()).await;
+    aside(move || {
+        gateway.memory.sweep();
+        mimalloc::collect(true);
+    })
+    .await;
 }

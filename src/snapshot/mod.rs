@@ -10,6 +10,7 @@ mod limit;
 mod limit_set;
 mod login;
 mod params;
+mod plain_reply;
 mod pricing;
 mod route;
 mod router;

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use actix_web::http::Method;
 
 use super::endpoint::Common;
+use super::plain_reply::PlainReply;
 use super::{Backend, Build, Endpoint, LimitSet, Login, Param, Serves, Statuses, Supply, request_prefix};
 use crate::config::{self, At, Cache, DottedPath, Partial, Response, RouteName, UnknownParams};
 use crate::graphql::{Diagnostic, Formula, Kind, Operation, Selected, Typed};
@@ -25,6 +26,8 @@ pub struct Route {
     pub null_status: u16,
     pub select: Option<DottedPath>,
     pub errors_at: Option<DottedPath>,
+    /// Absent where a reply must be looked into, for errors as data or for a login's success.
+    pub plain_reply: Option<PlainReply>,
     pub statuses: Statuses,
     pub allows_partial: bool,
     /// `response: graphql`.
@@ -120,6 +123,8 @@ impl Build<'_> {
             null_status: config.null_status.map_or(404, |status| status.0),
             select: config.select.clone(),
             errors_at: config.errors_at.clone(),
+            plain_reply: (config.errors_at.is_none() && config.login.is_none())
+                .then(|| PlainReply::new(config.select.as_ref())),
             allows_partial: config.partial == Partial::Allow,
             passes_through: config.response == Response::Graphql,
             login: None,

@@ -33,11 +33,10 @@ impl Api {
     /// The token is that of the files in use, so a reload replaces it. Hashing first hides its length.
     fn authorize(&self, request: &HttpRequest) -> Result<()> {
         let value = request.headers().get(header::AUTHORIZATION).map_or(&[][..], HeaderValue::as_bytes);
-        let given = value.split_at_checked(7).filter(|(scheme, _)| scheme.eq_ignore_ascii_case(b"bearer "));
         let snapshot = self.node.gateway.snapshot();
-        let is_right = given.zip(snapshot.config().admin.as_ref()).is_some_and(|((_, given), admin)| {
-            hash_key(given.trim_ascii()).ct_eq(&hash_key(admin.token.trim().as_bytes())).into()
-        });
+        let is_right = crate::auth::bearer(value)
+            .zip(snapshot.config().admin.as_ref())
+            .is_some_and(|(given, admin)| hash_key(given).ct_eq(&hash_key(admin.token.trim().as_bytes())).into());
         let refusal = || Code::Unauthenticated.because("send the admin token as `Authorization: Bearer <token>`");
         is_right.then_some(()).ok_or_else(refusal)
     }

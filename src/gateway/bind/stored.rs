@@ -160,6 +160,7 @@ impl<'a> Given<'a> {
 
     /// With `all`, each pair is a field of the variable.
     fn in_pairs(&self, param: &Param, pairs: &[Pair], all: bool) -> Option<Result<Cow<'a, str>, Problem>> {
+        pairs.first()?;
         let own = pairs.iter().filter(|pair| all || pair.name() == param.name);
         let paths: SmallVec<[_; 2]> = own.map(|pair| (pair.path(), pair.value.as_deref())).collect();
         let pairs: SmallVec<[_; 2]> =

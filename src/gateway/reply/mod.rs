@@ -50,10 +50,11 @@ pub(super) fn finish(call: &mut Call, outcome: Result<Answer, Problem>) -> Respo
     let is_dynamic = call.endpoint.is_some_and(|endpoint| endpoint.route().is_none());
     let mut answer = outcome.unwrap_or_else(|problem| {
         call.fate.code = Some(problem.code.clone());
-        if is_dynamic {
-            return problem.into_graphql(&call.limits_over(false));
+        match &call.limits_over(false)[..] {
+            violated if is_dynamic => problem.into_graphql(violated),
+            [] => problem.into_problem_json(str::from_utf8(&call.id).unwrap_or_default()),
+            violated => Problem::rate_limited_json(&mut call.worker.scratch.pen(), violated, &call.id),
         }
-        problem.into_problem_json(&call.limits_over(false), str::from_utf8(&call.id).unwrap_or_default())
     });
     // Under any other type, a client takes an error status for a proxy's, and does not read the errors.
     let accepts = |accept| memchr::memmem::find(accept, GRAPHQL_RESPONSE.as_bytes()).is_some();

@@ -72,6 +72,12 @@ fn read(call: &mut Call, endpoint: &Endpoint, request: &Request, reply: &Reply) 
         return Ok(Answer::json(reply.status, reply.body.slice_ref(body)));
     }
 
+    if let Some(route) = shaping.filter(|_| is_ok)
+        && let Some(selected) = route.plain_reply.as_ref().and_then(|plain| plain.selected(body))
+    {
+        return Ok(Answer::json(route.status, reply.body.slice_ref(selected)));
+    }
+
     let envelope =
         (is_ok || reply.status >= 400).then(|| Envelope::read(body, route, &endpoint.backend.secrets)).flatten();
     let envelope = envelope.filter(|envelope| is_ok || envelope.errors.is_some());

@@ -8,10 +8,24 @@ use crate::limit::Rule;
 const SLICES: usize = 64;
 
 #[derive(Clone, Copy, Debug, Default)]
-#[repr(C, packed(4))]
+#[repr(C, packed)]
 pub(in crate::limit) struct Entry {
-    at: Micros,
+    /// Seven bytes reach past the year 4000, and keep a full log within 768.
+    at: [u8; 7],
     amount: u32,
+}
+
+impl Entry {
+    fn new(at: Micros, amount: u64) -> Self {
+        let [at @ .., _] = at.to_le_bytes();
+        Self { at, amount: narrow(amount) }
+    }
+
+    fn at(self) -> Micros {
+        let mut bytes = [0; 8];
+        bytes[..7].copy_from_slice(&self.at);
+        Micros::from_le_bytes(bytes)
+    }
 }
 
 #[derive(Clone, Debug, Default)]
@@ -51,7 +65,7 @@ impl Log {
             Self::Many(entries) => (entries.list.as_slice(), entries.total),
         };
         while let [first, rest @ ..] = list
-            && first.at + rule.rate.period.length() <= now
+            && first.at() + rule.rate.period.length() <= now
         {
             (list, total) = (rest, total - u64::from(first.amount));
         }
@@ -72,14 +86,14 @@ impl Log {
 
     pub fn wait(&self, rule: &Rule, now: Micros, amount: u64) -> Micros {
         let (list, mut total) = self.live(rule, now);
-        let last = list.last().map_or(0, |entry| entry.at);
+        let last = list.last().map_or(0, |entry| entry.at());
         let mut turn = now.max(last);
         for entry in list {
             if total + amount <= rule.capacity {
                 break;
             }
             total -= u64::from(entry.amount);
-            turn = turn.max(entry.at + rule.rate.period.length());
+            turn = turn.max(entry.at() + rule.rate.period.length());
         }
         wait_for(rule, turn, last, now)
     }
@@ -87,8 +101,8 @@ impl Log {
     pub fn take(&mut self, rule: &Rule, now: Micros, delay: Micros, amount: u64) -> Micros {
         self.prune(rule, now);
         let (live, total) = self.live(rule, now);
-        let at = (now + delay).max(live.last().map_or(0, |entry| entry.at));
-        let (entry, expires) = (Entry { at, amount: narrow(amount) }, Expiry::at(at + rule.rate.period.length()));
+        let at = (now + delay).max(live.last().map_or(0, |entry| entry.at()));
+        let (entry, expires) = (Entry::new(at, amount), Expiry::at(at + rule.rate.period.length()));
         match self {
             _ if total == 0 => *self = Self::One(entry, expires),
             Self::One(first, _) => {
@@ -110,10 +124,10 @@ impl Log {
             return;
         }
         match self {
-            Self::One(entry, _) if entry.at >= stamp && u64::from(entry.amount) > amount => {
+            Self::One(entry, _) if entry.at() >= stamp && u64::from(entry.amount) > amount => {
                 entry.amount -= narrow(amount)
             }
-            Self::One(entry, _) if entry.at >= stamp => *self = Self::default(),
+            Self::One(entry, _) if entry.at() >= stamp => *self = Self::default(),
             Self::One(..) => {}
             Self::Many(entries) => entries.remove(stamp, narrow(amount)),
         }
@@ -121,7 +135,7 @@ impl Log {
 
     pub fn standing(&self, rule: &Rule, now: Micros) -> (u64, Micros) {
         let (list, total) = self.live(rule, now);
-        (rule.capacity.saturating_sub(total), list.last().map_or(0, |last| last.at + rule.rate.period.length() - now))
+        (rule.capacity.saturating_sub(total), list.last().map_or(0, |last| last.at() + rule.rate.period.length() - now))
     }
 }
 
@@ -138,7 +152,7 @@ impl Entries {
         }
         let slice = rule.rate.period.length().div_ceil(SLICES as u64);
         let mergeable = |pair: &[Entry]| {
-            pair[0].at / slice == pair[1].at / slice && pair[0].amount.checked_add(pair[1].amount).is_some()
+            pair[0].at() / slice == pair[1].at() / slice && pair[0].amount.checked_add(pair[1].amount).is_some()
         };
         if let Some(index) = self.list.windows(2).rposition(mergeable) {
             let earlier = self.list.remove(index);
@@ -148,7 +162,7 @@ impl Entries {
 
     /// Merging moves an amount later, so it lies in the first entries at or after its stamp.
     fn remove(&mut self, stamp: Micros, mut amount: u32) {
-        let index = self.list.partition_point(|entry| entry.at < stamp);
+        let index = self.list.partition_point(|entry| entry.at() < stamp);
         while let Some(entry) = self.list.get_mut(index)
             && amount > 0
         {

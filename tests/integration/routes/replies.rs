@@ -23,6 +23,9 @@ async fn data_comes_back_byte_for_byte_and_null_is_not_found() {
         ("\u{feff}{\"errors\":null,\"data\":{\"user\":[]}}\n", "201", Some("[]")),
         (r#"{"data":{"user":"a \"b\""}}"#, "201", Some(r#""a \"b\"""#)),
         (r#"{"data":{"user":null}}"#, "404 NOT_FOUND", None),
+        (r#"{"data":{"user":{"id":1}}}"#, "201", Some(r#"{"id":1}"#)),
+        (r#"{"data":{"user":{"id":1},"other":{}}}"#, "201", Some(r#"{"id":1}"#)),
+        (r#"{"data":{"user":{}},"errors":[{"message":"x"}],"extensions":{"a":{}}}"#, "502 UPSTREAM_ERROR", None),
         (r#"{"data":{}}"#, "404 NOT_FOUND", None),
     ] {
         upstream.will(Act::json(reply));
