@@ -15,9 +15,6 @@ use super::problem::{Code, Problem};
 const BYTES_PER_EXTRA_SECOND: f64 = 10_000.0;
 
 pub(super) async fn read(call: &Call<'_>, payload: &mut Payload) -> Result<Bytes, Problem> {
-    if matches!(payload, Payload::None) {
-        return Ok(Bytes::new());
-    }
     let config = call.snapshot.config();
     let too_large = || Problem::new(Code::BodyTooLarge, format!("the body is larger than {} bytes", config.max_body.0));
     let promised = call.header(CONTENT_LENGTH).and_then(|length| str::from_utf8(length).ok()?.parse::<usize>().ok());

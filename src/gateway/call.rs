@@ -11,7 +11,6 @@ use actix_web::http::header::{AsHeaderName, HeaderName, HeaderValue};
 use bytes::Bytes;
 use smallvec::SmallVec;
 
-use super::scratch::Pen;
 use super::worker::View;
 use super::{Gateway, Worker};
 use crate::auth::{Account, KeyHash, Peer, Token, address_subject, resolve_address};
@@ -31,10 +30,10 @@ pub(super) struct Call<'a> {
     pub snapshot: &'a Snapshot,
     pub head: &'a RequestHead,
     pub started: Micros,
-    /// The caller's own if it is plain enough to log, or else the id of `new_trace`.
+    /// The caller's own if it is plain enough to log, or else `trace` in hex.
     pub id: Bytes,
-    /// A `traceparent` for a call that brings none.
-    pub new_trace: Bytes,
+    /// The id of a new trace, for a call that brings none. Zero is not allowed.
+    pub trace: u128,
     pub peer: Peer,
     address_subject: OnceCell<Subject>,
     pub endpoint: Option<&'a Endpoint>,
@@ -88,8 +87,7 @@ impl Caller<'_> {
 
 impl<'a> Call<'a> {
     pub fn new(worker: &'a Worker, view: &'a View, head: &'a RequestHead) -> Self {
-        let (gateway, config, new_trace) =
-            (&*worker.gateway, view.snapshot.config(), new_trace(&mut worker.scratch.pen()));
+        let (gateway, config, trace) = (&*worker.gateway, view.snapshot.config(), fastrand::u128(..) | 1);
         let is_plain = |id: &&[u8]| {
             (1..=LONGEST_REQUEST_ID).contains(&id.len())
                 && id.iter().all(|byte| byte.is_ascii_alphanumeric() || b"-_.:=+/".contains(byte))
@@ -105,8 +103,8 @@ impl<'a> Call<'a> {
             snapshot: &view.snapshot,
             head,
             started: gateway.clock.now(),
-            id: own_id.map_or_else(|| new_trace.slice(3..35), Bytes::copy_from_slice),
-            new_trace,
+            id: own_id.map_or_else(|| worker.scratch.pen().hex(trace.to_be_bytes()).cut(), Bytes::copy_from_slice),
+            trace,
             peer: resolve_address(socket, lines, &config.trusted_proxies),
             address_subject: OnceCell::new(),
             endpoint: None,
@@ -146,14 +144,6 @@ impl<'a> Call<'a> {
             );
         }
     }
-}
-
-/// <https://www.w3.org/TR/trace-context/#traceparent-header>
-fn new_trace(pen: &mut Pen) -> Bytes {
-    let mut text = *b"00-00000000000000000000000000000000-0000000000000000-01";
-    let _ = hex::encode_to_slice(fastrand::u128(1..).to_be_bytes(), &mut text[3..35]);
-    let _ = hex::encode_to_slice(fastrand::u64(1..).to_be_bytes(), &mut text[36..52]);
-    pen.text(text).cut()
 }
 
 impl Drop for Call<'_> {

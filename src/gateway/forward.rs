@@ -69,7 +69,14 @@ fn headers(call: &Call, upstream: &Upstream, request: &Request, is_for_nobody: b
     };
     add(REQUEST_ID, call.id.clone());
     let own_trace = call.header(&INCOMING_TRACE).filter(|trace| is_trace(trace));
-    add(TRACE, own_trace.map_or_else(|| call.new_trace.clone(), |trace| pen.text(trace).cut()));
+    match own_trace {
+        Some(trace) => pen.text(trace),
+        // https://www.w3.org/TR/trace-context/#traceparent-header
+        None => {
+            pen.text("00-").hex(call.trace.to_be_bytes()).text("-").hex((call.trace as u64).to_be_bytes()).text("-01")
+        }
+    };
+    add(TRACE, pen.cut());
     if is_for_nobody {
         return headers;
     }

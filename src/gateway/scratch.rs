@@ -32,6 +32,12 @@ impl Pen<'_> {
         self.text(itoa::Buffer::new().format(number))
     }
 
+    pub fn hex<const N: usize>(&mut self, bytes: [u8; N]) -> &mut Self {
+        let pairs =
+            bytes.map(|byte| [byte >> 4, byte & 15].map(|digit| digit + if digit < 10 { b'0' } else { b'a' - 10 }));
+        self.text(pairs.as_flattened())
+    }
+
     /// All that was written since the last cut.
     pub fn cut(&mut self) -> Bytes {
         self.0.split().freeze()

@@ -111,7 +111,10 @@ impl MemoryStore {
 
     pub(super) fn apply(&self, action: Action, charges: &mut [Charge]) {
         let full = self.keys() >= self.max_keys.load(Relaxed);
-        let mut table = self.lock(charges, full);
+        let mut table = Table { store: self, shards: Locked::new(), now: 0 };
+        self.lock(charges, full, &mut table.shards);
+        // The time is read under the locks, so that no counter sees it run backwards.
+        table.now = self.clock.now();
         charges.iter().filter(|charge| charge.rule.is_lasting()).for_each(|charge| table.replay_history(charge));
         match action {
             Action::Admit { .. } => table.admit(charges, full),
@@ -120,25 +123,32 @@ impl MemoryStore {
     }
 
     /// Takes the locks in order, so that two calls cannot hold each other up for good.
-    fn lock(&self, charges: &[Charge], full: bool) -> Table<'_> {
-        let mut indexes = SmallVec::<[usize; 8]>::new();
+    fn lock<'a>(&'a self, charges: &[Charge], full: bool, shards: &mut Locked<'a>) {
+        let mut wanted = [0_u64; SHARDS / 64];
+        let mut want = |key| wanted[shard_of(key) / 64] |= 1 << (shard_of(key) % 64);
         for charge in charges {
-            indexes.push(shard_of(charge.key));
-            indexes.extend(charge.exemption.map(|mark| shard_of(mark.key)));
-            indexes.extend(full.then(|| shard_of(charge.overflow)));
+            want(charge.key);
+            charge.exemption.inspect(|mark| want(mark.key));
+            if full {
+                want(charge.overflow);
+            }
         }
-        indexes.sort_unstable();
-        indexes.dedup();
-        let shards = indexes.into_iter().map(|index| (index, self.shards[index].lock())).collect();
-        // The time is read under the locks, so that no counter sees it run backwards.
-        Table { store: self, shards, now: self.clock.now() }
+        for (word, mut bits) in wanted.into_iter().enumerate() {
+            while bits != 0 {
+                let index = word * 64 + bits.trailing_zeros() as usize;
+                shards.push((index, self.shards[index].lock()));
+                bits &= bits - 1;
+            }
+        }
     }
 }
+
+type Locked<'a> = SmallVec<[(usize, MutexGuard<'a, Shard>); 8]>;
 
 /// The shards that one call needs, locked.
 struct Table<'a> {
     store: &'a MemoryStore,
-    shards: SmallVec<[(usize, MutexGuard<'a, Shard>); 8]>,
+    shards: Locked<'a>,
     now: Micros,
 }
 
@@ -177,7 +187,10 @@ impl Table<'_> {
 
     fn replay_history(&mut self, charge: &Charge) {
         let now = self.now;
-        if let Some(history) = self.shard(charge.key).histories.remove(&charge.key.0.to_le_bytes()) {
+        let histories = &mut self.shard(charge.key).histories;
+        if !histories.is_empty()
+            && let Some(history) = histories.remove(&charge.key.0.to_le_bytes())
+        {
             self.update(&mut { *charge }, |counter, charge| *counter = history.replay(charge, now, counter.clone()));
         }
     }

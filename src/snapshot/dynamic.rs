@@ -76,11 +76,13 @@ impl Dynamic {
 }
 
 impl Rules {
-    pub fn compile(&self, text: &str, key: QueryKey) -> Result<Arc<Compiled>, Refusal> {
+    pub fn compile(&self, text: &str, key: QueryKey, keep: bool) -> Result<Arc<Compiled>, Refusal> {
         let query = Query::compile(text, key.1.as_deref(), &self.pricing, &self.bounds, &self.watched)?;
         let compiled =
             Arc::new(Compiled { request_prefix: super::request_prefix(&query.text, query.name.as_deref()), query });
-        self.compiled.insert(key, compiled.clone());
+        if keep {
+            self.compiled.insert(key, compiled.clone());
+        }
         Ok(compiled)
     }
 }

@@ -2,6 +2,7 @@
 //! automatic persisted queries.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use quick_cache::Weighter;
@@ -26,6 +27,8 @@ const REGISTERED_BYTES: u64 = 16 << 20;
 
 pub(in crate::gateway) struct QueryDesk {
     registered: Cache<Digest, Arc<str>, ByLength>,
+    /// The start of the digest of a recent query, at a place that its next two bytes choose.
+    seen: Box<[AtomicU32]>,
     slow_until: Cache<Subject, Micros>,
     /// Each caller has one query compiled at a time, so all callers take turns at the threads.
     callers: Turnstiles<Subject>,
@@ -46,6 +49,7 @@ impl Default for QueryDesk {
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         Self {
             registered: Cache::with_weighter(4096, REGISTERED_BYTES, ByLength),
+            seen: (0..=u16::MAX).map(|_| AtomicU32::new(0)).collect(),
             slow_until: Cache::new(4096),
             callers: Turnstiles::default(),
             threads: Arc::new(Semaphore::new(cores.div_ceil(2))),
@@ -76,12 +80,18 @@ impl QueryDesk {
         if text.len() > LONGEST_INLINE || self.slow_until.get(&caller).is_some_and(|until| call.started < until) {
             return Box::pin(self.compile_aside(caller, rules.clone(), text, key)).await;
         }
-        let began = Instant::now();
-        let compiled = rules.compile(text, key);
+        let (began, keep) = (Instant::now(), self.is_seen_again(&key.0));
+        let compiled = rules.compile(text, key, keep);
         if began.elapsed() > SLOWEST_INLINE {
             self.slow_until.insert(caller, call.started + SLOW_FOR);
         }
         compiled.map_err(refused)
+    }
+
+    /// A short query is kept only when it comes a second time, so those that never do push no others out.
+    fn is_seen_again(&self, digest: &Digest) -> bool {
+        let mark = u32::from_le_bytes([digest[0], digest[1], digest[2], digest[3]]);
+        self.seen[usize::from(u16::from_le_bytes([digest[4], digest[5]]))].swap(mark, Relaxed) == mark
     }
 
     async fn compile_aside(
@@ -100,7 +110,7 @@ impl QueryDesk {
         }
         let text = text.to_owned();
         // The permit goes with the work, which does not stop if the caller hangs up.
-        let compiled = tokio::task::spawn_blocking(move || (rules.compile(&text, key), thread).0).await;
+        let compiled = tokio::task::spawn_blocking(move || (rules.compile(&text, key, true), thread).0).await;
         compiled.map_err(|_| busy())?.map_err(refused)
     }
 }

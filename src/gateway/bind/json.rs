@@ -8,9 +8,6 @@ use serde::de::IgnoredAny;
 use crate::gateway::problem::{Code, Problem};
 use crate::json::Reader;
 
-#[derive(serde::Deserialize)]
-struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
-
 /// An object's entries in order, repeated keys included.
 #[derive(Default)]
 pub(super) struct Entries<'a>(pub Vec<(Cow<'a, str>, &'a str)>);
@@ -79,9 +76,10 @@ fn malformed(json: &str, what: &str) -> Problem {
     Problem::new(Code::InvalidBody, format!("{what} is not valid JSON{cause}"))
 }
 
-/// The content of a JSON string.
+/// The content of well-formed JSON, if it is a string.
 pub(super) fn string(json: &str) -> Option<Cow<'_, str>> {
-    serde_json::from_str(json).ok().map(|Text(text)| text)
+    let inside = json.strip_prefix('"')?.strip_suffix('"')?;
+    if inside.contains('\\') { serde_json::from_str(json).ok().map(Cow::Owned) } else { Some(inside.into()) }
 }
 
 /// The value under a path of keys, unless it is absent or null.

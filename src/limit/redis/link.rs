@@ -77,8 +77,11 @@ impl Link {
 
     async fn send_gathered(self: Rc<Self>) {
         loop {
-            // Let the calls that are ready to run join in.
-            yield_now().await;
+            // Let the calls that are ready to run join in. Each turn reads the sockets again, and costs an idle worker
+            // about a microsecond.
+            for _ in 0..3 {
+                yield_now().await;
+            }
             let batches = self.gathering.take();
             let sending = batches.into_iter().map(|(_, batch)| spawn_local(self.clone().send(batch)));
             let Some(last) = sending.collect::<Vec<_>>().pop() else { break };
