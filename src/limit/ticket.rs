@@ -143,7 +143,8 @@ impl Ticket {
             if queues_for_slot(slot) && slot.is_counted() {
                 self.limiter.memory.turnstiles.wake(slot.key);
             }
-            released
+            // A call that has already waited for Redis in vain does not wait again.
+            released.filter(|_| slot.outcome.in_redis)
         };
         self.charges.iter().filter(|charge| charge.is_slot()).filter_map(release).collect()
     }
