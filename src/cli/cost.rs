@@ -122,9 +122,5 @@ fn read(file: &Path) -> Result<String> {
 }
 
 fn lines(diagnostics: Vec<crate::graphql::Diagnostic>) -> String {
-    diagnostics
-        .iter()
-        .map(|one| format!("{}:{}: {}", one.file.display(), one.line, one.message))
-        .collect::<Vec<_>>()
-        .join("\n")
+    diagnostics.iter().map(ToString::to_string).collect::<Vec<_>>().join("\n")
 }

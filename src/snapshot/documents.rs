@@ -12,6 +12,11 @@ pub fn digest(text: &str) -> Digest {
     Sha256::digest(text).into()
 }
 
+pub fn parse_digest(digits: &str) -> Option<Digest> {
+    let mut digest = Digest::default();
+    hex::decode_to_slice(digits, &mut digest).ok().map(|()| digest)
+}
+
 #[derive(Default)]
 pub struct Documents {
     by_id: HashMap<String, (Digest, Arc<str>)>,
@@ -46,8 +51,7 @@ impl Documents {
     pub fn named(&self, id: &str) -> Option<(Digest, Arc<str>)> {
         let bare = id.strip_prefix("sha256:").unwrap_or(id);
         self.by_id.get(id).or_else(|| self.by_id.get(bare)).cloned().or_else(|| {
-            let mut digest = Digest::default();
-            hex::decode_to_slice(bare, &mut digest).ok()?;
+            let digest = parse_digest(bare)?;
             Some((digest, self.by_digest.get(&digest)?.clone()))
         })
     }

@@ -59,8 +59,8 @@ impl Build<'_> {
 
     fn plan_limit(&mut self, at: &At, name: &str, config: &config::Limit, earlier: &LimitSet) -> Arc<Limit> {
         let algorithm = self.config.plans.values().filter_map(|plan| plan.limits.get(name)).find_map(algorithm_of);
-        let namesakes = earlier.plans.values().flat_map(|plan| &plan.limits).filter(|other| other.name == name);
-        let namesakes = Namesakes { algorithm, earlier: namesakes.clone().find_map(|other| other.usual) };
+        let mut in_plans = earlier.plans.values().flat_map(|plan| &plan.limits).filter(|other| other.name == name);
+        let namesakes = Namesakes { algorithm, earlier: in_plans.find_map(|other| other.usual) };
         let limit = self.limit(at, (name, config), (Place::Plan, ""), namesakes);
         if earlier.top_level.iter().any(|other| other.name == name) {
             self.errors.error(at, "a top-level limit has this name; to vary that one by plan, use its `plans`");

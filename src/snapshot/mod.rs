@@ -26,7 +26,7 @@ use tokio::sync::OnceCell;
 
 pub use self::callers::{Callers, Plan};
 pub use self::cors::Cors;
-pub use self::documents::{Digest, Documents, digest};
+pub use self::documents::{Digest, Documents, digest, parse_digest};
 pub use self::dynamic::{Compiled, Dynamic, Guard, QueryBounds, QueryKey, Rules};
 pub use self::endpoint::{Endpoint, Serves};
 pub use self::limit::{Limit, Place, Quota};

@@ -13,7 +13,7 @@ use crate::gateway::call::Call;
 use crate::gateway::price::refuse_unless_shadow;
 use crate::gateway::problem::{Code, Problem};
 use crate::graphql::{Kind, Query, Schema, input};
-use crate::snapshot::{Compiled, Digest, Dynamic, Rules, digest};
+use crate::snapshot::{Compiled, Digest, Dynamic, Rules, digest, parse_digest};
 
 #[derive(Default)]
 struct Asked<'a> {
@@ -120,11 +120,6 @@ impl<'a> Asked<'a> {
         let hash = Entries::parse(persisted, "`persistedQuery`")?.get("sha256Hash").and_then(json::string);
         hash.map(Some).ok_or_else(|| Problem::new(Code::BadRequest, "`persistedQuery` needs a `sha256Hash`"))
     }
-}
-
-fn parse_digest(digits: &str) -> Option<Digest> {
-    let mut digest = Digest::default();
-    hex::decode_to_slice(digits, &mut digest).ok().map(|()| digest)
 }
 
 fn checked_digest(dynamic: &Dynamic, text: &str, claimed: Option<&str>) -> Result<Digest, Problem> {
