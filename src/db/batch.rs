@@ -1,38 +1,60 @@
-//! What a node has counted since it last wrote.
+//! What a node has counted since it last wrote, and the sum of several of those.
 
-use super::Db;
-use super::error::Result;
+use foldhash::HashMap;
+use serde::{Deserialize, Serialize};
+
 use super::quotas::QuotaRow;
-use super::sql::sql;
-use super::usage::MinuteUsage;
+use super::usage::{Counts, MinuteUsage, RowKey};
 use crate::clock::Micros;
 
 /// Rows may come in any order, and may repeat a key.
-#[derive(Clone, Debug, Default, PartialEq)]
+///
+/// The journal holds batches by the order and types of their fields, so those must not change.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 pub struct Batch {
     pub usage: Vec<MinuteUsage>,
     pub quotas: Vec<QuotaRow>,
 }
 
-impl Db {
-    /// Applies a batch exactly once, however often it is sent.
-    ///
-    /// `node` must be new for each run of the process, and `sequence` must rise. After an error, send the same
-    /// batch with the same number until it succeeds: the failed attempt may have been committed.
-    pub async fn write_batch(&self, node: &str, sequence: u64, batch: &Batch, now: Micros) -> Result<()> {
-        let mut transaction = self.begin_write().await?;
-        // If an earlier attempt is still running on the server, this waits for its outcome.
-        let claim = sql(
-            "INSERT INTO last_batches (node, sequence, written_at) VALUES ($1, $2, $3)
-             ON CONFLICT (node) DO UPDATE SET sequence = excluded.sequence, written_at = excluded.written_at
-             WHERE last_batches.sequence < excluded.sequence",
-            &[&node, &sequence, &now],
-        );
-        if transaction.execute(claim).await? > 0 {
-            // Each of these merges and sorts its rows. Nodes then lock rows in one order, and cannot deadlock.
-            transaction.add_usage(&batch.usage).await?;
-            transaction.add_quotas(&batch.quotas).await?;
+#[derive(Default)]
+pub(super) struct Sums {
+    usage: HashMap<RowKey, Counts>,
+    /// An amount and its expiry, by counter and slot.
+    quotas: HashMap<(u128, Micros), (u64, Micros)>,
+}
+
+impl Sums {
+    pub fn rows(&self) -> usize {
+        self.usage.len() + self.quotas.len()
+    }
+
+    pub fn add(&mut self, batch: Batch) {
+        for MinuteUsage { account, route, minute, counts } in batch.usage {
+            *self.usage.entry(RowKey::of_minute(minute, account, route)).or_default() += counts;
         }
-        transaction.commit().await
+        for QuotaRow { counter, at, amount, expires } in batch.quotas {
+            let (sum, latest) = self.quotas.entry((counter, at)).or_default();
+            (*sum, *latest) = (sum.saturating_add(amount), expires.max(*latest));
+        }
+    }
+
+    /// Batches that repeat no key. Each is a run of neighbours in its table, so it touches few pages.
+    pub fn into_parts(self, most_rows: usize) -> Vec<Batch> {
+        let (mut usage, mut quotas) = (Vec::from_iter(self.usage), Vec::from_iter(self.quotas));
+        usage.sort_unstable_by(|(one, _), (other, _)| one.cmp(other));
+        quotas.sort_unstable();
+        let mut usage = usage.into_iter().map(|(RowKey { start, account, route }, counts)| MinuteUsage {
+            account,
+            route,
+            minute: start,
+            counts,
+        });
+        let mut quotas =
+            quotas.into_iter().map(|((counter, at), (amount, expires))| QuotaRow { counter, at, amount, expires });
+        let part = || Batch {
+            usage: usage.by_ref().take(most_rows).collect(),
+            quotas: quotas.by_ref().take(most_rows).collect(),
+        };
+        std::iter::repeat_with(part).take_while(|part| *part != Batch::default()).collect()
     }
 }

@@ -71,6 +71,7 @@ impl Db {
     /// Forgets what is saved of these counters, and tells every running node to clear them. `subject` and `detail`
     /// are for the audit log.
     pub async fn publish_reset(&self, counters: &[u128], subject: &str, detail: &str, stamp: Stamp<'_>) -> Result<()> {
+        self.fold_journal().await?;
         let (mut transaction, revision) = self.begin_change().await?;
         transaction.execute_all(multi_row(self.engine, "DELETE FROM quotas WHERE counter IN (", counters, ")")).await?;
         let counters = BTreeSet::from_iter(counters);

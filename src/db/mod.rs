@@ -9,6 +9,7 @@ mod connection;
 mod engine;
 mod error;
 mod feed;
+mod journal;
 mod keys;
 mod open;
 mod page;

@@ -1,4 +1,4 @@
-//! Statements, and values on their way in and out. Only integers and text cross: sqlx's `Any` carries those reliably.
+//! Statements, and values on their way in and out. Only integers, text and blobs cross: sqlx's `Any` carries those reliably.
 
 use std::borrow::Cow;
 
@@ -12,7 +12,7 @@ use super::error::{DbError, Result};
 /// Far below either engine's limit on placeholders.
 const ROWS_PER_STATEMENT: usize = 500;
 /// Sums stop growing here, where adding two cannot overflow. An overflow would fail a batch on every retry.
-const MAX_SUM: i64 = i64::MAX / 2;
+const MAX_SUM: u64 = i64::MAX as u64 / 2;
 /// ASCII's stand-in for a character that cannot be shown. No account's name holds it.
 pub const SUBSTITUTE: &str = "\u{1a}";
 
@@ -50,9 +50,7 @@ pub fn keep_larger(table: &str, column: &str) -> String {
 /// For an upsert into `table`: adds a column's new value to its old one.
 pub fn add_up(table: &str, column: &str) -> String {
     let sum = format!("{table}.{column} + excluded.{column}");
-    format!(
-        "{column} = CASE WHEN {sum} > {MAX_SUM} THEN {MAX_SUM} WHEN {sum} < -{MAX_SUM} THEN -{MAX_SUM} ELSE {sum} END"
-    )
+    format!("{column} = CASE WHEN {sum} > {MAX_SUM} THEN {MAX_SUM} ELSE {sum} END")
 }
 
 /// One row of a multi-row statement.
@@ -83,15 +81,9 @@ impl Value for String {
     }
 }
 
-impl Value for i64 {
-    fn bind_to(&self, statement: Statement) -> Statement {
-        statement.bind((*self).clamp(-MAX_SUM, MAX_SUM))
-    }
-}
-
 impl Value for u64 {
     fn bind_to(&self, statement: Statement) -> Statement {
-        i64::try_from(*self).unwrap_or(i64::MAX).bind_to(statement)
+        statement.bind((*self).min(MAX_SUM) as i64)
     }
 }
 

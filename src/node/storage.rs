@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
 use tokio::sync::Mutex;
 
@@ -15,10 +15,19 @@ use crate::limit::{History, Key, RedisStore};
 #[derive(Default)]
 pub struct Storage {
     db: OnceLock<Db>,
-    is_failing: AtomicBool,
+    /// A bit for each `Job` whose last attempt failed.
+    failing: AtomicU8,
     /// `None` until accounts and quotas have been loaded.
     revision: Mutex<Option<u64>>,
     outbox: Mutex<Outbox>,
+}
+
+/// One can fail while the others work: a full disk can still be read.
+#[derive(Clone, Copy)]
+enum Job {
+    Sync = 1,
+    Flush = 2,
+    Restore = 4,
 }
 
 struct Outbox {
@@ -50,7 +59,7 @@ impl Storage {
         let storage = Self::default();
         match (storage.try_sync(gateway).await, &gateway.snapshot().database.file) {
             (Err(error), Some(file)) => return Err(StartError::Database(file.display().to_string(), error)),
-            (result, _) => _ = storage.note(result),
+            (result, _) => _ = storage.note(Job::Sync, result),
         }
         Ok(storage)
     }
@@ -65,12 +74,12 @@ impl Storage {
     }
 
     pub fn is_up(&self) -> bool {
-        self.db().is_some() && !self.is_failing.load(Relaxed)
+        self.db().is_some() && self.failing.load(Relaxed) == 0
     }
 
     /// Brings in what has changed, on this node or another.
     pub async fn sync(&self, gateway: &Gateway) {
-        self.note(self.try_sync(gateway).await);
+        self.note(Job::Sync, self.try_sync(gateway).await);
     }
 
     async fn try_sync(&self, gateway: &Gateway) -> Result<(), DbError> {
@@ -105,7 +114,7 @@ impl Storage {
     /// Writes all that has been counted. Returns whether that worked; if not, nothing is lost.
     pub async fn flush(&self, gateway: &Gateway) -> bool {
         match self.db() {
-            Some(db) => self.note(self.try_flush(db, gateway).await).is_some(),
+            Some(db) => self.note(Job::Flush, self.try_flush(db, gateway).await).is_some(),
             None => !gateway.has_database.load(Relaxed),
         }
     }
@@ -132,6 +141,8 @@ impl Storage {
         (subject, detail): (&str, &str),
         stamp: Stamp<'_>,
     ) -> Result<(), DbError> {
+        // A reset folds the journal. Doing most of that first keeps the time in which batches wait short.
+        self.reached()?.fold_journal().await?;
         // Held so that no batch is written between the two steps.
         let mut outbox = self.outbox.lock().await;
         self.reached()?.publish_reset(counters, subject, detail, stamp).await?;
@@ -144,7 +155,7 @@ impl Storage {
     /// Returns whether Redis, or else memory, now has every saved quota.
     pub(super) async fn restore_to(&self, redis: Option<&RedisStore>, gateway: &Gateway) -> bool {
         let Some(db) = self.db() else { return false };
-        let Some(histories) = self.note(self.histories(db, gateway).await) else { return false };
+        let Some(histories) = self.note(Job::Restore, self.histories(db, gateway).await) else { return false };
         match redis {
             Some(redis) => return redis.restore(&histories, gateway.clock.now()).await,
             None => gateway.memory.restore(histories),
@@ -156,7 +167,7 @@ impl Storage {
         self.try_flush(db, gateway).await?;
         let history = |rows: &[QuotaRow]| History {
             key: Key(rows[0].counter),
-            amounts: rows.iter().filter(|row| row.amount > 0).map(|row| (row.at, row.amount as u64)).collect(),
+            amounts: rows.iter().map(|row| (row.at, row.amount)).collect(),
             expires: rows.iter().map(|row| row.expires).max().unwrap_or(0),
         };
         Ok(db
@@ -167,21 +178,35 @@ impl Storage {
             .collect())
     }
 
+    pub(super) async fn fold_journal(&self) {
+        if let Some(db) = self.db() {
+            self.note_chore(db.fold_journal().await);
+        }
+    }
+
     pub(super) async fn prune(&self, gateway: &Gateway) {
         if let Some(db) = self.db() {
-            self.note(db.prune(gateway.clock.now(), micros(gateway.snapshot().config().usage.keep.0)).await);
+            self.note_chore(db.prune(gateway.clock.now(), micros(gateway.snapshot().config().usage.keep.0)).await);
         }
     }
 
     /// Logs the start and the end of an outage.
-    fn note<T>(&self, result: Result<T, DbError>) -> Option<T> {
-        match (&result, self.is_failing.swap(result.is_err(), Relaxed)) {
-            (Err(error), false) => {
-                tracing::warn!("the database failed ({error}); known keys keep working, and usage is held")
+    fn note<T>(&self, job: Job, result: Result<T, DbError>) -> Option<T> {
+        let bit = job as u8;
+        match &result {
+            Err(error) if self.failing.fetch_or(bit, Relaxed) == 0 => {
+                tracing::warn!("{error}; known keys keep working, and usage is held")
             }
-            (Ok(_), true) => tracing::info!("the database is back"),
+            Ok(_) if self.failing.fetch_and(!bit, Relaxed) == bit => tracing::info!("the database is back"),
             _ => {}
         }
         result.ok()
+    }
+
+    /// For work that can wait for its next turn.
+    fn note_chore(&self, result: Result<(), DbError>) {
+        if let Some(error) = result.err().filter(|_| self.is_up()) {
+            tracing::warn!("{error}; tidying it is put off");
+        }
     }
 }

@@ -12,6 +12,7 @@ use crate::gateway::Worker;
 const WATCH_FILES: Duration = Duration::from_millis(100);
 /// Bounds how much a killed process loses, and how long another node takes to see a change.
 const DATABASE: Duration = Duration::from_millis(400);
+const FOLD_JOURNAL: Duration = Duration::from_secs(30);
 const FLUSH_LOG: Duration = Duration::from_millis(100);
 const SWEEP: Duration = Duration::from_secs(5);
 const PRUNE: Duration = Duration::from_secs(600);
@@ -27,6 +28,7 @@ pub async fn start_upkeep(node: &Arc<Node>) -> JoinSet<()> {
     jobs.spawn_local(every(SWEEP, node.clone(), sweep));
     jobs.spawn_local(every(DATABASE, node.clone(), async |node| node.storage.sync(&node.gateway).await));
     jobs.spawn_local(every(DATABASE, node.clone(), async |node| _ = node.storage.flush(&node.gateway).await));
+    jobs.spawn_local(every(FOLD_JOURNAL, node.clone(), async |node| node.storage.fold_journal().await));
     jobs.spawn_local(every(PRUNE, node.clone(), async |node| node.storage.prune(&node.gateway).await));
 
     let (worker, mut is_owed, mut was_shared) = (Worker::start(node.gateway.clone()).await, false, false);

@@ -75,7 +75,7 @@ impl Tallies {
             batch.quotas.extend(quotas.into_iter().map(|((key, at), (amount, expires))| QuotaRow {
                 counter: key.0,
                 at,
-                amount: amount.min(u32::MAX.into()) as i64,
+                amount,
                 expires,
             }));
         }

@@ -22,6 +22,7 @@ async fn open(url: &str) -> Db {
 
 on_both_engines! {
     opening::nodes_that_start_together_all_migrate,
+    opening::data_of_every_format_opens_whole,
     accounts::an_account_is_created_changed_and_deleted,
     accounts::names_are_checked_and_stay_text,
     accounts::accounts_are_paged_and_counted,
@@ -36,9 +37,11 @@ on_both_engines! {
     usage::a_batch_that_was_cut_off_counts_once,
     usage::the_busiest_minute_spans_batches_and_nodes,
     usage::nodes_write_the_same_rows_at_once,
+    usage::folds_that_overlap_or_are_cut_off_count_each_batch_once,
     usage::no_name_or_number_spoils_a_batch,
     usage::usage_is_paged_and_filtered,
     usage::peaks_follow_the_calendar,
+    usage::a_reset_clears_what_is_still_in_the_journal,
     usage::old_usage_is_pruned,
     usage::quotas_are_summed_forgotten_and_expired,
 }

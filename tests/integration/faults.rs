@@ -212,6 +212,37 @@ async fn a_log_on_a_full_disk_fails_no_call() {
     .await;
 }
 
+/// A limit on the size of files stands in for the disk, as it needs no privilege: every write fails, and reads work.
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn a_database_on_a_full_disk_fails_no_call_and_loses_no_usage() {
+    let upstream = Upstream::answering(DATA).await;
+    let yaml = "routes: { GET /q: { operation: Q, public: true, limits: { own: 3/month } } }";
+    let setup = Setup::new(&upstream).operations(OPERATIONS).yaml(yaml);
+    let mut command = std::process::Command::new("sh");
+    command.args(["-c", "trap '' XFSZ && exec \"$0\" serve >/dev/null", env!("CARGO_BIN_EXE_querygate")]);
+    let mut served = Served::spawn(command.current_dir(setup.folder.path()).envs(&setup.environment.0)).await;
+    let (id, (_, most)) = (served.process.0.id() as i32, rlimit::Resource::FSIZE.get().unwrap());
+    let set_room = |bytes| rlimit::prlimit(id, rlimit::Resource::FSIZE, Some((bytes, most)), None).unwrap();
+
+    set_room(0);
+    assert_eq!(served.call("GET /q").await.status, 200);
+    served.wait_for_log("usage is held").await;
+    for status in [200, 200, 429] {
+        assert_eq!(served.call("GET /q").await.status, status);
+    }
+    set_room(most);
+    served.wait_for_log("the database is back").await;
+    served.process.signal("TERM");
+    assert!(served.process.exit().await.success());
+
+    assert_eq!(served.log().matches("usage is held").count(), 1, "{}", served.log());
+    let usage = process::run(&setup, &["usage", "--csv"]).await.stdout;
+    let calls = usage.lines().skip(1).map(|row| row.split(',').nth(3).unwrap().parse::<u64>().unwrap());
+    assert_eq!(calls.sum::<u64>(), 4, "{usage}");
+    assert_eq!(Served::start(&setup).await.call("GET /q").await.status, 429);
+}
+
 #[tokio::test]
 async fn a_signal_loses_no_call_in_flight() {
     for signal in ["TERM", "INT"] {

@@ -44,7 +44,7 @@ impl Db {
         let (hour, account, route) = match start.map(parse_cursor) {
             Some(Some(cursor)) => cursor.max(first),
             Some(None) => return Err(DbError::Invalid("this is not the start of a page".into())),
-            None => first,
+            None => self.fold_journal().await.map(|()| first)?,
         };
         let (account, position) = match &filter.account {
             Some(only) => (label(only), "account = $2 AND (hour, route) >= ($1, $3)"),

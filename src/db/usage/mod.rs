@@ -8,7 +8,9 @@ use std::ops::AddAssign;
 
 pub use export::HourUsage;
 pub use peaks::Peaks;
+use serde::{Deserialize, Serialize};
 pub use write::MinuteUsage;
+pub(super) use write::RowKey;
 
 use super::sql::SUBSTITUTE;
 use crate::clock::Micros;
@@ -16,7 +18,7 @@ use crate::clock::Micros;
 /// An account and a route together must fit in an entry of a PostgreSQL index, which holds about 2,700 bytes.
 const MAX_LABEL_BYTES: usize = 1000;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, Serialize)]
 pub struct Counts {
     /// All calls, with those that were refused or failed.
     pub calls: u64,
@@ -54,6 +56,8 @@ impl UsageFilter {
 
 /// An account or route as it is stored. A token can name its account anything, and one name that the database
 /// refused would hold up a node's usage for good.
-fn label(text: &str) -> String {
-    text[..text.floor_char_boundary(MAX_LABEL_BYTES)].replace(char::is_control, SUBSTITUTE)
+fn label(text: impl Into<String>) -> String {
+    let mut text = text.into();
+    text.truncate(text.floor_char_boundary(MAX_LABEL_BYTES));
+    if text.contains(char::is_control) { text.replace(char::is_control, SUBSTITUTE) } else { text }
 }

@@ -61,6 +61,7 @@ impl Db {
                  CAST(MAX(calls) AS BIGINT)
              FROM months GROUP BY {group} ORDER BY {group}"
         );
+        self.fold_journal().await?;
         let select = sql(text, &[&filter.start(), &filter.end(), &account]);
         self.connect().await?.with_long_deadline().rows(select, Peaks::read).await
     }

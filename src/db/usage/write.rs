@@ -6,6 +6,7 @@
 use std::collections::BTreeMap;
 
 use jiff::tz::Offset;
+use serde::{Deserialize, Serialize};
 
 use super::{Counts, label};
 use crate::clock::{HOUR, MINUTE, Micros, timestamp};
@@ -16,7 +17,7 @@ use crate::db::sql::{Columns, Tuple, Value, add_up, keep_larger, multi_row};
 /// The route under which an account's calls to all routes are summed. No [`label`] holds a tab.
 const ALL_ROUTES: &str = "\tall";
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 pub struct MinuteUsage {
     pub account: String,
     pub route: String,
@@ -25,14 +26,18 @@ pub struct MinuteUsage {
     pub counts: Counts,
 }
 
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-struct RowKey {
-    start: Micros,
-    account: String,
-    route: String,
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(in crate::db) struct RowKey {
+    pub start: Micros,
+    pub account: String,
+    pub route: String,
 }
 
 impl RowKey {
+    pub fn of_minute(moment: Micros, account: String, route: String) -> Self {
+        Self { start: moment - moment % MINUTE, account: label(account), route: label(route) }
+    }
+
     fn for_all_routes(&self) -> Self {
         Self { start: self.start, account: self.account.clone(), route: ALL_ROUTES.to_owned() }
     }
@@ -40,7 +45,7 @@ impl RowKey {
 
 #[derive(Default)]
 struct Hour {
-    month: i64,
+    month: u64,
     counts: Counts,
     busiest_minute: u64,
     account_busiest_minute: u64,
@@ -62,12 +67,10 @@ impl Tuple for (RowKey, Hour) {
 }
 
 impl Connection {
-    pub(in crate::db) async fn add_usage(&mut self, usage: &[MinuteUsage]) -> Result<()> {
-        let mut minutes = BTreeMap::<RowKey, Counts>::new();
-        for MinuteUsage { account, route, minute, counts } in usage {
-            let key = RowKey { start: minute - minute % MINUTE, account: label(account), route: label(route) };
-            *minutes.entry(key).or_default() += *counts;
-        }
+    /// No minute of an account and route may come twice.
+    pub(in crate::db) async fn add_usage(&mut self, usage: Vec<MinuteUsage>) -> Result<()> {
+        let keyed = |row: MinuteUsage| (RowKey::of_minute(row.minute, row.account, row.route), row.counts);
+        let minutes = usage.into_iter().map(keyed).collect();
         let totals = self.add_minutes(&minutes).await?;
         let total = |key: &RowKey| totals.get(key).copied().unwrap_or_default();
 
@@ -123,7 +126,7 @@ impl Connection {
     }
 }
 
-fn month_of(moment: Micros) -> i64 {
+fn month_of(moment: Micros) -> u64 {
     let date = Offset::UTC.to_datetime(timestamp(moment));
-    i64::from(date.year()) * 100 + i64::from(date.month())
+    date.year() as u64 * 100 + date.month() as u64
 }

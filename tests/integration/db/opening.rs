@@ -1,7 +1,10 @@
 use futures_util::future::join_all;
-use querygate::db::{Db, DbError};
+use querygate::clock::DAY;
+use querygate::db::{Counts, Db, DbError};
+use sqlx::{AnyConnection, AssertSqlSafe, Connection, Executor};
 
-use super::{ADMIN, open};
+use super::usage::{all_usage, quota};
+use super::{ADMIN, NOW, open};
 
 pub async fn nodes_that_start_together_all_migrate(url: &str) {
     let nodes = (0..6).map(|node| {
@@ -14,6 +17,36 @@ pub async fn nodes_that_start_together_all_migrate(url: &str) {
     let db = open(url).await;
     assert_eq!(db.count_by_plan().await.unwrap(), [("free".to_owned(), 6)]);
     db.close().await;
+}
+
+pub async fn data_of_every_format_opens_whole(url: &str) {
+    sqlx::any::install_default_drivers();
+    let direct = url.strip_prefix("sqlite://").map(|file| format!("sqlite:{}?mode=rwc", file.replace('#', "%23")));
+    let mut connection = AnyConnection::connect(direct.as_deref().unwrap_or(url)).await.unwrap();
+
+    sqlx::migrate!().run_to(2, &mut connection).await.unwrap();
+    let rows = format!(
+        "INSERT INTO accounts VALUES ('acme', 'free', '{{}}', 0, {NOW}, 1);
+         INSERT INTO usage_hours VALUES ({NOW}, 'acme', 'GET /a', 202405, 10, 20, 30, 40, 10, 10);
+         INSERT INTO usage_minutes VALUES ({NOW}, 'acme', 'GET /a', 10);
+         INSERT INTO quotas VALUES ('{:032x}', {NOW}, 10, {NOW} + {DAY})",
+        7
+    );
+    connection.execute(AssertSqlSafe(rows)).await.unwrap();
+
+    sqlx::migrate!().run_to(3, &mut connection).await.unwrap();
+    let (now, tomorrow) = ("8080abd1cab68603", "80c088c08cb98603");
+    let batch =
+        hex::decode(format!("01 0461636d65 06474554202f61 {now} 01020304 01 07 {now} 05 {tomorrow}").replace(' ', ""));
+    connection.execute(sqlx::query("INSERT INTO journal VALUES ('node', 1, $1)").bind(batch.unwrap())).await.unwrap();
+    connection.close().await.unwrap();
+
+    let db = open(url).await;
+    let usage = all_usage(&db).await;
+    assert_eq!((usage.len(), usage[0].busiest_minute), (1, 11));
+    assert_eq!(usage[0].counts, Counts { calls: 11, refusals: 22, errors: 33, cost: 44 });
+    assert_eq!(db.load_quotas(NOW).await.unwrap(), [quota(7, NOW, 15)]);
+    assert_eq!(db.count_by_plan().await.unwrap(), [("free".to_owned(), 1)]);
 }
 
 #[tokio::test]

@@ -15,7 +15,7 @@ pub fn batch(usage: impl IntoIterator<Item = MinuteUsage>) -> Batch {
     Batch { usage: usage.into_iter().collect(), quotas: Vec::new() }
 }
 
-fn quota(counter: u128, at: Micros, amount: i64) -> QuotaRow {
+pub fn quota(counter: u128, at: Micros, amount: u64) -> QuotaRow {
     QuotaRow { counter, at, amount, expires: at + DAY }
 }
 
@@ -90,13 +90,37 @@ pub async fn nodes_write_the_same_rows_at_once(url: &str) {
     assert_eq!(db.load_quotas(NOW).await.unwrap(), Vec::from_iter((0..600).map(|counter| quota(counter, NOW, 9))));
 }
 
+pub async fn folds_that_overlap_or_are_cut_off_count_each_batch_once(url: &str) {
+    let db = open(url).await;
+    // More than one transaction adds to the tables.
+    let mut batch = batch((0..4100).map(|account| calls(&account.to_string(), "GET /a", NOW, 1)));
+    batch.quotas = vec![quota(1, NOW, 1)];
+    for sequence in 0..3 {
+        db.write_batch("node", sequence, &batch, NOW).await.unwrap();
+        let _ = tokio::time::timeout(Duration::from_millis(10 << (2 * sequence)), db.fold_journal()).await;
+    }
+    db.write_batch("other", 0, &batch, NOW).await.unwrap();
+    for usage in join_all((0..3).map(|_| all_usage(&db))).await {
+        assert_eq!(usage.iter().filter(|row| row.counts.calls == 4 && row.busiest_minute == 4).count(), 4100);
+    }
+    assert_eq!(db.load_quotas(NOW).await.unwrap(), [quota(1, NOW, 4)]);
+}
+
+pub async fn a_reset_clears_what_is_still_in_the_journal(url: &str) {
+    let db = open(url).await;
+    let batch = Batch { quotas: vec![quota(1, NOW, 5), quota(2, NOW, 5)], usage: Vec::new() };
+    db.write_batch("node", 1, &batch, NOW).await.unwrap();
+    db.publish_reset(&[1], "acme", "monthly", ADMIN).await.unwrap();
+    assert_eq!(db.load_quotas(NOW).await.unwrap(), [quota(2, NOW, 5)]);
+}
+
 pub async fn no_name_or_number_spoils_a_batch(url: &str) {
     let db = open(url).await;
     let mut random = fastrand::Rng::with_seed(1);
     let long: String = (0..5000).map(|_| random.char('一'..'龥')).collect();
     let mut batch = batch(["", "jwt:a\0b", "jwt:a\nb", &long].map(|account| calls(account, "", NOW, 1)));
     batch.usage[0].counts.cost = u64::MAX;
-    batch.quotas = vec![quota(1, NOW, i64::MAX), quota(2, NOW, i64::MIN)];
+    batch.quotas = vec![quota(1, NOW, u64::MAX), quota(2, NOW, 0)];
     for sequence in 0..3 {
         db.write_batch("node", sequence, &batch, NOW).await.unwrap();
     }
@@ -167,11 +191,11 @@ pub async fn quotas_are_summed_forgotten_and_expired(url: &str) {
     let db = open(url).await;
     let (big, later) = (u128::MAX, NOW + HOUR);
     let batches =
-        [vec![quota(big, NOW, 5), quota(7, later, 1), quota(big, NOW, 2)], vec![quota(big, NOW, -3), quota(7, NOW, 4)]];
+        [vec![quota(big, NOW, 5), quota(7, later, 1), quota(big, NOW, 2)], vec![quota(big, NOW, 3), quota(7, NOW, 4)]];
     for (sequence, quotas) in (1..).zip(batches) {
         db.write_batch("node", sequence, &Batch { quotas, usage: Vec::new() }, NOW).await.unwrap();
     }
-    assert_eq!(db.load_quotas(NOW).await.unwrap(), [quota(7, NOW, 4), quota(7, later, 1), quota(big, NOW, 4)]);
+    assert_eq!(db.load_quotas(NOW).await.unwrap(), [quota(7, NOW, 4), quota(7, later, 1), quota(big, NOW, 10)]);
     assert_eq!(db.load_quotas(NOW + DAY).await.unwrap(), [quota(7, later, 1)]);
 
     db.publish_reset(&[], "acme", "", super::ADMIN).await.unwrap();

@@ -1,0 +1,106 @@
+//! Saves each batch as one row, and later folds many of them into the tables at once.
+//!
+//! A row in the tables costs about as much as a third of a call. With many accounts or routes, nearly every call in a
+//! batch is another row; over many batches, they repeat. Whatever reads the tables folds the journal first.
+
+use std::time::Duration;
+
+use super::Db;
+use super::batch::{Batch, Sums};
+use super::connection::Connection;
+use super::error::{DbError, Result};
+use super::sql::{Columns, Statement, sql};
+use crate::clock::Micros;
+
+/// The `node` of rows that hold sums, and are ready for the tables.
+const SUMMED: &str = "";
+/// These keep each transaction short, however long the journal is.
+const MOST_ROWS_SUMMED: usize = 500_000;
+const ROWS_IN_A_PART: usize = 4000;
+/// Lets new batches take SQLite's one write lock.
+const PAUSE: Duration = Duration::from_millis(30);
+
+/// A node and a sequence number.
+type Id = (String, u64);
+
+impl Db {
+    /// Saves a batch exactly once, however often it is sent.
+    ///
+    /// `node` must be new for each run of the process, and `sequence` must rise. After an error, send the same
+    /// batch with the same number until it succeeds: the failed attempt may have been committed.
+    pub async fn write_batch(&self, node: &str, sequence: u64, batch: &Batch, now: Micros) -> Result<()> {
+        let append = append(node, sequence, batch);
+        let mut transaction = self.begin_write().await?;
+        // If an earlier attempt is still running on the server, this waits for its outcome.
+        let claim = sql(
+            "INSERT INTO last_batches (node, sequence, written_at) VALUES ($1, $2, $3)
+             ON CONFLICT (node) DO UPDATE SET sequence = excluded.sequence, written_at = excluded.written_at
+             WHERE last_batches.sequence < excluded.sequence",
+            &[&node, &sequence, &now],
+        );
+        if transaction.execute(claim).await? > 0 {
+            transaction.execute(append).await?;
+        }
+        transaction.commit().await
+    }
+
+    /// Returns when every batch that was saved before the call is in the tables. Any number of nodes may do this at once.
+    pub async fn fold_journal(&self) -> Result<()> {
+        let all = sql("SELECT node, sequence FROM journal", &[]);
+        let mut waiting = self.connect().await?.rows(all, |row| Ok((row.get()?, row.number()?))).await?;
+        if waiting.is_empty() {
+            return Ok(());
+        }
+        waiting.retain(|(node, _)| node != SUMMED);
+        while self.fold_step(&mut waiting).await? {
+            tokio::time::sleep(PAUSE).await;
+        }
+        Ok(())
+    }
+
+    /// Adds one part to the tables, after making new parts if none is left. Returns whether there is more to do.
+    async fn fold_step(&self, waiting: &mut Vec<Id>) -> Result<bool> {
+        let mut transaction = self.begin_write().await?;
+        transaction.execute(sql("UPDATE journal_folds SET steps = steps + 1", &[])).await?;
+        let count = sql("SELECT COUNT(*) FROM journal WHERE node = $1", &[&SUMMED]);
+        let mut parts = transaction.row(count, Columns::number).await?;
+        if parts == 0 {
+            parts = transaction.sum_into_parts(waiting).await?;
+        }
+        if let Some(part) = transaction.take(SUMMED, parts).await? {
+            transaction.add_usage(part.usage).await?;
+            transaction.add_quotas(&part.quotas).await?;
+        }
+        transaction.commit().await?;
+        Ok(parts > 1 || !waiting.is_empty())
+    }
+}
+
+impl Connection {
+    /// Parts are numbered down to 1, so the number of the next is how many are left. Returns that.
+    async fn sum_into_parts(&mut self, waiting: &mut Vec<Id>) -> Result<u64> {
+        let mut sums = Sums::default();
+        while sums.rows() < MOST_ROWS_SUMMED
+            && let Some((node, sequence)) = waiting.pop()
+        {
+            sums.add(self.take(&node, sequence).await?.unwrap_or_default());
+        }
+        let parts = sums.into_parts(ROWS_IN_A_PART);
+        for (number, part) in (1..).zip(parts.iter().rev()) {
+            self.execute(append(SUMMED, number, part)).await?;
+        }
+        Ok(parts.len() as u64)
+    }
+
+    /// `None` if another node has taken it.
+    async fn take(&mut self, node: &str, sequence: u64) -> Result<Option<Batch>> {
+        let delete = sql("DELETE FROM journal WHERE node = $1 AND sequence = $2 RETURNING batch", &[&node, &sequence]);
+        let read = |row: &mut Columns| postcard::from_bytes(row.get()?).map_err(DbError::unavailable);
+        Ok(self.rows(delete, read).await?.pop())
+    }
+}
+
+fn append(node: &str, sequence: u64, batch: &Batch) -> Statement {
+    let bytes = postcard::to_allocvec(batch).expect("a batch holds only numbers, text and lists");
+    sql("INSERT INTO journal (node, sequence, batch) VALUES ($1, $2, $3)", &[&node, &sequence]).bind(bytes)
+}
