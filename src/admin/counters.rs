@@ -1,5 +1,5 @@
 //! Finds the counters of an account, an address or a login name, to read or to reset them. Stores hold only hashes,
-//! so the keys are worked out again from the limits, as `gateway::admit` does for a call.
+//! so the keys are worked out again from the limits.
 
 use std::collections::{BTreeSet, HashSet};
 use std::net::IpAddr;
@@ -12,11 +12,11 @@ use super::error::{Code, Error, Result};
 use super::keys::yaml_keys;
 use crate::auth::{Account, KeyHash, address_subject, fold_login_name};
 use crate::clock::SECOND;
-use crate::config::{Override, Per, Unit};
+use crate::config::{Per, Unit};
 use crate::db::{DbError, Stamp, TOKEN_PREFIX};
 use crate::limit::{Algorithm, Charge, Limiter, Subject};
 use crate::node::Node;
-use crate::snapshot::{Endpoint, Limit, LoginPart, Place, Plan, Snapshot};
+use crate::snapshot::{Endpoint, Limit, Place, Plan, Snapshot};
 use crate::spelling::hint;
 
 /// Whose counters are wanted.
@@ -149,12 +149,13 @@ impl<'a> Whose<'a> {
     /// Each counter once, with a charge that reaches it.
     fn counters(&self) -> (Vec<Counter>, Vec<Charge>) {
         let (mut seen, mut found) = (HashSet::new(), (Vec::new(), Vec::new()));
+        let account = if let Kind::Account(account, _) = &self.kind { Some(&**account) } else { None };
         for &plan in &self.plans {
             let plan_name = plan.map(|plan| plan.name.as_str());
             for endpoint in self.snapshot.endpoints.iter().filter(|endpoint| endpoint.allows(plan_name)) {
                 let is_anonymous = endpoint.public && plan_name.is_none_or(|plan| plan == "anonymous");
                 for limit in endpoint.limits(plan).filter(|limit| self.only.is_none_or(|only| only == limit.name)) {
-                    let Some(quota) = limit.quota(plan_name, self.overrides(limit)) else { continue };
+                    let Some(quota) = self.snapshot.quota(limit, account, plan_name, self.address) else { continue };
                     for (key_id, subject) in self.subjects(limit, is_anonymous) {
                         let charge = Charge::new(quota.rule, quota.counter.key(subject), 1);
                         if seen.insert(charge.key) {
@@ -168,37 +169,28 @@ impl<'a> Whose<'a> {
         found
     }
 
-    fn overrides(&self, limit: &Limit) -> impl Iterator<Item = &Override> {
-        let own = if let Kind::Account(account, _) = &self.kind { account.overrides.as_deref() } else { None };
-        let of_network = self.address.into_iter().flat_map(|address| self.snapshot.callers.network_overrides(address));
-        own.into_iter().chain(of_network).filter_map(|overrides| overrides.get(&limit.name))
-    }
-
     /// Whom the limit counts them as, with the id of the key where it counts each key. Counters by a header's or a
     /// parameter's value cannot be found, and those for all callers together are nobody's.
     fn subjects(&self, limit: &Limit, is_anonymous: bool) -> Vec<(Option<&str>, Subject)> {
         let address = self.address.map(|address| address_subject(address, self.snapshot.config().ipv6_prefix));
-        let combined = |account: Option<Subject>, key: Option<Subject>| {
-            let parts = limit.per.iter().map(|per| match per {
+        let subject = |login_name: Option<Subject>, account: Option<Subject>, key: Option<Subject>| {
+            limit.subject(login_name, |per| match per {
                 Per::Account => account,
                 Per::Key => key,
                 Per::Ip => address,
-                Per::All => Some(Subject::EVERYONE),
+                Per::All => Some(Subject::EVERYONE).filter(|_| !limit.counts_everyone_together()),
                 Per::Header(_) | Per::Param(_) => address.filter(|_| matches!(self.kind, Kind::Address)),
-            });
-            parts.reduce(|one, other| Some(one?.and(other?))).flatten().filter(|_| limit.per != [Per::All])
+            })
         };
-        let only = match (&self.kind, limit.place) {
-            (Kind::Login(name), Place::Login(LoginPart::Account)) => Some(*name),
-            (Kind::Login(name), Place::Login(LoginPart::AccountAndIp)) => address.map(|address| name.and(address)),
-            (Kind::Login(_) | Kind::Address, Place::Login(LoginPart::Ip)) => address,
-            (Kind::Login(_), _) | (_, Place::Login(_)) => None,
-            (Kind::Address, _) => combined(address.filter(|_| is_anonymous), address.filter(|_| is_anonymous)),
-            (Kind::Account(account, keys), _) if limit.per.contains(&Per::Key) && !keys.is_empty() => {
-                let subject = |hash| combined(Some(account.subject), Some(Subject::of_key(hash)));
-                return keys.iter().filter_map(|(id, hash)| Some((Some(id.as_str()), subject(hash)?))).collect();
+        let only = match (&self.kind, matches!(limit.place, Place::Login(_))) {
+            (Kind::Address, _) => subject(None, address.filter(|_| is_anonymous), address.filter(|_| is_anonymous)),
+            (Kind::Login(name), true) => subject(Some(*name), None, None),
+            (Kind::Login(_), false) | (Kind::Account(..), true) => None,
+            (Kind::Account(account, keys), false) if limit.per.contains(&Per::Key) && !keys.is_empty() => {
+                let of_key = |hash| subject(None, Some(account.subject), Some(Subject::of_key(hash)));
+                return keys.iter().filter_map(|(id, hash)| Some((Some(id.as_str()), of_key(hash)?))).collect();
             }
-            (Kind::Account(account, _), _) => combined(Some(account.subject), Some(account.subject)),
+            (Kind::Account(account, _), false) => subject(None, Some(account.subject), Some(account.subject)),
         };
         Vec::from_iter(only.map(|subject| (None, subject)))
     }

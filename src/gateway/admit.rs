@@ -3,14 +3,15 @@
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
-use super::bind::{Request, canonical};
+use super::bind::Request;
 use super::call::Call;
+use super::json::canonical;
 use super::price;
 use super::problem::{Code, Problem};
 use crate::auth::fold_login_name;
 use crate::clock::{Micros, SECOND, micros};
 use crate::config::{Per, Unit};
-use crate::limit::{Algorithm, Charge, Mark, Subject, Ticket, Verdict};
+use crate::limit::{Charge, Mark, Subject, Ticket, Verdict};
 use crate::snapshot::{Endpoint, Limit, Login, LoginPart, Place, Quota};
 
 const LONGEST_LOGIN_NAME: usize = 1024;
@@ -40,12 +41,13 @@ pub(super) async fn admit<'a>(
                 &format!("the whole of your limit `{}`", limit.name),
             ));
         }
-        let mut charge = match (limit.place, &attempt) {
-            (Place::Login(part), Some(attempt)) => attempt.charge(call, part, quota),
-            _ => charge(call, quota, subject(call, &limit.per, request), amount),
-        };
-        charge.essential = attempt.is_some();
-        if limit.per == [Per::All] {
+        let subject =
+            limit.subject(attempt.as_ref().map(|attempt| attempt.folded), |per| Some(subject(call, per, request)));
+        let mut charge = charge(call, quota, subject.expect("only a login route has login limits"), amount);
+        if let Some(attempt) = &attempt {
+            (charge.essential, charge.exemption) = (true, attempt.exemption(call, limit));
+        }
+        if limit.counts_everyone_together() {
             charge.overflow = charge.key;
         }
         charges.push(charge);
@@ -56,18 +58,17 @@ pub(super) async fn admit<'a>(
     Ok(())
 }
 
-/// Counts a call that the gateway refused itself against the top-level limits by address, so that guessing keys or
-/// paths is not free.
+/// Counts a call that the gateway refused itself.
 pub(super) async fn bad_call(call: &mut Call<'_>) -> Result<(), Problem> {
     let mut charges = Vec::new();
     if call.caller.account.is_none() {
         call.caller.plan = call.snapshot.limits.plans.get("anonymous");
     }
     call.limits.clear();
-    for limit in call.snapshot.limits.top_level.iter().filter(|limit| limit.per == [Per::Ip]) {
-        let applies = limit.applies_to(call.endpoint.map_or("", |endpoint| &endpoint.key));
-        if let Some(quota) = quota(call, limit).filter(|quota| applies && quota.rule.algorithm != Algorithm::Concurrent)
-        {
+    let endpoint = call.endpoint.map_or("", |endpoint| &endpoint.key);
+    for limit in call.snapshot.limits.top_level.iter().filter(|one| one.counts_bad_calls() && one.applies_to(endpoint))
+    {
+        if let Some(quota) = quota(call, limit) {
             charges.push(charge(call, quota, call.address_subject(), 1));
             call.limits.push(limit);
         }
@@ -76,9 +77,7 @@ pub(super) async fn bad_call(call: &mut Call<'_>) -> Result<(), Problem> {
 }
 
 fn quota(call: &Call, limit: &Limit) -> Option<Quota> {
-    let of_account = call.caller.account.as_ref().and_then(|account| account.overrides.as_deref());
-    let overrides = of_account.into_iter().chain(call.snapshot.callers.network_overrides(call.peer.address));
-    limit.quota(call.caller.plan_name(), overrides.filter_map(|overrides| overrides.get(&limit.name)))
+    call.snapshot.quota(limit, call.caller.account.as_deref(), call.caller.plan_name(), Some(call.peer.address))
 }
 
 /// When memory is full, an account still gets a counter to itself, so no flood can lock it out.
@@ -88,23 +87,18 @@ fn charge(call: &Call, quota: Quota, subject: Subject, amount: u64) -> Charge {
 }
 
 /// Where a value is absent, the address stands in: callers never share an empty key.
-fn subject(call: &Call, per: &[Per], request: &Request) -> Subject {
-    let one = |per: &Per| {
-        let named = match per {
-            Per::Account => return call.subject(),
-            Per::Key => return call.caller.key.map_or_else(|| call.subject(), |key| Subject::of_key(&key)),
-            Per::All => return Subject::EVERYONE,
-            Per::Ip => None,
-            Per::Header(name) => call.header(&name.incoming).map(|value| Subject::new("value", value)),
-            Per::Param(path) => request.value_at(&path.0).and_then(|json| {
-                Some(canonical(&json))
-                    .filter(|text| !text.is_empty())
-                    .map(|text| Subject::new("value", text.as_bytes()))
-            }),
-        };
-        named.unwrap_or_else(|| call.address_subject())
+fn subject(call: &Call, per: &Per, request: &Request) -> Subject {
+    let named = match per {
+        Per::Account => return call.subject(),
+        Per::Key => return call.caller.key.map_or_else(|| call.subject(), |key| Subject::of_key(&key)),
+        Per::All => return Subject::EVERYONE,
+        Per::Ip => None,
+        Per::Header(name) => call.header(&name.incoming).map(|value| Subject::new("value", value)),
+        Per::Param(path) => request.value_at(&path.0).and_then(|json| {
+            Some(canonical(&json)).filter(|text| !text.is_empty()).map(|text| Subject::new("value", text.as_bytes()))
+        }),
     };
-    per.iter().map(one).reduce(Subject::and).unwrap_or(Subject::EVERYONE)
+    named.unwrap_or_else(|| call.address_subject())
 }
 
 /// Whom a login is for.
@@ -132,16 +126,10 @@ impl<'a> Attempt<'a> {
         Ok(Self { login, folded: Subject::of_login(&fold_login_name(&name)), exact })
     }
 
-    fn charge(&self, call: &Call, part: LoginPart, quota: Quota) -> Charge {
-        let subject = match part {
-            LoginPart::Ip => call.address_subject(),
-            LoginPart::Account => self.folded,
-            LoginPart::AccountAndIp => self.folded.and(call.address_subject()),
-        };
-        let can_be_exempt = part == LoginPart::Account && self.login.success.is_some() && !call.peer.is_doubtful;
-        let exemption = can_be_exempt
-            .then(|| Mark::new(self.login.exemptions, self.folded.and(call.address_subject()), self.exact));
-        Charge { exemption, ..charge(call, quota, subject, 1) }
+    /// The mark that a login from this address earns, and that waives the limit on the name alone.
+    fn exemption(&self, call: &Call, limit: &Limit) -> Option<Mark> {
+        (limit.place == Place::Login(LoginPart::Account) && self.login.success.is_some() && !call.peer.is_doubtful)
+            .then(|| Mark::new(self.login.exemptions, self.folded.and(call.address_subject()), self.exact))
     }
 }
 

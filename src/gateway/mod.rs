@@ -9,6 +9,7 @@ mod call;
 mod cors;
 mod forward;
 mod identify;
+mod json;
 mod pipeline;
 mod price;
 mod problem;

@@ -5,9 +5,10 @@ use std::borrow::Cow;
 use actix_web::http::StatusCode;
 use actix_web::http::header::{HeaderName, HeaderValue, RETRY_AFTER};
 use bytes::Bytes;
+use indexmap::IndexMap;
 use serde::Serialize;
-use serde_json::value::RawValue;
-use serde_json::{Map, Value, json};
+use serde_json::value::{RawValue, to_raw_value};
+use serde_json::{Map, Value};
 
 use super::reply::Answer;
 use super::scratch::Pen;
@@ -89,7 +90,12 @@ pub(super) struct Details {
 }
 
 /// One of several errors: an upstream's, or those of a query that is not valid.
-pub(super) type Error = Map<String, Value>;
+pub(super) type Error = IndexMap<String, Box<RawValue>>;
+
+/// An entry of an `Error`.
+pub(super) fn field(name: &str, value: impl Serialize) -> (String, Box<RawValue>) {
+    (name.to_owned(), to_raw_value(&value).expect("keys are strings"))
+}
 
 impl std::ops::Deref for Problem {
     type Target = Details;
@@ -172,10 +178,10 @@ impl Problem {
         extensions.shift_insert(0, "code".into(), code.into());
         extensions.extend((!violated.is_empty()).then(|| ("violated-policies".into(), violated.into())));
         if errors.is_empty() {
-            errors.push(Map::from_iter([("message".into(), detail.into())]));
+            errors.push(Error::from([field("message", detail)]));
         }
-        errors.iter_mut().for_each(|error| _ = error.insert("extensions".into(), extensions.clone().into()));
-        Answer { headers, ..Answer::json(status, to_json(&json!({ "errors": errors }))) }
+        errors.iter_mut().for_each(|error| error.extend([field("extensions", &extensions)]));
+        Answer { headers, ..Answer::json(status, to_json(&IndexMap::from([("errors", errors)]))) }
     }
 }
 

@@ -50,12 +50,19 @@ pub(super) fn add(call: &Call, headers: &mut HeaderMap) {
         return;
     }
     let pen = &mut call.worker.scratch.pen();
-    for (name, cost) in [(&COST, call.cost.estimate), (&ACTUAL_COST, call.cost.estimate.and(call.cost.actual))] {
+    // An address that has used up its guesses must not learn from the reply that its key was right.
+    let is_shut_out = call.charges().any(|(limit, charge)| charge.refuses() && limit.counts_bad_calls());
+    let shown: SmallVec<[_; 6]> = call
+        .charges()
+        .filter(|(limit, charge)| !limit.shadow && (!is_shut_out || limit.counts_bad_calls() || charge.refuses()))
+        .collect();
+    let estimate = call.cost.estimate.filter(|_| !is_shut_out);
+    for (name, cost) in [(&COST, estimate), (&ACTUAL_COST, estimate.and(call.cost.actual))] {
         if let Some(cost) = cost {
             headers.insert(name.clone(), number(pen, cost));
         }
     }
-    let seen = call.charges().filter(|(limit, charge)| !limit.shadow && charge.outcome.is_seen());
+    let seen = shown.iter().filter(|(_, charge)| charge.outcome.is_seen());
     let longest_refusal =
         seen.clone().filter(|(_, charge)| charge.refuses()).max_by_key(|(_, charge)| charge.outcome.wait);
     let Some((limit, charge)) = longest_refusal.or_else(|| seen.min_by_key(|(_, charge)| nearness(charge))) else {
@@ -68,7 +75,7 @@ pub(super) fn add(call: &Call, headers: &mut HeaderMap) {
     let figures = [charge.rule.capacity, charge.outcome.remaining, reset];
     for style in &call.snapshot.config().rate_limit_headers {
         if *style == HeaderStyle::Ietf {
-            headers.insert(POLICY.clone(), policy(call));
+            headers.insert(POLICY.clone(), policy(call, &shown));
             pen.text("\"").text(&limit.name).text("\";r=").number(figures[1]).text(";t=").number(reset);
             headers.insert(STANDING.clone(), value(pen));
         } else {
@@ -83,17 +90,16 @@ fn nearness(charge: &Charge) -> (u64, std::cmp::Reverse<u64>) {
     (charge.outcome.remaining / charge.amount.max(1), std::cmp::Reverse(charge.outcome.reset))
 }
 
-fn policy(call: &Call) -> HeaderValue {
-    let shown = call.charges().filter(|(limit, _)| !limit.shadow);
-    let term = |(limit, charge): (&Limit, &Charge)| {
+fn policy(call: &Call, shown: &[(&Limit, &Charge)]) -> HeaderValue {
+    let term = |&(limit, charge): &(&Limit, &Charge)| {
         [std::ptr::from_ref(limit).addr() as u64, charge.rule.rate.count, window(&charge.rule, call.started)]
     };
     let (terms, mut known) =
-        (shown.clone().map(term).collect::<SmallVec<[Term; 6]>>(), call.view.policies.0.borrow_mut());
+        (shown.iter().map(term).collect::<SmallVec<[Term; 6]>>(), call.view.policies.0.borrow_mut());
     if let Some(value) = known.get(&terms[..]) {
         return value.clone();
     }
-    let items = shown.zip(&terms).map(|((limit, _), [_, count, window])| match window {
+    let items = shown.iter().zip(&terms).map(|((limit, _), [_, count, window])| match window {
         0 => format!("\"{}\";q={count};qu=\"concurrent-requests\"", limit.name),
         _ => format!("\"{}\";q={count};w={}", limit.name, window.div_ceil(SECOND)),
     });

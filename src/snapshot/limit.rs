@@ -166,7 +166,7 @@ impl Limit {
             }
             match self.place {
                 Place::Login(part) => write!(f, ", per {}", part.counts())?,
-                _ if self.per == [Per::All] => f.write_str(", for all callers together")?,
+                _ if self.counts_everyone_together() => f.write_str(", for all callers together")?,
                 _ => write!(f, ", per {}", self.per.iter().map(Per::to_string).collect::<Vec<_>>().join(" and "))?,
             }
             if rule.wait > 0 {

@@ -3,6 +3,7 @@
 
 mod callers;
 mod cors;
+mod counting;
 mod documents;
 mod dynamic;
 mod endpoint;

@@ -213,6 +213,12 @@ async fn bad_calls_count_against_top_level_limits_by_address_only() {
     ] {
         assert_eq!(gateway.call(&format!("GET {request}")).key(key).await.status, status, "{request} {key}");
     }
+    let refusal = async |key| {
+        let mut reply = gateway.call("GET /a").key(key).header("X-Request-Id", "same").await;
+        reply.headers.remove("date");
+        (reply.headers, reply.text)
+    };
+    assert_eq!(refusal("ann").await, refusal("guess").await, "a guess past the limit learns nothing");
     gateway.advance(MINUTE);
     assert_eq!(gateway.call("GET /b").key("ann").await.status, 200);
     assert_eq!(gateway.call("GET /b").key("bob").await.json()["violated-policies"], json!(["some"]));

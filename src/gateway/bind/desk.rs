@@ -7,12 +7,12 @@ use std::time::{Duration, Instant};
 
 use quick_cache::Weighter;
 use quick_cache::sync::Cache;
-use serde_json::{Map, json};
+use serde_json::json;
 use tokio::sync::Semaphore;
 
 use crate::clock::{Micros, SECOND};
 use crate::gateway::call::Call;
-use crate::gateway::problem::{Code, Problem};
+use crate::gateway::problem::{Code, Problem, field};
 use crate::graphql::Refusal;
 use crate::limit::{Subject, Turnstiles};
 use crate::snapshot::{Compiled, Digest, QueryKey, Rules};
@@ -119,9 +119,8 @@ fn refused(Refusal { code, errors }: Refusal) -> Problem {
     let mut problem = Problem::new(Code::BadRequest, "the query was refused");
     problem.code = code.into();
     problem.errors.extend(errors.into_iter().map(|(message, position)| {
-        let locations =
-            position.map(|(line, column)| ("locations".into(), json!([{ "line": line, "column": column }])));
-        [("message".into(), message.into())].into_iter().chain(locations).collect::<Map<_, _>>()
+        let locations = position.map(|(line, column)| field("locations", json!([{ "line": line, "column": column }])));
+        [field("message", message)].into_iter().chain(locations).collect()
     }));
     problem
 }

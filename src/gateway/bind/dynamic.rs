@@ -7,9 +7,9 @@ use actix_web::http::Method;
 use actix_web::http::header::{ALLOW, HeaderValue};
 use foldhash::HashMap;
 
-use super::json::{self, Entries};
 use super::{Writer, url};
 use crate::gateway::call::Call;
+use crate::gateway::json::{self, Entries};
 use crate::gateway::price::refuse_unless_shadow;
 use crate::gateway::problem::{Code, Problem};
 use crate::graphql::{Kind, Query, Schema, input};

@@ -2,7 +2,6 @@
 
 mod desk;
 mod dynamic;
-mod json;
 mod sources;
 mod stored;
 mod url;
@@ -15,8 +14,8 @@ use bytes::Bytes;
 use smallvec::SmallVec;
 
 pub(super) use self::desk::QueryDesk;
-pub(super) use self::json::canonical;
 use super::call::Call;
+use super::json;
 use super::problem::Problem;
 use crate::graphql::{Formula, Kind, Variable};
 use crate::snapshot::{Compiled, Endpoint, Route, Serves};

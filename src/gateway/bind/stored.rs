@@ -5,10 +5,10 @@ use std::borrow::Cow;
 use actix_web::http::header::CONTENT_TYPE;
 use smallvec::SmallVec;
 
-use super::json::{self, Entries, canonical};
 use super::url::{self, Pair, Pairs};
 use super::{Writer, sources};
 use crate::gateway::call::Call;
+use crate::gateway::json::{self, Entries, canonical};
 use crate::gateway::problem::{Code, Problem};
 use crate::graphql::{InputError, Scalars, Schema, input};
 use crate::snapshot::{Endpoint, Param, Route, Supply};

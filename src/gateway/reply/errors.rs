@@ -1,35 +1,27 @@
-//! The upstream's errors: their status, and what of them a caller may see.
+//! The upstream's errors, and the status and problem that they come to.
 
-use serde_json::{Map, Value};
+use std::borrow::Cow;
 
-use crate::gateway::problem::{Code, Error, Problem};
+use serde_json::value::RawValue;
+
+use super::clean::clean;
+use crate::gateway::json::{at, string};
+use crate::gateway::problem::{Code, Error, Problem, field};
 use crate::snapshot::Statuses;
 
-/// Where Apollo, Yoga, Hasura, Hot Chocolate and graphql-php put stack traces and SQL.
-const INTERNAL_KEYS: [&str; 9] = [
-    "stacktrace",
-    "stack_trace",
-    "backtrace",
-    "traceback",
-    "stack",
-    "trace",
-    "internal",
-    "originalerror",
-    "debugmessage",
-];
-
 pub(super) struct Errors {
-    list: Vec<Value>,
+    /// Never empty.
+    list: Vec<Box<RawValue>>,
     /// Whether anything had to be removed.
     pub was_cleaned: bool,
 }
 
 impl Errors {
-    /// Some servers give a single error in place of a list, and JavaScript can cut a message inside a character.
+    /// Some servers give a single error in place of a list.
     pub fn parse(json: &[u8], secrets: &[String]) -> Option<Self> {
-        let mut value = sonic_rs::Deserializer::from_slice(json).utf8_lossy().deserialize().ok()?;
-        let was_cleaned = clean(&mut value, secrets);
-        Some(Self { list: if let Value::Array(list) = value { list } else { vec![value] }, was_cleaned })
+        let cleaned = clean(json, secrets)?;
+        let list = if cleaned.json.starts_with('[') { cleaned.json } else { format!("[{}]", cleaned.json) };
+        Some(Self { list: serde_json::from_str(&list).ok()?, was_cleaned: cleaned.lost_something })
     }
 
     pub fn count(&self) -> usize {
@@ -37,86 +29,67 @@ impl Errors {
     }
 
     pub fn to_json(&self) -> String {
-        serde_json::to_string(&self.list).expect("keys are strings")
+        serde_json::to_string(&self.list).expect("they are JSON already")
     }
 
     /// For errors in the envelope.
     pub fn into_problem(self, statuses: &Statuses, http_status: u16) -> Problem {
-        let (first, code) = (&self.list[0], code_of(&self.list[0]));
-        let declared = first["extensions"]["http"]["status"].as_u64().filter(|status| (400..600).contains(status));
+        let first = self.list[0].get();
+        let code = code_of(first);
+        let declared = at(first, &["extensions", "http", "status"]).and_then(|status| status.parse().ok());
         // Apollo Server and Yoga move a resolver's `extensions.http.status` out of the body, to the reply itself.
-        let moved = Some(http_status).filter(|status| (400..500).contains(status) && first.get("path").is_some());
+        let moved = Some(http_status).filter(|status| (400..500).contains(status) && at(first, &["path"]).is_some());
         // graphql-js gives a bad variable no code.
         let bad_variable =
             message_of(first).is_some_and(|message| message.starts_with("Variable \"$")) && code.is_none();
         let status = (code.as_deref().and_then(|code| statuses.configured(code)))
-            .or(declared.map(|status| status as u16))
+            .or(declared.filter(|status| (400..600).contains(status)))
             .or_else(|| Statuses::built_in(code.as_deref()?))
             .or(moved)
             .or(bad_variable.then_some(400))
             .unwrap_or(statuses.fallback());
         let errors = self.list.iter().map(|error| {
-            let parts = [
-                ("message", message_of(error).map(Value::from)),
-                ("path", error.get("path").cloned()),
-                ("code", code_of(error).map(Value::from)),
+            let path = at(error.get(), &["path"]).and_then(|path| serde_json::from_str::<&RawValue>(path).ok());
+            let fields = [
+                message_of(error.get()).map(|message| field("message", message)),
+                path.map(|path| field("path", path)),
+                code_of(error.get()).map(|code| field("code", code)),
             ];
-            parts.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?))).collect()
+            fields.into_iter().flatten().collect()
         });
         problem(Code::UpstreamError, (status, code), first, errors.collect())
     }
 
     /// For errors that came as data. The operation chose their fields, so all are kept.
     pub fn into_data_problem(self, statuses: &Statuses) -> Problem {
-        let code = self.list[0]["code"].as_str().map(str::to_owned).or_else(|| code_of(&self.list[0]));
+        let first = self.list[0].get();
+        let code = at(first, &["code"]).and_then(string).or_else(|| code_of(first));
         let status = code.as_deref().and_then(|code| statuses.configured(code).or_else(|| Statuses::built_in(code)));
-        let as_object = |error: &Value| {
-            error.as_object().cloned().unwrap_or_else(|| Map::from_iter([("message".into(), error.clone())]))
-        };
-        problem(
-            Code::Unprocessable,
-            (status.unwrap_or(422), code),
-            &self.list[0],
-            self.list.iter().map(as_object).collect(),
-        )
+        let errors = self
+            .list
+            .iter()
+            .map(|error| serde_json::from_str(error.get()).unwrap_or_else(|_| Error::from([field("message", error)])));
+        problem(Code::Unprocessable, (status.unwrap_or(422), code), first, errors.collect())
     }
 }
 
-fn problem(fallback: Code, (status, code): (u16, Option<String>), first: &Value, errors: Vec<Error>) -> Problem {
-    let mut problem = Problem::new(fallback, message_of(first).unwrap_or("the upstream reported an error").to_owned());
+fn problem(fallback: Code, (status, code): (u16, Option<Cow<str>>), first: &str, errors: Vec<Error>) -> Problem {
+    let detail = message_of(first).map_or("the upstream reported an error".into(), Cow::into_owned);
+    let mut problem = Problem::new(fallback, detail);
     (problem.status, problem.errors) = (status, errors);
     if let Some(code) = code {
-        problem.code = code.into();
+        problem.code = code.into_owned().into();
     }
     problem
 }
 
-fn message_of(error: &Value) -> Option<&str> {
-    error["message"].as_str().or(error.as_str())
+fn message_of(error: &str) -> Option<Cow<'_, str>> {
+    string(at(error, &["message"]).unwrap_or(error))
 }
 
-fn code_of(error: &Value) -> Option<String> {
-    [&error["extensions"]["code"], &error["extensions"]["exception"]["code"]].into_iter().find_map(|code| match code {
-        Value::String(code) => Some(code.clone()),
-        Value::Number(code) => Some(code.to_string()),
-        _ => None,
-    })
-}
-
-/// Returns whether anything changed.
-fn clean(value: &mut Value, secrets: &[String]) -> bool {
-    match value {
-        Value::String(text) if secrets.iter().any(|secret| text.contains(secret)) => {
-            *text = secrets.iter().fold(std::mem::take(text), |text, secret| text.replace(secret, "[hidden]"));
-            true
-        }
-        Value::Array(items) => items.iter_mut().fold(false, |changed, item| clean(item, secrets) | changed),
-        Value::Object(fields) => {
-            let before = fields.len();
-            fields.retain(|key, _| !INTERNAL_KEYS.iter().any(|internal| key.eq_ignore_ascii_case(internal)));
-            let lost_keys = fields.len() != before;
-            fields.values_mut().fold(lost_keys, |changed, field| clean(field, secrets) | changed)
-        }
-        _ => false,
-    }
+fn code_of(error: &str) -> Option<Cow<'_, str>> {
+    let is_number = |json: &str| json.starts_with(|first: char| first == '-' || first.is_ascii_digit());
+    let places = [&["extensions", "code"][..], &["extensions", "exception", "code"]];
+    let mut codes = places.into_iter().filter_map(|path| at(error, path));
+    codes.find_map(|code| if is_number(code) { Some(code.into()) } else { string(code) })
 }

@@ -1,13 +1,12 @@
 //! Turns the upstream's reply into the caller's.
 
+mod clean;
 mod errors;
 mod pick;
 mod shape;
 
-use std::convert::Infallible;
-
 use actix_http::Response;
-use actix_web::body::{BoxBody, MessageBody, SizedStream};
+use actix_web::body::BoxBody;
 use actix_web::http::StatusCode;
 use actix_web::http::header::{ACCEPT, CONTENT_TYPE, HeaderName, HeaderValue, SET_COOKIE};
 use bytes::Bytes;
@@ -17,7 +16,8 @@ use super::call::{Call, REQUEST_ID};
 use super::problem::Problem;
 use super::{cors, rate_headers};
 
-const SLICE: usize = 128 << 10;
+/// From this size, actix-web can write a body without copying it.
+const LARGE_BODY: usize = 32 << 10;
 const GRAPHQL_RESPONSE: &str = "application/graphql-response+json";
 
 pub(super) struct Answer {
@@ -33,16 +33,9 @@ impl Answer {
     }
 }
 
-/// actix-web copies each chunk whole into a buffer that the connection keeps, so a large body goes in slices.
-fn body_of(mut body: Bytes) -> BoxBody {
-    if body.len() <= SLICE {
-        return body.boxed();
-    }
-    let length = body.len() as u64;
-    let slices = std::iter::from_fn(move || {
-        (!body.is_empty()).then(|| Ok::<_, Infallible>(body.split_to(SLICE.min(body.len()))))
-    });
-    BoxBody::new(SizedStream::new(length, futures_util::stream::iter(slices)))
+/// actix-web still copies a large body that is cut from a larger buffer, to free the rest, unless that has an owner.
+fn body_of(body: Bytes) -> BoxBody {
+    BoxBody::new(if body.len() < LARGE_BODY { body } else { Bytes::from_owner(body) })
 }
 
 /// Adds what every reply carries, errors included.

@@ -118,6 +118,20 @@ async fn errors_returned_as_data() {
 }
 
 #[tokio::test]
+async fn numbers_in_errors_keep_every_digit() {
+    let (kept, trace) = (r#"{"message":"no","limit":12345678901234567890123.10"#, r#","stack":"at secret.js""#);
+    for (settings, reply) in [
+        ("response: graphql", format!(r#"{{"errors":[{kept}{trace}}}]}}"#)),
+        ("errors_at: user.errors", format!(r#"{{"data":{{"user":{{"errors":[{kept}{trace}}}]}}}}}}"#)),
+    ] {
+        let (upstream, gateway) = one_route(USER, "GET /a", settings).await;
+        upstream.will(Act::json(reply));
+        let text = gateway.call("GET /a").await.text;
+        assert!(text.contains(&format!(r#""errors":[{kept}}}]"#)) && !text.contains("secret"), "{text}");
+    }
+}
+
+#[tokio::test]
 async fn the_upstreams_own_status() {
     let (upstream, gateway) = one_route(USER, "GET /a", "").await;
     let (data, coded) =

@@ -1,11 +1,11 @@
-//! Callers' JSON, taken apart without being rewritten, so that every digit survives.
+//! JSON, taken apart without being rewritten, so that every digit survives.
 
 use std::borrow::Cow;
 use std::collections::HashSet;
 
 use serde::de::IgnoredAny;
 
-use crate::gateway::problem::{Code, Problem};
+use super::problem::{Code, Problem};
 use crate::json::Reader;
 
 /// An object's entries in order, repeated keys included.
@@ -83,14 +83,14 @@ pub(super) fn string(json: &str) -> Option<Cow<'_, str>> {
 }
 
 /// The value under a path of keys, unless it is absent or null.
-pub(super) fn at<'a>(json: &'a str, path: &[String]) -> Option<&'a str> {
-    let found = path.iter().try_fold(json, |json, key| Entries::split(json)?.get(key));
+pub(super) fn at<'a>(json: &'a str, path: &[impl AsRef<str>]) -> Option<&'a str> {
+    let found = path.iter().try_fold(json, |json, key| Entries::split(json)?.get(key.as_ref()));
     found.filter(|json| *json != "null")
 }
 
 /// Equal for values that GraphQL can take for the same: `7`, `7.0`, `"7"`, `"\u0037"` and `[7]`, or one object with
 /// its keys in another order. The value must have passed the check on depth.
-pub(in crate::gateway) fn canonical(json: &str) -> Cow<'_, str> {
+pub(super) fn canonical(json: &str) -> Cow<'_, str> {
     match json.as_bytes().first() {
         Some(b'"') => string(json).unwrap_or(json.into()),
         Some(b'[' | b'{') => read_canonical(&mut Reader::new(json.as_bytes())).unwrap_or(json.into()),
