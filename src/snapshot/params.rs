@@ -1,6 +1,8 @@
 //! How each variable of a stored operation gets its value.
 
+use indexmap::IndexMap;
 use serde_json::Value;
+use serde_json::value::RawValue;
 
 use super::{Backend, Build};
 use crate::config::{self, At, Literal, RouteName, Source};
@@ -54,6 +56,34 @@ impl Param {
         }
         input::check(&json, ty, schema).map(|()| json)
     }
+}
+
+/// Coerces each item or field of a configured value by its own type, since `${NAME}` is text at any depth. A part that
+/// does not fit is left as it is, for the check of the whole value to report with its path.
+fn coerce_parts(ty: &Type, value: &str, schema: Option<&Schema>, scalars: &Scalars) -> String {
+    let part = |ty, written: &RawValue| {
+        let json = coerce_parts(ty, written.get(), schema, scalars);
+        let json = Param::coerce(ty, &json, schema, scalars).unwrap_or(json);
+        RawValue::from_string(json).unwrap_or_else(|_| written.to_owned())
+    };
+    let object = schema.and_then(|schema| schema.inner().get_input_object(ty.inner_named_type()));
+    let coerced = if ty.is_list()
+        && let Ok(items) = serde_json::from_str::<Vec<&RawValue>>(value)
+    {
+        serde_json::to_string(&Vec::from_iter(items.into_iter().map(|item| part(ty.item_type(), item))))
+    } else if let Some(object) = object
+        && let Ok(mut fields) = serde_json::from_str::<IndexMap<String, Box<RawValue>>>(value)
+    {
+        for (name, json) in &mut fields {
+            if let Some(field) = object.fields.get(name.as_str()) {
+                *json = part(&field.ty, json);
+            }
+        }
+        serde_json::to_string(&fields)
+    } else {
+        return value.to_owned();
+    };
+    coerced.expect("the parts are JSON")
 }
 
 /// The start of a request to the upstream, up to the brace that opens its variables.
@@ -146,7 +176,9 @@ impl Build<'_> {
 
     fn literal(&mut self, at: &At, variable: &Variable, Literal(value): &Literal, backend: &Backend) -> String {
         let describe = |error: InputError| format!("`{}{}`: {}", variable.name, error.path, error.message);
-        let coerce = |schema| Param::coerce(&variable.ty, value, schema, &self.config.scalars).map_err(describe);
+        let (ty, scalars) = (&variable.ty, &self.config.scalars);
+        let coerce =
+            |schema| Param::coerce(ty, &coerce_parts(ty, value, schema, scalars), schema, scalars).map_err(describe);
         let (untyped, typed) = (coerce(None), coerce(backend.schema()));
         match (typed, untyped) {
             (Ok(json), _) => json,

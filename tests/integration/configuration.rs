@@ -125,6 +125,28 @@ async fn names_and_keys_that_look_like_numbers_stay_as_written() {
     assert!(!gateway.setup.path("config/querygate.db").exists());
 }
 
+#[tokio::test]
+async fn a_variable_takes_the_type_of_its_place_at_any_depth() {
+    let upstream = Upstream::answering(DATA).await;
+    let schema = "type Query { a(f: Filter, ns: [[Int]]): Int } scalar Big scalar Any
+        input Filter { n: Int, on: Boolean, zip: String, big: Big, any: Any, or: [Filter!] }";
+    let setup = Setup::with_upstream(&upstream.url(), "schema: s.graphql").file("config/s.graphql", schema);
+    let setup = setup.variable("N", 5).operations("query A($f: Filter, $ns: [[Int]]) { a(f: $f, ns: $ns) }");
+    let yaml = |params: &str| {
+        format!("scalars: {{ Big: number }}\nroutes: {{ GET /a: {{ operation: A, public: true, params: {params} }} }}")
+    };
+    let params = "{ ns: { default: [['${N}', 6, null]] }, f: { value: { n: '${N}', zip: '${N}', any: ['${N}', 1.10],
+        or: [{ on: '${ON:-true}', zip: 12345, big: '${N}0000000000000000000001' }] } } }";
+    let gateway = setup.yaml(&yaml(params)).start().await;
+    assert_eq!(gateway.call("GET /a").await.status, 200);
+    let filter = r#"{"n":5,"zip":"5","any":["5",1.10],"or":[{"on":true,"zip":"12345","big":50000000000000000000001}]}"#;
+    let body = upstream.last().body;
+    assert!(body.ends_with(&format!(r#""variables":{{"f":{filter},"ns":[[5,6,null]]}}}}"#)), "{body}");
+
+    let refusal = gateway.reload(&yaml("{ f: { value: { or: [{ n: 'x${N}' }] } } }")).await.unwrap_err();
+    assert_eq!(refusal.0[0].message, "`f.or[0].n`: must be an integer");
+}
+
 fn with_status(status: u16) -> String {
     format!("routes: {{ 'GET /u/{{id}}': {{ operation: GetUser, public: true, status: {status} }} }}")
 }
