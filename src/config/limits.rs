@@ -4,7 +4,8 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Allowance, Environment, Per, Problems, RouteName, Span, reader, tree};
+use super::tree::Node;
+use super::{Allowance, Per, Problems, RouteName, Span, reader};
 use crate::limit::Algorithm;
 
 #[derive(Clone, Default, Deserialize, JsonSchema)]
@@ -73,13 +74,31 @@ pub struct Exceptions {
     pub overrides: Overrides,
 }
 
-/// Reads overrides as the admin API takes them and the database holds them: the same values as in the YAML.
+/// Reads overrides as the admin API takes them and the database holds them: the same values as in the YAML, but
+/// `${NAME}`, `<<` and `x-` mean nothing here.
 pub fn overrides_from_json(json: &str) -> Result<Overrides, String> {
-    if json == "{}" {
-        return Ok(Overrides::new());
-    }
+    let root = Node::from(serde_json::from_str::<serde_json::Value>(json).map_err(|error| error.to_string())?);
     let mut problems = Problems::default();
-    let root = tree::parse(json, &Environment::default(), &mut problems).map_err(|error| error.to_string())?;
     let overrides = reader::read(&root, &mut problems);
     overrides.filter(|_| problems.is_empty()).ok_or_else(|| problems.to_string())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn text_in_json_overrides_stays_text() {
+        let overrides = overrides_from_json(r#"{"x-a":"5/s","<<":4,"${b}":{"rate":"1/s","burst":2}}"#).unwrap();
+        let read = overrides.iter().map(|(name, value)| (name.as_str(), value.rate, value.burst));
+        let rate = |text: &str| text.parse::<Allowance>().unwrap();
+        assert_eq!(
+            Vec::from_iter(read),
+            [("x-a", rate("5/s"), None), ("<<", Allowance::Slots(4), None), ("${b}", rate("1/s"), Some(2))]
+        );
+        for text in ["${RATE}", "${RATE:-5/s}", "${"] {
+            let problem = overrides_from_json(&format!(r#"{{"a":"{text}"}}"#)).unwrap_err();
+            assert_eq!(problem, format!("a: {}", text.parse::<Allowance>().unwrap_err()));
+        }
+    }
 }

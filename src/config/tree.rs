@@ -5,6 +5,7 @@ use std::fmt;
 
 use indexmap::IndexMap;
 use serde::de::{Deserialize, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
+use serde_json::Value;
 
 use super::{At, Environment, Problems};
 
@@ -31,7 +32,7 @@ pub(super) fn parse(text: &str, environment: &Environment, problems: &mut Proble
 impl Node {
     /// What is no number in JSON, such as `0x1F` or `+49`, is a string.
     pub fn to_json(&self) -> String {
-        let quoted = |text: &str| serde_json::Value::from(text).to_string();
+        let quoted = |text: &str| Value::from(text).to_string();
         match self {
             Self::Null => "null".into(),
             Self::Bool(value) => value.to_string(),
@@ -69,6 +70,19 @@ impl Node {
                 }
             }
             _ => {}
+        }
+    }
+}
+
+impl From<Value> for Node {
+    fn from(json: Value) -> Self {
+        match json {
+            Value::Null => Self::Null,
+            Value::Bool(value) => Self::Bool(value),
+            Value::Number(number) => Self::Number(number.to_string()),
+            Value::String(text) => Self::Text(text),
+            Value::Array(items) => Self::List(items.into_iter().map(Self::from).collect()),
+            Value::Object(entries) => Self::Map(entries.into_iter().map(|(key, value)| (key, value.into())).collect()),
         }
     }
 }
