@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::{Node, aside};
 use crate::clock::Micros;
-use crate::config::{Config, Files, Fingerprint, Report};
+use crate::config::{At, Config, Files, Fingerprint, Problems, Report};
 use crate::snapshot::{Snapshot, Surroundings};
 
 /// A file is trusted once it has stayed the same for this long. Half of one may well be valid, with fewer routes.
@@ -72,9 +72,10 @@ impl Node {
             self.publish_rebuilt().await;
             snapshot = self.build(files).await?;
         }
-        let drift = snapshot.drift_since(&self.gateway.snapshot());
-        if !drift.0.is_empty() {
-            return Err(drift);
+        let problems =
+            [snapshot.drift_since(&self.gateway.snapshot()).0, self.plans_lost(&current, &snapshot).0].concat();
+        if !problems.is_empty() {
+            return Err(Report(problems));
         }
         for key in needing_restart(current.config(), snapshot.config()) {
             tracing::warn!("the change to `{key}` takes effect at the next start");
@@ -84,7 +85,20 @@ impl Node {
         Ok(())
     }
 
-    /// Builds the files in use again, after a schema or the database has changed.
+    /// The plans that `new` would take from accounts in the database. This is no part of a snapshot, because accounts
+    /// move without one being built. A plan that is missing already does not stand in the way of other edits.
+    fn plans_lost(&self, old: &Snapshot, new: &Snapshot) -> Report {
+        let is_removed = |plan: &String| old.limits.plans.contains_key(plan) && !new.limits.plans.contains_key(plan);
+        let mut problems = Problems::default();
+        for plan in self.gateway.directory.accounts_by_plan().into_keys().filter(is_removed) {
+            let message =
+                format!("accounts in the database are on the plan `{plan}`, and get 503 without it; move them first");
+            problems.error(&At::root().key("plans"), message);
+        }
+        new.files.report(&problems)
+    }
+
+    /// Builds the files in use again, after a schema has changed.
     pub(super) async fn rebuild(&self) {
         let _right = self.seen.lock().await;
         self.publish_rebuilt().await;
@@ -104,8 +118,8 @@ impl Node {
     async fn build(&self, files: Arc<Files>) -> Result<Snapshot, Report> {
         let (gateway, schemas) = (self.gateway.clone(), self.schemas.known());
         aside(move || {
-            let (plans_in_use, stats) = (gateway.directory.accounts_by_plan(), gateway.stats.clone());
-            Snapshot::build(files, &Surroundings { schemas, plans_in_use, stats, previous: Some(gateway.snapshot()) })
+            let (stats, previous) = (gateway.stats.clone(), Some(gateway.snapshot()));
+            Snapshot::build(files, &Surroundings { schemas, stats, previous })
         })
         .await
     }

@@ -95,11 +95,6 @@ impl Build<'_> {
         for (name, account) in &config.accounts {
             self.add_account(name, account, &mut callers);
         }
-        for plan in self.surroundings.plans_in_use.keys().filter(|plan| !config.plans.contains_key(*plan)) {
-            let message =
-                format!("accounts in the database are on the plan `{plan}`, and get 503 without it; move them first");
-            self.drift.error(&At::root().key("plans"), message);
-        }
         callers
     }
 

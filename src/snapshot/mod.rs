@@ -18,7 +18,7 @@ mod statuses;
 mod stores;
 mod upstreams;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -55,8 +55,8 @@ pub struct Snapshot {
     pub database: Database,
     /// For calls that match no endpoint.
     pub unrouted: Arc<RouteStats>,
-    /// Where the files disagree with an upstream's live schema or with the database. Those can change without the
-    /// files doing so, and then everything that is not affected keeps serving.
+    /// Where the files disagree with an upstream's live schema. That can change without the files doing so, and then
+    /// everything that is not affected keeps serving.
     pub drift: Report,
     /// What is worth knowing, but no fault.
     pub notes: Vec<String>,
@@ -68,8 +68,6 @@ pub struct Snapshot {
 #[derive(Clone, Default)]
 pub struct Surroundings {
     pub schemas: HashMap<SchemaKey, Arc<Schema>>,
-    /// How many of the database's accounts are on each plan.
-    pub plans_in_use: BTreeMap<String, usize>,
     pub stats: Arc<Stats>,
     /// Its connection counts and fetched keys carry over.
     pub previous: Option<Arc<Snapshot>>,

@@ -202,6 +202,33 @@ async fn reloading_under_load_fails_no_call() {
     assert!(upstream.received().iter().filter(|seen| seen.reuse == 0).count() <= 64, "connections outlast reloads");
 }
 
+async fn succeed(setup: &Setup, line: &str) -> String {
+    let output = run(setup, &Vec::from_iter(line.split(' '))).await;
+    assert!(output.ok, "{line}: {}", output.stderr);
+    output.stdout
+}
+
+#[tokio::test]
+async fn only_the_edit_that_removes_a_plan_in_use_is_refused() {
+    let setup = offline().yaml("plans: { free: {}, pro: {} }");
+    succeed(&setup, "accounts create ann --plan pro").await;
+    let gateway = setup.yaml("plans: { free: {} }").start().await;
+    gateway.reload("plans: { free: {}, gold: {} }").await.unwrap();
+
+    succeed(&gateway.setup, "accounts update ann --plan gold").await;
+    gateway.node.storage.sync(&gateway.node.gateway).await;
+    assert_eq!(gateway.node.gateway.snapshot().drift.0, []);
+    let refusal = gateway.reload("plans: { free: {} }").await.unwrap_err();
+    assert!(refusal.to_string().contains(":4: plans: accounts in the database are on the plan `gold`"), "{refusal}");
+
+    // As when another node, with newer files, is ahead of this one.
+    let ahead = "listen: 127.0.0.1:0\nupstreams: { up: { url: 'http://127.0.0.1:1/' } }\nplans: { new: {} }";
+    let setup = gateway.setup.clone().file("config/ahead.yaml", ahead);
+    succeed(&setup, "-c config/ahead.yaml accounts update ann --plan new").await;
+    gateway.node.storage.sync(&gateway.node.gateway).await;
+    gateway.reload("plans: { free: {} }").await.unwrap();
+}
+
 #[tokio::test]
 async fn the_access_log_keeps_callers_text_as_text() {
     let upstream = Upstream::answering(DATA).await;
