@@ -80,6 +80,11 @@ async fn a_token_gives_the_account_the_plan_and_claims() {
     let plain = issuer.token(json!({ "plan": "unheard of" }));
     assert_eq!([status(&gateway, "/pro", &plain).await, status(&gateway, "/org", &plain).await], [403, 401]);
 
+    for token in [&plain, &issuer.token(json!({}))] {
+        assert_eq!(status(&gateway, "/a", token).await, 200);
+        assert_eq!(upstream.last().header("x-querygate-plan"), Some("free"));
+    }
+
     // Two tokens for one subject share a count, and the account that has the same name does not.
     assert_eq!([status(&gateway, "/once", &token).await, status(&gateway, "/once", &plain).await], [200, 429]);
     let both = |key| gateway.call("GET /once").header("Authorization", format!("Bearer {token}")).key(key);

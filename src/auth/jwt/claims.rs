@@ -16,7 +16,7 @@ const ANY_AUDIENCE: &str = "none";
 pub struct Claims {
     /// The value of the account claim, with no prefix.
     pub account: String,
-    /// The value of the plan claim, else the default plan. It may name no plan that exists.
+    /// The value of the plan claim. It may name no plan that exists.
     pub plan: Option<String>,
     /// The first moment at which the token is refused, leeway included.
     pub expires: Micros,
@@ -58,8 +58,7 @@ pub fn check(settings: &Jwt, all: Value, now: Micros) -> Result<Claims, TokenErr
     if account.len() > MAX_ACCOUNT_BYTES || account.contains(char::is_control) {
         return Err(Invalid("its account's name is too long or holds control characters"));
     }
-    let plan = name(&all, &settings.plan_claim).or_else(|| settings.default_plan.clone());
-    Ok(Claims { account, plan, expires, all })
+    Ok(Claims { account, plan: name(&all, &settings.plan_claim), expires, all })
 }
 
 /// Tokens count in seconds, which may have a fraction.

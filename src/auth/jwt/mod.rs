@@ -8,13 +8,12 @@ mod tests;
 
 use std::sync::Arc;
 
-use crate::config::Jwt;
-pub use claims::Claims;
-pub use jwks::Fetch;
-
+pub use self::claims::Claims;
+pub use self::jwks::Fetch;
+use self::jwks::Jwks;
+use self::key::Key;
 use crate::clock::Micros;
-use jwks::Jwks;
-use key::Key;
+use crate::config::Jwt;
 
 /// The messages hold nothing from the token, so they are safe in a reply or a log.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -40,9 +39,8 @@ enum Keys {
 
 impl Verifier {
     /// Fetches nothing yet. An error is the key of the setting at fault, and what is wrong with it.
-    pub fn new(settings: &Jwt, fetch: Fetch) -> Result<Self, (String, String)> {
-        let keys = Keys::new(settings, fetch).map_err(|(key, problem)| (key.to_owned(), problem))?;
-        Ok(Self { keys, settings: settings.clone() })
+    pub fn new(settings: &Jwt, fetch: Fetch) -> Result<Self, (&'static str, String)> {
+        Ok(Self { keys: Keys::new(settings, fetch)?, settings: settings.clone() })
     }
 
     /// Waits only when the token's key is unknown and the key set may be fetched again.

@@ -52,7 +52,7 @@ async fn an_audience_of_none_accepts_any() {
 #[tokio::test]
 async fn the_account_and_plan_come_from_claims() {
     let plain = verify(json!({ "default_plan": "free" }), json!({ "sub": 42 }), NOW).await.unwrap();
-    assert_eq!((plain.account.as_str(), plain.plan.as_deref()), ("42", Some("free")));
+    assert_eq!((plain.account.as_str(), plain.plan.as_deref()), ("42", None));
 
     let settings = json!({ "account_claim": "org.id", "plan_claim": "https://example.com/claims.plan" });
     let claims = json!({ "org": { "id": "acme", "a.b": 1 }, "https://example.com/claims": { "plan": "pro" } });

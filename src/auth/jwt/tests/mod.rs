@@ -63,7 +63,7 @@ fn hmac_token(secret: &str, changes: Value) -> String {
         .unwrap()
 }
 
-fn load(settings: Value) -> Result<Verifier, (String, String)> {
+fn load(settings: Value) -> Result<Verifier, (&'static str, String)> {
     let settings: Jwt = serde_json::from_value(settings).unwrap();
     Verifier::new(&settings, Arc::new(|_| panic!("nothing should be fetched")))
 }
