@@ -6,7 +6,6 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use ipnet::IpNet;
-use reqwest::header::HeaderName;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Deserializer};
 
@@ -144,7 +143,7 @@ impl FromStr for Address {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Name {
     pub incoming: actix_web::http::header::HeaderName,
-    pub outgoing: HeaderName,
+    pub outgoing: http::HeaderName,
     pub written: String,
 }
 
