@@ -38,13 +38,15 @@ pub async fn run(config: &ConfigFile, arguments: Arguments) -> Result {
         print_json(&json!({ "ok": false, "problems": problems }))?;
     }
     let (notes, snapshot) = checked?;
+    let warnings = &snapshot.warnings;
     let routes: Vec<_> = snapshot.endpoints.iter().map(|endpoint| summarise(&snapshot, endpoint)).collect();
     if arguments.json {
-        return print_json(&json!({ "ok": true, "routes": routes, "notes": notes }));
+        return print_json(&json!({ "ok": true, "routes": routes, "notes": notes, "warnings": warnings }));
     }
     let mut out = output();
     routes.iter().try_for_each(|route| print(route, &mut out))?;
     notes.iter().try_for_each(|note| writeln!(out, "Note: {note}"))?;
+    warnings.iter().try_for_each(|warning| writeln!(out, "Warning: {warning}"))?;
     writeln!(out, "{} is valid.", config.path.display())?;
     Ok(out.flush()?)
 }

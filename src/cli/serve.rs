@@ -24,6 +24,7 @@ pub async fn run(config: &ConfigFile) -> Result {
         access_log: Box::new(io::stdout()),
     };
     let server = Server::start(options).await?;
+    server.node.gateway.snapshot().warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
     tracing::info!("listening on http://{}", server.address);
     signals.run(server).await;
     Ok(())

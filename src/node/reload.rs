@@ -80,6 +80,9 @@ impl Node {
         for key in needing_restart(current.config(), snapshot.config()) {
             tracing::warn!("the change to `{key}` takes effect at the next start");
         }
+        for warning in snapshot.warnings.iter().filter(|warning| !current.warnings.contains(warning)) {
+            tracing::warn!("{warning}");
+        }
         tracing::info!("reloaded: {} routes", snapshot.config().routes.len());
         self.gateway.publish(snapshot);
         Ok(())

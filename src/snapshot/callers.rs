@@ -57,11 +57,16 @@ pub(super) fn check_overrides(
     }
 }
 
+/// What follows `sha256:`, for a key that is given as its hash.
+pub(super) fn hash_digits(key: &str) -> Option<&str> {
+    key.trim().split_once(':').filter(|(kind, _)| kind.eq_ignore_ascii_case("sha256")).map(|(_, digits)| digits.trim())
+}
+
 fn key_hash(key: &str) -> Result<KeyHash, &'static str> {
     let (key, mut hash) = (key.trim(), KeyHash::default());
-    match key.split_once(':').filter(|(kind, _)| kind.eq_ignore_ascii_case("sha256")) {
-        Some((_, digits)) => {
-            hex::decode_to_slice(digits.trim(), &mut hash).map(|()| hash).map_err(|_| "`sha256:` takes 64 hex digits")
+    match hash_digits(key) {
+        Some(digits) => {
+            hex::decode_to_slice(digits, &mut hash).map(|()| hash).map_err(|_| "`sha256:` takes 64 hex digits")
         }
         None if key.is_empty() => Err("a key is empty"),
         None => Ok(hash_key(key.as_bytes())),

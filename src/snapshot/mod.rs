@@ -17,6 +17,7 @@ mod router;
 mod statuses;
 mod stores;
 mod upstreams;
+mod warnings;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -60,6 +61,8 @@ pub struct Snapshot {
     pub drift: Report,
     /// What is worth knowing, but no fault.
     pub notes: Vec<String>,
+    /// What loads, but is unsafe or probably not what was meant.
+    pub warnings: Vec<String>,
     /// Made when first asked for.
     pub openapi: OnceCell<Bytes>,
 }
@@ -81,12 +84,14 @@ struct Build<'a> {
     errors: Problems,
     drift: Problems,
     notes: Vec<String>,
+    warnings: Vec<String>,
 }
 
 impl Snapshot {
     pub fn build(files: Arc<Files>, surroundings: &Surroundings) -> Result<Self, Report> {
         let mut build = Build::new(&files, surroundings);
         build.check_settings();
+        build.warn_of_doubtful_settings();
         let backends = build.backends();
         let limits = build.limit_set();
         let mut endpoints = build.routes(&backends, &limits);
@@ -98,7 +103,7 @@ impl Snapshot {
         let (cors, redis) = (build.cors(), build.redis());
         let database = build.database(limits.all(&endpoints).any(|limit| limit.is_lasting()));
 
-        let Build { errors, drift, notes, .. } = build;
+        let Build { errors, drift, notes, warnings, .. } = build;
         let drift = files.report(&drift);
         if !errors.is_empty() {
             return Err(Report([files.report(&errors).0, drift.0].concat()));
@@ -117,6 +122,7 @@ impl Snapshot {
             unrouted,
             drift,
             notes,
+            warnings,
             openapi,
         })
     }
@@ -142,8 +148,8 @@ impl Snapshot {
 
 impl<'a> Build<'a> {
     fn new(files: &'a Files, surroundings: &'a Surroundings) -> Self {
-        let errors = files.problems.clone();
-        Self { files, config: &files.config, surroundings, errors, drift: Problems::default(), notes: Vec::new() }
+        let (errors, drift) = (files.problems.clone(), Problems::default());
+        Self { files, config: &files.config, surroundings, errors, drift, notes: Vec::new(), warnings: Vec::new() }
     }
 
     fn check_settings(&mut self) {

@@ -229,6 +229,44 @@ async fn only_the_edit_that_removes_a_plan_in_use_is_refused() {
     gateway.reload("plans: { free: {} }").await.unwrap();
 }
 
+async fn warnings(setup: &Setup) -> Vec<String> {
+    let mut printed: serde_json::Value = succeed(setup, "check --json").await.parse().unwrap();
+    serde_json::from_value(printed["warnings"].take()).unwrap()
+}
+
+#[tokio::test]
+async fn doubtful_settings_load_with_a_warning() {
+    let key = |key: &str| format!("accounts: {{ a: {{ keys: {key} }} }}");
+    let many: String = (1..=7).map(|index| format!("\n  a{index}: {{ keys: hunter2-{index} }}")).collect();
+    for (yaml, expected) in [
+        (key("[sixteen-letters!, hunter2-fifteen]"), "an API key of `a` is shorter than 16 characters"),
+        (format!("accounts:{many}"), "an API key of `a1`, `a2`, `a3`, `a4`, `a5` and 2 more is shorter"),
+        ("admin: { token: hunter2 }".into(), "admin.token is shorter than 16 characters"),
+        (key("$THE_KEY_OF_ACCOUNT_A"), "a variable needs braces"),
+        (key("'hunter2-hunter2, hunter2-hunter3'"), "write several keys as [one, two]"),
+        ("plans: { Anonymous: {} }".into(), "does not limit callers with no credential"),
+    ] {
+        let warnings = warnings(&offline().yaml(&yaml)).await;
+        assert!(matches!(&warnings[..], [one] if one.contains(expected) && !one.contains("hunter2")), "{warnings:?}");
+    }
+    let sound = key(&format!("[sixteen-letters!, 'sha256: {}']", "0".repeat(64)));
+    assert_eq!(warnings(&offline().yaml(&sound)).await, [""; 0]);
+}
+
+#[tokio::test]
+async fn a_short_key_works_and_is_warned_of_at_the_start_and_on_reload() {
+    let upstream = Upstream::answering(DATA).await;
+    let yaml = |name: &str| format!("accounts: {{ {name}: {{ keys: hunter2 }} }}\n{}", with_status(200));
+    let setup = Setup::new(&upstream).operations(OPERATIONS).yaml(&yaml("ann"));
+    assert!(succeed(&setup, "check").await.contains("Warning: an API key of `ann` is shorter"));
+    let served = Served::start(&setup).await;
+    assert!(served.log().contains("WARN an API key of `ann` is shorter"), "{}", served.log());
+    assert_eq!(served.call("GET /u/1").key("hunter2").await.status, 200);
+    let _setup = setup.yaml(&yaml("bob"));
+    served.wait_for_log("an API key of `bob` is shorter").await;
+    assert!(!served.log().contains("hunter2"));
+}
+
 #[tokio::test]
 async fn the_access_log_keeps_callers_text_as_text() {
     let upstream = Upstream::answering(DATA).await;
