@@ -8,6 +8,7 @@ use serde_json::json;
 
 use super::{ConfigFile, Result, output, print_json};
 use crate::config::{At, Problems, Report};
+use crate::db::{Db, DbError};
 use crate::node::Schemas;
 use crate::snapshot::{Endpoint, Limit, Plan, Serves, Snapshot};
 use crate::upstream::NoSchema;
@@ -37,8 +38,12 @@ pub async fn run(config: &ConfigFile, arguments: Arguments) -> Result {
     if let (Err(problems), true) = (&checked, arguments.json) {
         print_json(&json!({ "ok": false, "problems": problems }))?;
     }
-    let (notes, snapshot) = checked?;
-    let warnings = &snapshot.warnings;
+    let (mut notes, snapshot) = checked?;
+    let mut warnings = snapshot.warnings.clone();
+    match missing_plans(&snapshot).await {
+        Ok(missing) => warnings.extend(missing),
+        Err(error) => notes.push(format!("the plans of accounts in the database were not checked: {error}")),
+    }
     let routes: Vec<_> = snapshot.endpoints.iter().map(|endpoint| summarise(&snapshot, endpoint)).collect();
     if arguments.json {
         return print_json(&json!({ "ok": true, "routes": routes, "notes": notes, "warnings": warnings }));
@@ -78,6 +83,22 @@ fn notes(snapshot: &Snapshot, schemas: &Schemas) -> std::result::Result<Vec<Stri
     }
     let problems = [snapshot.drift.0.clone(), snapshot.files.report(&problems).0].concat();
     if problems.is_empty() { Ok(notes) } else { Err(Report(problems)) }
+}
+
+/// These are warnings and not errors: the files are sound, and may be meant for another database than this one.
+async fn missing_plans(snapshot: &Snapshot) -> std::result::Result<Vec<String>, DbError> {
+    if snapshot.database.file.as_ref().is_some_and(|file| !file.exists()) {
+        return Ok(Vec::new());
+    }
+    let in_use = Db::inspect_plans(&snapshot.database.url).await?;
+    let missing = in_use.into_iter().filter(|(plan, _)| !snapshot.limits.plans.contains_key(plan));
+    let warning = |(plan, count)| {
+        format!(
+            "the plan `{plan}` is missing, but accounts in the database are on it ({count}); \
+             a running gateway refuses to drop it, and after a restart they get 503"
+        )
+    };
+    Ok(missing.map(warning).collect())
 }
 
 fn summarise(snapshot: &Snapshot, endpoint: &Endpoint) -> Summary {

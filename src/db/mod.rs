@@ -9,6 +9,7 @@ mod connection;
 mod engine;
 mod error;
 mod feed;
+mod inspect;
 mod keys;
 mod open;
 mod page;

@@ -1,8 +1,11 @@
 //! Loading, checking and reloading the files.
 
+mod database;
+
 use futures_util::StreamExt;
 use serde_json::json;
 
+use crate::support::postgres::on_both_engines;
 use crate::support::process::{Served, run};
 use crate::support::{Setup, Upstream, eventually};
 
@@ -265,6 +268,10 @@ async fn a_short_key_works_and_is_warned_of_at_the_start_and_on_reload() {
     let _setup = setup.yaml(&yaml("bob"));
     served.wait_for_log("an API key of `bob` is shorter").await;
     assert!(!served.log().contains("hunter2"));
+}
+
+on_both_engines! {
+    database::check_warns_of_a_missing_plan_and_sets_up_no_database,
 }
 
 #[tokio::test]
