@@ -5,6 +5,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
+use super::look_alikes::{look_alike, stowaway};
 use super::{At, Config, Jwt, Log, LogFormat, Problems, Report, reader, tree};
 use crate::graphql::Library;
 
@@ -111,6 +112,13 @@ impl Files {
     pub fn report(&self, problems: &Problems) -> Report {
         problems.report(&self.path, &self.text)
     }
+
+    /// A warning for each line with a character that was probably pasted in by mistake.
+    pub fn stray_characters(&self) -> impl Iterator<Item = String> {
+        (1..).zip(self.text.lines()).filter_map(|(number, line)| {
+            Some(format!("{}:{number}: {}, is taken as part of the text", self.path.display(), stowaway(line)?))
+        })
+    }
 }
 
 /// The format to log in while the files load, which reads only that key.
@@ -136,11 +144,20 @@ fn unreadable(error: &io::Error) -> String {
 
 /// Adds the usual causes to the parser's words, which rarely name them.
 fn explain(error: &serde_yaml::Error, text: &str) -> String {
-    let line = error.location().and_then(|location| text.lines().nth(location.line() - 1)).unwrap_or_default();
-    let cause = if line[..line.len() - line.trim_start().len()].contains(|space| space != ' ') {
+    let number = error.location().map_or(0, |location| location.line());
+    let lines: Vec<_> = (1..=number).zip(text.lines()).collect();
+    let line = lines.last().filter(|(last, _)| *last == number).map_or("", |(_, line)| line);
+    // A key whose colon was not seen is read as text, and the parser only fails at the next key.
+    let recent = lines.iter().rev().filter(|(_, line)| !line.trim().is_empty()).take(3);
+    let odd = recent.filter_map(|(number, line)| Some(format!("; line {number} holds {}", look_alike(line)?))).next();
+    let cause = if text.contains('\0') {
+        "; the file seems to be UTF-16, so save it as UTF-8"
+    } else if line.trim_start_matches(' ').starts_with('\t') {
         "; indent with plain spaces"
-    } else if line.contains('\u{a0}') {
-        "; the line holds a no-break space, which YAML does not take for a space"
+    } else if line.starts_with("```") {
+        "; remove the ``` lines, which are Markdown's"
+    } else if let Some(odd) = &odd {
+        odd
     } else if error.to_string().contains("flow") && line.matches('{').count() + line.matches('[').count() > 1 {
         "; inside { } or [ ], put quotes round a value that holds a brace, such as \"${NAME}\""
     } else {

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 
 use super::lines::line_of;
+use super::look_alikes::look_alike;
 use crate::graphql::Diagnostic;
 
 /// Finding a line reads the file again, so only this many problems get one.
@@ -109,12 +110,15 @@ impl Problems {
 
     pub(super) fn report(&self, file: &Path, text: &str) -> Report {
         let locate = |(index, found): (usize, &Found)| {
-            let (file, line) = match &found.place {
-                Some((file, line)) => (file.clone(), Some(*line)),
-                None if index < MOST_LINES => (file.to_owned(), line_of(text, &found.at.0, found.is_repeat.into())),
-                None => (file.to_owned(), None),
-            };
-            Problem { file, line, key: found.at.to_string(), message: found.message.clone() }
+            let (key, mut message) = (found.at.to_string(), found.message.clone());
+            if let Some((file, line)) = &found.place {
+                return Problem { file: file.clone(), line: Some(*line), key, message };
+            }
+            let line = (index < MOST_LINES).then(|| line_of(text, &found.at.0, found.is_repeat.into())).flatten();
+            if let Some(odd) = line.and_then(|line| look_alike(text.lines().nth(line - 1)?)) {
+                message += &format!(" (the line holds {odd})");
+            }
+            Problem { file: file.to_owned(), line, key, message }
         };
         let mut problems: Vec<_> = self.found.iter().enumerate().map(locate).collect();
         problems

@@ -33,6 +33,8 @@ impl Build<'_> {
         }
         self.warn_of_keys(|key| key.contains(char::is_whitespace), "holds a space; write several keys as [one, two]");
 
+        self.warnings.extend(self.files.stray_characters().take(MOST_NAMED));
+
         let plans = &self.config.plans;
         let namesake = plans.keys().find(|plan| plan.trim().eq_ignore_ascii_case("anonymous"));
         if let Some(plan) = namesake.filter(|_| !plans.contains_key("anonymous")) {

@@ -25,6 +25,14 @@ async fn each_mistake_names_its_place_and_cause() {
         ("max_body: ${NOT_SET}".into(), "max_body: the environment variable `NOT_SET` is not set"),
         ("keep_alive: 75".into(), "`75` needs a unit of time"),
         ("plans:\n\tfree: {}".into(), "indent with plain spaces"),
+        ("admin:\n  token:\u{a0}hunter2\n  listen: 1".into(), "line 5 holds a no-break or other special space, U+00A0"),
+        ("log:\n  access：no\n  format: json".into(), "line 5 holds a full-width character, U+FF1A"),
+        ("limits: { a: 1\u{a0}per\u{a0}s }".into(), "(the line holds a no-break or other special space, U+00A0)"),
+        ("log: { format: “json” }".into(), "(the line holds a curly quote, U+201C)"),
+        ("log: { format: js\u{43e}n }".into(), "a Greek or Cyrillic letter among Latin ones, U+043E"),
+        ("docs: maybe # “да”".into(), "expected true or false\n"),
+        ("d\0o\0c\0s\0".into(), "seems to be UTF-16"),
+        ("```".into(), "which are Markdown's"),
         ("admin: { token: ${TOKEN} }".into(), "put quotes round a value that holds a brace"),
         ("max_body: ${A:-${B}}".into(), "cannot hold another"),
         (route("allow_plans: ~"), "would turn a guard off"),
@@ -247,12 +255,14 @@ async fn doubtful_settings_load_with_a_warning() {
         ("admin: { token: hunter2 }".into(), "admin.token is shorter than 16 characters"),
         (key("$THE_KEY_OF_ACCOUNT_A"), "a variable needs braces"),
         (key("'hunter2-hunter2, hunter2-hunter3'"), "write several keys as [one, two]"),
+        (key("“hunter2-hunter2-hunter2”"), "querygate.yaml:4: a curly quote, U+201C, is taken as part of the text"),
+        (key("hunter2-hunter2-hunter2\u{200b}"), "an invisible character, U+200B"),
         ("plans: { Anonymous: {} }".into(), "does not limit callers with no credential"),
     ] {
         let warnings = warnings(&offline().yaml(&yaml)).await;
         assert!(matches!(&warnings[..], [one] if one.contains(expected) && !one.contains("hunter2")), "{warnings:?}");
     }
-    let sound = key(&format!("[sixteen-letters!, 'sha256: {}']", "0".repeat(64)));
+    let sound = key(&format!("[sixteen-letters!, 'sha256: {}']", "0".repeat(64))) + " # as in: “x”";
     assert_eq!(warnings(&offline().yaml(&sound)).await, [""; 0]);
 }
 
