@@ -1,8 +1,10 @@
 //! Everything that is wrong with the files, gathered so that one run reports it all.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::path::{Path, PathBuf};
 
+use indexmap::IndexSet;
 use serde::Serialize;
 
 use super::lines::line_of;
@@ -28,10 +30,6 @@ impl At {
     pub fn key(&self, key: impl ToString) -> Self {
         Self(self.0.iter().cloned().chain([key.to_string()]).collect())
     }
-
-    fn overlaps(&self, other: &Self) -> bool {
-        self.0.starts_with(&other.0) || other.0.starts_with(&self.0)
-    }
 }
 
 impl fmt::Display for At {
@@ -45,7 +43,7 @@ impl fmt::Display for At {
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 struct Found {
     at: At,
     message: String,
@@ -56,9 +54,10 @@ struct Found {
 
 #[derive(Clone, Debug, Default)]
 pub struct Problems {
-    found: Vec<Found>,
+    /// A set, because each route that shares an upstream or an operation finds its faults again.
+    found: IndexSet<Found>,
     /// Values that could not be read. They are left out, and what follows from leaving them out is not reported.
-    unreadable: Vec<At>,
+    left_out: BTreeSet<Vec<String>>,
 }
 
 impl Problems {
@@ -67,7 +66,7 @@ impl Problems {
     }
 
     pub fn error(&mut self, at: &At, message: impl Into<String>) {
-        self.found.push(Found { at: at.clone(), message: message.into(), place: None, is_repeat: false });
+        self.found.insert(Found { at: at.clone(), message: message.into(), place: None, is_repeat: false });
     }
 
     /// An error that says something is missing. It is dropped if that is because a value there could not be read.
@@ -83,12 +82,12 @@ impl Problems {
     }
 
     pub fn diagnostic(&mut self, at: &At, Diagnostic { file, line, message }: Diagnostic) {
-        self.found.push(Found { at: at.clone(), message, place: Some((file, line)), is_repeat: false });
+        self.found.insert(Found { at: at.clone(), message, place: Some((file, line)), is_repeat: false });
     }
 
     pub(super) fn repeated(&mut self, at: &At) {
         let message = "this key is given twice".into();
-        self.found.push(Found { at: at.clone(), message, place: None, is_repeat: true });
+        self.found.insert(Found { at: at.clone(), message, place: None, is_repeat: true });
     }
 
     pub(super) fn unreadable(&mut self, at: &At, message: impl Into<String>) {
@@ -97,15 +96,17 @@ impl Problems {
     }
 
     pub(super) fn leave_out(&mut self, at: &At) {
-        self.unreadable.push(at.clone());
+        self.left_out.insert(at.0.clone());
     }
 
     pub fn is_left_out(&self, at: &At) -> bool {
-        self.unreadable.contains(at)
+        self.left_out.contains(&at.0)
     }
 
-    pub fn has_left_out_within(&self, at: &At) -> bool {
-        self.unreadable.iter().any(|unreadable| unreadable.overlaps(at))
+    /// Whether this value, a part of it, or something that holds it was left out.
+    pub fn has_left_out_within(&self, At(path): &At) -> bool {
+        (0..path.len()).any(|length| self.left_out.contains(&path[..length]))
+            || self.left_out.range(path.clone()..).next().is_some_and(|next| next.starts_with(path))
     }
 
     pub(super) fn report(&self, file: &Path, text: &str) -> Report {
@@ -123,7 +124,6 @@ impl Problems {
         let mut problems: Vec<_> = self.found.iter().enumerate().map(locate).collect();
         problems
             .sort_by_key(|problem| (problem.file != file, problem.file.clone(), problem.line.unwrap_or(usize::MAX)));
-        problems.dedup();
         Report(problems)
     }
 }

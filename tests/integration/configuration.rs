@@ -87,6 +87,11 @@ async fn all_errors_are_reported_together() {
     let lines: Vec<_> = report["problems"].as_array().unwrap().iter().map(|problem| problem["line"].clone()).collect();
     assert_eq!((output.ok, json!(lines)), (false, json!([4, 5, 7, 7, 8])), "{}", output.stderr);
 
+    let routes: String = (0..60).map(|index| format!("\n  GET /{index}: {{ operation: GetUser }}")).collect();
+    let shared = Setup::with_upstream("http://127.0.0.1:1/", "schema: none, errors: { A: 200, B: 200 }");
+    let output = run(&shared.operations(OPERATIONS).yaml(&format!("routes:{routes}")), &["check"]).await;
+    assert_eq!(output.stderr.lines().count(), 2, "a fault that routes share is reported once: {}", output.stderr);
+
     let broken = offline()
         .file("queries/more/broken.GQL", "\nquery B { ...Missing }")
         .yaml("routes: { GET /b: { operation: B } }");
