@@ -17,7 +17,7 @@ const MOST_ATTEMPTS: usize = 200;
 pub(super) const SHORTHANDS: [&str; 3] = ["Limit", "Override", "Header"];
 /// Keys of a parameter for which an explicit null is a value. Elsewhere it is an empty section, and the default applies.
 const NULLABLE: [&str; 2] = ["value", "default"];
-
+/// Keys that are refused when empty: the default would leave the route open.
 const GUARDS: [&str; 3] = ["from", "allow_plans", "login"];
 
 pub(super) fn read<T: DeserializeOwned>(root: &Node, problems: &mut Problems) -> Option<T> {

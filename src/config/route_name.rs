@@ -83,7 +83,8 @@ impl FromStr for Segment {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        if let Some(name) = text.strip_prefix(':').or_else(|| text.strip_prefix('{')?.strip_suffix('}')) {
+        let between = |open, close| text.strip_prefix(open)?.strip_suffix(close);
+        if let Some(name) = text.strip_prefix(':').or_else(|| between('{', '}')).or_else(|| between('<', '>')) {
             return Ok(Self::Parameter(name.trim().to_owned()));
         }
         let decoded =

@@ -125,12 +125,21 @@ fn expand(mut text: &str, environment: &Environment) -> Result<String, String> {
         }
         let value = match reference.split_once(":-") {
             Some((name, fallback)) => environment.get(name).filter(|value| !value.is_empty()).unwrap_or(fallback),
-            None => environment.get(reference).ok_or(format!("the environment variable `{reference}` is not set"))?,
+            None => environment.get(reference).ok_or_else(|| unset(reference))?,
         };
         expanded.push_str(value);
         text = rest;
     }
     Ok(expanded + text)
+}
+
+/// What is no name is not repeated: it may be a fallback in another syntax, or a piece of a password.
+fn unset(reference: &str) -> String {
+    if !reference.is_empty() && reference.chars().all(|character| character.is_alphanumeric() || character == '_') {
+        format!("the environment variable `{reference}` is not set")
+    } else {
+        "expected `${NAME}` of a variable that is set, or `${NAME:-fallback}`; write `$${` for a literal `${`".into()
+    }
 }
 
 impl<'de> Deserialize<'de> for Node {

@@ -86,7 +86,9 @@ impl FromStr for Size {
         };
         let number = parse_count(number).map(|count| count as f64).or_else(|_| number.trim().parse());
         match (number, scale) {
-            (Ok(number), Some(scale)) if number > 0.0 => Ok(Self((number * f64::from(scale)) as usize)),
+            (Ok(number), Some(scale)) if number * f64::from(scale) >= 1.0 => {
+                Ok(Self((number * f64::from(scale)) as usize))
+            }
             _ => Err(format!("`{text}` is not a size such as 512KiB or 1MiB")),
         }
     }

@@ -37,7 +37,7 @@ pub use self::params::{Param, Supply, request_prefix};
 pub use self::route::Route;
 pub use self::router::{Found, Router};
 pub use self::statuses::Statuses;
-pub use self::stores::{Database, database};
+pub use self::stores::Database;
 pub use self::upstreams::{Backend, SchemaKey, upstreams};
 use crate::config::{At, Config, Files, Problem, Problems, Report};
 use crate::graphql::Schema;

@@ -24,15 +24,16 @@ impl Database {
 }
 
 /// The database that the files name, or the default one. A relative path starts at the configuration file.
-pub fn database(files: &Files) -> Database {
+fn database(files: &Files) -> Database {
     let config = &files.config;
     let is_required = config.database.is_some() || config.admin.is_some();
     let url = config.database.as_deref().map_or(DEFAULT_FILE, str::trim);
-    let location =
-        url.strip_prefix("sqlite://").or(url.strip_prefix("sqlite:")).or((!url.contains("://")).then_some(url));
-    match location.filter(|location| !location.starts_with(":memory:")) {
-        Some(location) => {
-            let (name, parameters) = location.split_once('?').unwrap_or((location, ""));
+    // A bare name is a file, unless it is PostgreSQL's `host=... password=...`, which must not end up as a file's name.
+    let is_bare = !url.contains("://") && !url.split('?').next().is_some_and(|name| name.contains('='));
+    let location = url.strip_prefix("sqlite://").or(url.strip_prefix("sqlite:")).or(is_bare.then_some(url));
+    let location = location.map(|location| location.split_once('?').unwrap_or((location, "")));
+    match location.filter(|(name, _)| !name.is_empty() && !name.starts_with(":memory:")) {
+        Some((name, parameters)) => {
             let file = files.folder().join(name);
             let escaped = file.to_string_lossy().replace('%', "%25").replace('?', "%3F");
             Database { url: format!("sqlite://{escaped}?{parameters}"), file: Some(file), is_required }

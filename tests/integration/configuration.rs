@@ -23,6 +23,10 @@ async fn each_mistake_names_its_place_and_cause() {
         ("lissen: 1".into(), ":4: lissen: unknown key; did you mean `listen`?"),
         ("plans: {}\nplans: {}".into(), ":5: plans: this key is given twice"),
         ("max_body: ${NOT_SET}".into(), "max_body: the environment variable `NOT_SET` is not set"),
+        ("admin: { token: '${TOKEN:hunter2}' }".into(), "or `${NAME:-fallback}`"),
+        ("max_body: 0.5".into(), "is not a size"),
+        ("database: host=db password=hunter2".into(), "expected sqlite://FILE or postgres://"),
+        ("database: 'sqlite://'".into(), "expected sqlite://FILE or postgres://"),
         ("keep_alive: 75".into(), "`75` needs a unit of time"),
         ("plans:\n\tfree: {}".into(), "indent with plain spaces"),
         ("admin:\n  token:\u{a0}hunter2\n  listen: 1".into(), "line 5 holds a no-break or other special space, U+00A0"),
@@ -110,6 +114,7 @@ async fn files_as_people_save_them_mean_the_same() {
     assert!(expected.contains("own: 100 calls each minute, in bursts of up to 20, per account"), "{expected}");
     for (from, to) in [
         ("GET /users/{id}", "get   /users/:id/"),
+        ("{id}", "<id>"),
         ("100/min", "100 per minute"),
         ("100/min, burst: 20", "'${RATE:-100/m}', burst: '${BURST}', algorithm: Token-Bucket"),
         ("{ rate: 10000/month }", "10,000/month"),
