@@ -62,8 +62,7 @@ pub struct Config {
     pub plans: IndexMap<String, Plan>,
     pub accounts: IndexMap<String, Account>,
     /// Exceptions by address.
-    #[schemars(with = "IndexMap<String, Exceptions>")]
-    pub networks: IndexMap<Network, Exceptions>,
+    pub networks: IndexMap<String, Exceptions>,
     /// Stored operations, by method and path: `GET /users/{id}`.
     pub routes: IndexMap<String, Route>,
     /// How URL text becomes each custom scalar. Default: as a string.

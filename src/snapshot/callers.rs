@@ -10,8 +10,8 @@ use ipnet::IpNet;
 use super::{Build, Endpoint, Limit, LimitSet};
 use crate::auth::jwt::Verifier;
 use crate::auth::{Account, KeyHash, Tokens};
-use crate::config::{At, Jwt, Overrides, Problems};
-use crate::db::hash_key;
+use crate::config::{At, Jwt, Network, Overrides, Problems};
+use crate::db::{TOKEN_PREFIX, hash_key};
 use crate::spelling::hint;
 use crate::upstream::{self, HeaderValue};
 
@@ -82,25 +82,36 @@ impl Build<'_> {
         let limits = names_are_whole.then(|| limits.by_name(endpoints));
         let mut callers =
             Callers { tokens: config.auth.jwt.as_ref().and_then(|jwt| self.tokens(jwt)), ..Callers::default() };
-        let exceptions =
-            config.networks.iter().map(|(network, one)| ("networks", network.0.to_string(), &one.overrides));
-        let own = config.accounts.iter().filter(|(_, one)| !one.overrides.is_empty());
-        for (section, name, overrides) in
-            exceptions.chain(own.map(|(name, one)| ("accounts", name.clone(), &one.overrides)))
-        {
-            let at = At::root().key(section).key(name).key("overrides");
-            limits.iter().for_each(|limits| check_overrides(overrides, limits, &at, &mut self.errors));
+        let networks = config.networks.iter().map(|(name, one)| ("networks", name, &one.overrides));
+        let accounts = config.accounts.iter().map(|(name, one)| ("accounts", name, &one.overrides));
+        if let Some(limits) = limits {
+            for (section, name, overrides) in networks.chain(accounts).filter(|(.., overrides)| !overrides.is_empty()) {
+                check_overrides(
+                    overrides,
+                    &limits,
+                    &At::root().key(section).key(name).key("overrides"),
+                    &mut self.errors,
+                );
+            }
         }
-        for (network, exceptions) in &config.networks {
-            callers.networks.insert(network.0, exceptions.overrides.clone());
-            callers.prefix_lengths.push(network.0.prefix_len());
-        }
-        callers.prefix_lengths.sort_by_key(|length| std::cmp::Reverse(*length));
-        callers.prefix_lengths.dedup();
+        self.add_networks(&mut callers);
         for (name, account) in &config.accounts {
             self.add_account(name, account, &mut callers);
         }
         callers
+    }
+
+    fn add_networks(&mut self, callers: &mut Callers) {
+        for (written, exceptions) in &self.config.networks {
+            let at = At::root().key("networks").key(written);
+            let Some(Network(network)) = self.errors.check(&at, written.trim().parse::<Network>()) else { continue };
+            if callers.networks.insert(network, exceptions.overrides.clone()).is_some() {
+                self.warnings.push(format!("{at} replaces an earlier entry, which is also {network}"));
+            }
+            callers.prefix_lengths.push(network.prefix_len());
+        }
+        callers.prefix_lengths.sort_by_key(|length| std::cmp::Reverse(*length));
+        callers.prefix_lengths.dedup();
     }
 
     fn add_account(&mut self, name: &str, config: &crate::config::Account, callers: &mut Callers) {
@@ -113,8 +124,12 @@ impl Build<'_> {
             }
         }
         let account = Account::new(name.to_owned(), config.plan.clone(), config.overrides.clone());
-        let Some(account) = account.filter(|_| !name.is_empty() && !name.starts_with("jwt:")).map(Arc::new) else {
-            return self.errors.error(&at, "a name cannot be empty, hold a control character or start with `jwt:`");
+        let Some(account) = account.filter(|_| !name.is_empty() && !name.starts_with(TOKEN_PREFIX)).map(Arc::new)
+        else {
+            return self.errors.error(
+                &at,
+                format!("a name cannot be empty, hold a control character or start with `{TOKEN_PREFIX}`"),
+            );
         };
         for key in &config.keys {
             let Some(hash) = self.errors.check(&at.key("keys"), key_hash(key)) else { continue };

@@ -68,6 +68,11 @@ async fn each_mistake_names_its_place_and_cause() {
         (route("") + "\nlimits: { a: { rate: 1/s, routes: GET /v } }", "unknown route `GET /v`"),
         ("plans: { a: { limits: { n: 1/min } }, b: { limits: { n: 1/day } } }".into(), "must agree on `algorithm`"),
         ("limits: { search: 1/s }\naccounts: { a: { overrides: { serch: 2/s } } }".into(), "did you mean `search`?"),
+        (
+            "networks:\n  10.0.0.1:\n    overrides: { a: 1/s }".into(),
+            ":6: networks.\"10.0.0.1\".overrides.a: unknown limit",
+        ),
+        ("networks: { office: {} }".into(), "`office` is not an address"),
         ("plans: { free: {} }\naccounts: { a: { keys: k } }".into(), "give the account a plan"),
         ("accounts: { a: { keys: hunter2 }, b: { keys: hunter2 } }".into(), "account `a` has the same key"),
         ("counters: { redis: 'http://:hunter2@host' }".into(), "counters.redis: is not a URL"),
@@ -267,6 +272,7 @@ async fn doubtful_settings_load_with_a_warning() {
         (key("'hunter2-hunter2, hunter2-hunter3'"), "write several keys as [one, two]"),
         (key("“hunter2-hunter2-hunter2”"), "querygate.yaml:4: a curly quote, U+201C, is taken as part of the text"),
         (key("hunter2-hunter2-hunter2\u{200b}"), "an invisible character, U+200B"),
+        ("networks: { 10.0.0.0/8: {}, 10.1.0.0/8: {} }".into(), "replaces an earlier entry, which is also 10.0.0.0/8"),
         ("plans: { Anonymous: {} }".into(), "does not limit callers with no credential"),
     ] {
         let warnings = warnings(&offline().yaml(&yaml)).await;
