@@ -85,6 +85,7 @@ impl Node {
         }
         tracing::info!("reloaded: {} routes", snapshot.config().routes.len());
         self.gateway.publish(snapshot);
+        self.schemas.keep_only(&self.gateway.snapshot().backends);
         Ok(())
     }
 

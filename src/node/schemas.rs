@@ -44,6 +44,11 @@ impl Schemas {
         self.fetch_each(upstreams(files).iter(), Duration::MAX).await
     }
 
+    /// Forgets upstreams that the files no longer name, or that have moved.
+    pub(super) fn keep_only(&self, backends: &[Arc<Backend>]) {
+        self.0.lock().retain(|key, _| backends.iter().any(|backend| backend.schema_key.as_ref() == Some(key)));
+    }
+
     pub(super) async fn fetch_briefly(&self, files: &Files, again: bool) -> bool {
         let is_wanted = |key: &SchemaKey| again || !self.0.lock().contains_key(key);
         self.fetch_each(upstreams(files).iter().filter(|backend| backend.schema_key.iter().any(is_wanted)), BRIEFLY)

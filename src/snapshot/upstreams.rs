@@ -129,9 +129,9 @@ impl Build<'_> {
             self.errors.error(&at.key("max_in_flight"), "must be at least 1");
         }
         self.check_positive(&at.key("timeout"), Some(config.timeout));
-        let previous =
+        let mut previous =
             self.surroundings.previous.iter().flat_map(|previous| &previous.backends).map(|backend| &backend.upstream);
-        let previous = { previous }.find(|previous| previous.name == name && previous.replicas == replicas);
+        let previous = previous.find(|previous| previous.name == name && previous.replicas == replicas);
         let trust = match config.ca_file.as_ref().and_then(|file| self.files.named(file)) {
             Some(pem) => Trust::Pem(pem.to_owned()),
             None if replicas.iter().any(|url| url.scheme() == "https") => Trust::System,

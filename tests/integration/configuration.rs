@@ -228,6 +228,22 @@ async fn reloading_under_load_fails_no_call() {
     assert!(upstream.received().iter().filter(|seen| seen.reuse == 0).count() <= 64, "connections outlast reloads");
 }
 
+#[tokio::test]
+async fn the_schema_of_an_upstream_that_is_gone_is_let_go() {
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let yaml =
+        |name: &str| format!("upstreams: {{ {name}: {{ url: 'http://{}/graphql' }} }}", listener.local_addr().unwrap());
+    let (before, after) = (yaml("old"), yaml("new"));
+    std::thread::spawn(|| {
+        actix_web::rt::System::new().block_on(async { querygate::demo::album::serve(listener)?.await })
+    });
+    let gateway = Setup::bare().yaml(&before).start().await;
+    let known = || Vec::from_iter(gateway.node.schemas.known().into_keys().map(|(name, _)| name));
+    eventually("the schema is read", async || known() == ["old"]).await;
+    gateway.reload(&after).await.unwrap();
+    eventually("only the new one is held", async || known() == ["new"]).await;
+}
+
 async fn succeed(setup: &Setup, line: &str) -> String {
     let output = run(setup, &Vec::from_iter(line.split(' '))).await;
     assert!(output.ok, "{line}: {}", output.stderr);
