@@ -5,6 +5,7 @@ use std::fmt;
 
 use indexmap::IndexMap;
 use serde::de::{Deserialize, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
+use serde_json::Value;
 
 use super::{At, Environment, Problems};
 
@@ -31,7 +32,7 @@ pub(super) fn parse(text: &str, environment: &Environment, problems: &mut Proble
 impl Node {
     /// What is no number in JSON, such as `0x1F` or `+49`, is a string.
     pub fn to_json(&self) -> String {
-        let quoted = |text: &str| serde_json::Value::from(text).to_string();
+        let quoted = |text: &str| Value::from(text).to_string();
         match self {
             Self::Null => "null".into(),
             Self::Bool(value) => value.to_string(),
@@ -69,6 +70,19 @@ impl Node {
                 }
             }
             _ => {}
+        }
+    }
+}
+
+impl From<Value> for Node {
+    fn from(json: Value) -> Self {
+        match json {
+            Value::Null => Self::Null,
+            Value::Bool(value) => Self::Bool(value),
+            Value::Number(number) => Self::Number(number.to_string()),
+            Value::String(text) => Self::Text(text),
+            Value::Array(items) => Self::List(items.into_iter().map(Self::from).collect()),
+            Value::Object(entries) => Self::Map(entries.into_iter().map(|(key, value)| (key, value.into())).collect()),
         }
     }
 }
@@ -111,12 +125,21 @@ fn expand(mut text: &str, environment: &Environment) -> Result<String, String> {
         }
         let value = match reference.split_once(":-") {
             Some((name, fallback)) => environment.get(name).filter(|value| !value.is_empty()).unwrap_or(fallback),
-            None => environment.get(reference).ok_or(format!("the environment variable `{reference}` is not set"))?,
+            None => environment.get(reference).ok_or_else(|| unset(reference))?,
         };
         expanded.push_str(value);
         text = rest;
     }
     Ok(expanded + text)
+}
+
+/// What is no name is not repeated: it may be a fallback in another syntax, or a piece of a password.
+fn unset(reference: &str) -> String {
+    if !reference.is_empty() && reference.chars().all(|character| character.is_alphanumeric() || character == '_') {
+        format!("the environment variable `{reference}` is not set")
+    } else {
+        "expected `${NAME}` of a variable that is set, or `${NAME:-fallback}`; write `$${` for a literal `${`".into()
+    }
 }
 
 impl<'de> Deserialize<'de> for Node {

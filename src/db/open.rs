@@ -22,13 +22,7 @@ const SQLITE_BUSY: &str = "5";
 impl Db {
     /// Opens `sqlite://FILE`, creating it if need be, or `postgres://...`, and brings its tables up to date.
     pub async fn open(url: &str) -> Result<Self> {
-        sqlx::any::install_default_drivers();
-        let (engine, url) = match url.split_once(':') {
-            Some(("sqlite", file)) => (Engine::Sqlite, sqlite_url(file)?),
-            Some(("postgres" | "postgresql", _)) => (Engine::Postgres, url.to_owned()),
-            _ => return Err(DbError::Invalid("the database URL must start with sqlite:// or postgres://".into())),
-        };
-        let options = url.parse::<AnyConnectOptions>()?.disable_statement_logging();
+        let (engine, options) = parse_url(url, "rwc")?;
 
         // Not from the pool, which would report a refused connection as a timeout.
         let mut connection = within(DEADLINE, options.connect()).await?;
@@ -50,6 +44,17 @@ impl Db {
         Ok(Self { pool, engine })
     }
 
+    /// As [`Db::count_by_plan`], but it neither creates nor migrates the database.
+    pub async fn inspect_plans(url: &str) -> Result<Vec<(String, u64)>> {
+        // Not `ro`: such a connection cannot remove the log files that it makes, and they would be this user's.
+        let (engine, options) = parse_url(url, "rw")?;
+        let db =
+            Self { pool: AnyPoolOptions::new().acquire_timeout(ACQUIRE_DEADLINE).connect_lazy_with(options), engine };
+        let counts = db.count_by_plan().await;
+        db.close().await;
+        counts
+    }
+
     /// Closes the connections of every clone, which lets SQLite fold its log back into the file.
     pub async fn close(&self) {
         // Whatever was committed is safe, so a server that does not answer is no reason to fail.
@@ -57,7 +62,17 @@ impl Db {
     }
 }
 
-fn sqlite_url(location: &str) -> Result<String> {
+fn parse_url(url: &str, sqlite_mode: &str) -> Result<(Engine, AnyConnectOptions)> {
+    sqlx::any::install_default_drivers();
+    let (engine, url) = match url.split_once(':') {
+        Some(("sqlite", file)) => (Engine::Sqlite, sqlite_url(file, sqlite_mode)?),
+        Some(("postgres" | "postgresql", _)) => (Engine::Postgres, url.to_owned()),
+        _ => return Err(DbError::Invalid("the database URL must start with sqlite:// or postgres://".into())),
+    };
+    Ok((engine, url.parse::<AnyConnectOptions>()?.disable_statement_logging()))
+}
+
+fn sqlite_url(location: &str, mode: &str) -> Result<String> {
     // After `//`, a relative path would have to be a valid host name.
     let location = location.strip_prefix("//").unwrap_or(location);
     let (file, parameters) = location.split_once('?').unwrap_or((location, ""));
@@ -65,7 +80,7 @@ fn sqlite_url(location: &str) -> Result<String> {
     if file.is_empty() || file == ":memory:" || parameters.contains("mode=memory") {
         return Err(DbError::Invalid("an SQLite database must be a file, as in sqlite://querygate.db".into()));
     }
-    Ok(format!("sqlite:{}?mode=rwc&{parameters}", file.replace('#', "%23")))
+    Ok(format!("sqlite:{}?mode={mode}&{parameters}", file.replace('#', "%23")))
 }
 
 /// On PostgreSQL the migrator takes a lock. On SQLite it takes none, so it runs inside a write transaction.

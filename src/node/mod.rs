@@ -64,12 +64,7 @@ impl Node {
         let reloads = Mutex::new(Reloads { last_at: clock.now(), ..Reloads::default() });
         let gateway = Gateway::new(snapshot, surroundings.stats, clock, access_log);
         let storage = Storage::start(&gateway).await?;
-        let node = Arc::new(Self { gateway, storage, schemas, reloads, config, environment, seen: seen.into() });
-        let plans = &node.gateway.snapshot().limits.plans;
-        if node.gateway.directory.accounts_by_plan().keys().any(|plan| !plans.contains_key(plan)) {
-            node.rebuild().await;
-        }
-        Ok(node)
+        Ok(Arc::new(Self { gateway, storage, schemas, reloads, config, environment, seen: seen.into() }))
     }
 }
 

@@ -18,8 +18,9 @@ mod router;
 mod statuses;
 mod stores;
 mod upstreams;
+mod warnings;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -37,7 +38,7 @@ pub use self::params::{Param, Supply, request_prefix};
 pub use self::route::Route;
 pub use self::router::{Found, Router};
 pub use self::statuses::Statuses;
-pub use self::stores::{Database, database};
+pub use self::stores::Database;
 pub use self::upstreams::{Backend, SchemaKey, upstreams};
 use crate::config::{At, Config, Files, Problem, Problems, Report};
 use crate::graphql::Schema;
@@ -56,11 +57,13 @@ pub struct Snapshot {
     pub database: Database,
     /// For calls that match no endpoint.
     pub unrouted: Arc<RouteStats>,
-    /// Where the files disagree with an upstream's live schema or with the database. Those can change without the
-    /// files doing so, and then everything that is not affected keeps serving.
+    /// Where the files disagree with an upstream's live schema. That can change without the files doing so, and then
+    /// everything that is not affected keeps serving.
     pub drift: Report,
     /// What is worth knowing, but no fault.
     pub notes: Vec<String>,
+    /// What loads, but is unsafe or probably not what was meant.
+    pub warnings: Vec<String>,
     /// Made when first asked for.
     pub openapi: OnceCell<Bytes>,
 }
@@ -69,8 +72,6 @@ pub struct Snapshot {
 #[derive(Clone, Default)]
 pub struct Surroundings {
     pub schemas: HashMap<SchemaKey, Arc<Schema>>,
-    /// How many of the database's accounts are on each plan.
-    pub plans_in_use: BTreeMap<String, usize>,
     pub stats: Arc<Stats>,
     /// Its connection counts and fetched keys carry over.
     pub previous: Option<Arc<Snapshot>>,
@@ -84,12 +85,14 @@ struct Build<'a> {
     errors: Problems,
     drift: Problems,
     notes: Vec<String>,
+    warnings: Vec<String>,
 }
 
 impl Snapshot {
     pub fn build(files: Arc<Files>, surroundings: &Surroundings) -> Result<Self, Report> {
         let mut build = Build::new(&files, surroundings);
         build.check_settings();
+        build.warn_of_doubtful_settings();
         let backends = build.backends();
         let limits = build.limit_set();
         let mut endpoints = build.routes(&backends, &limits);
@@ -101,7 +104,7 @@ impl Snapshot {
         let (cors, redis) = (build.cors(), build.redis());
         let database = build.database(limits.all(&endpoints).any(|limit| limit.is_lasting()));
 
-        let Build { errors, drift, notes, .. } = build;
+        let Build { errors, drift, notes, warnings, .. } = build;
         let drift = files.report(&drift);
         if !errors.is_empty() {
             return Err(Report([files.report(&errors).0, drift.0].concat()));
@@ -120,6 +123,7 @@ impl Snapshot {
             unrouted,
             drift,
             notes,
+            warnings,
             openapi,
         })
     }
@@ -145,8 +149,8 @@ impl Snapshot {
 
 impl<'a> Build<'a> {
     fn new(files: &'a Files, surroundings: &'a Surroundings) -> Self {
-        let errors = files.problems.clone();
-        Self { files, config: &files.config, surroundings, errors, drift: Problems::default(), notes: Vec::new() }
+        let (errors, drift) = (files.problems.clone(), Problems::default());
+        Self { files, config: &files.config, surroundings, errors, drift, notes: Vec::new(), warnings: Vec::new() }
     }
 
     fn check_settings(&mut self) {
