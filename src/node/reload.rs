@@ -78,7 +78,7 @@ impl Node {
             return Err(Report(problems));
         }
         for key in needing_restart(current.config(), snapshot.config()) {
-            tracing::warn!("the change to `{key}` takes effect at the next start");
+            tracing::warn!("the change to `{key}` takes full effect at the next start");
         }
         for warning in snapshot.warnings.iter().filter(|warning| !current.warnings.contains(warning)) {
             tracing::warn!("{warning}");
@@ -136,6 +136,8 @@ fn needing_restart(old: &Config, new: &Config) -> impl Iterator<Item = &'static 
         ("workers", old.workers != new.workers),
         ("keep_alive", old.keep_alive != new.keep_alive),
         ("shutdown.grace", old.shutdown.grace != new.shutdown.grace),
+        ("read_timeout", old.read_timeout != new.read_timeout),
+        ("log.format", old.log.format != new.log.format),
         ("database", old.database != new.database),
         ("admin.listen", admin_address(old) != admin_address(new)),
     ];
