@@ -91,6 +91,20 @@ impl<'a> Reader<'a> {
     }
 }
 
+/// The text of one member of an object.
+pub fn member<'a>(object: &'a str, name: &str) -> Option<&'a str> {
+    let mut reader = Reader::new(object.as_bytes());
+    let mut more = reader.peek()? == b'{' && reader.open(b'}')?;
+    while more {
+        let (key, value) = (reader.key()?, reader.value()?);
+        if *key == *name.as_bytes() {
+            return str::from_utf8(value).ok();
+        }
+        more = reader.more(b'}')?;
+    }
+    None
+}
+
 /// Appends `text` as a JSON string.
 pub fn push_string(text: &str, out: &mut String) {
     out.push('"');

@@ -22,9 +22,15 @@ const ALBUM: &str = r#"
         report: Report @cost(weight: "2.5")
         reports(first: Int): [Report]
         root: Query
+        find(input: Find, also: [Find]): [Photo] @listSize(slicingArguments: ["input.first", "input.page.size", "input.ids"])
+        browse(page: Page = { size: 2 }): [Photo] @listSize(slicingArguments: ["page.size"])
+        words(first: Int, meta: Json): [String]
+        excerpt(limit: Int): String
     }
     type Mutation { login(input: Filter): User }
     input Filter { "Part of a name" name: String = "a" ids: [ID] nested: Filter old: Int @deprecated(reason: "No") }
+    input Find { text: String first: Int ids: [ID] page: Page }
+    input Page { after: ID size: Int = 20 }
     interface Node { id: ID! related(first: Int): [Node] }
     union Result = User | Photo
     type User implements Node {

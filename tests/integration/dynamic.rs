@@ -243,3 +243,41 @@ async fn a_null_size_takes_the_schemas_default_but_never_the_callers() {
         assert_eq!(reply.header("x-query-cost"), Some("700"), "{query}");
     }
 }
+
+const SEARCH_SDL: &str = r#"
+    type Query {
+        search(input: Search!): [Item] @listSize(slicingArguments: ["input.page.first"])
+        byIds(ids: [ID!]!): [Item] @listSize(slicingArguments: ["ids"])
+        items(first: Int = 700): [Item]
+        item(number: Int!): Item
+        tags(first: Int): [String]
+    }
+    input Search { page: Page }  input Page { first: Int }  type Item { id: ID  name: String  parts(first: Int): [Item] }"#;
+
+fn search_setup(upstream: &Upstream, operations: &str, yaml: &str) -> Setup {
+    let setup = Setup::with_upstream(&upstream.url(), "schema: schema.graphql");
+    setup.file("config/schema.graphql", SEARCH_SDL).operations(operations).yaml(yaml)
+}
+
+#[tokio::test]
+async fn sizes_are_read_inside_input_objects_and_on_lists_of_scalars() {
+    let upstream = Upstream::answering(r#"{"data":{"search":[]}}"#).await;
+    let query = "query Search($input: Search!) { search(input: $input) { id } }";
+    let yaml =
+        "dynamic: { public: true }\nroutes: { GET /search: { operation: Search, public: true, max_cost: 1000 } }";
+    let gateway = search_setup(&upstream, query, yaml).start().await;
+    for (first, verdict, cost) in [(7, "200", "7"), (5000, "400 COST_TOO_HIGH", "5000")] {
+        for call in [
+            ask(&gateway, "", &format!("{{ search(input: {{ page: {{ first: {first} }} }}) {{ id }} }}")),
+            post(&gateway, "", json!({ "query": query, "variables": { "input": { "page": { "first": first } } } })),
+            gateway.call(&format!("GET /search?input[page][first]={first}")),
+        ] {
+            let reply = call.await;
+            assert_eq!((reply.verdict().as_str(), reply.header("x-query-cost")), (verdict, Some(cost)));
+        }
+    }
+    let refusal = gateway.call("GET /search?input[page][first]=-1").await.text;
+    assert!(refusal.contains("`input.page.first` must not be negative"), "{refusal}");
+    assert_eq!(ask(&gateway, "", "{ tags(first: -1) }").await.verdict(), "400 BAD_USER_INPUT");
+    assert_eq!(upstream.calls(), 3);
+}

@@ -115,7 +115,7 @@ impl Formula {
 
     fn add_keys(&self, item: &Item, owner_weight: u64, shape: &mut Shape, seen: &mut HashSet<usize>) {
         match item {
-            Item::Leaf { key, weight } => {
+            Item::Leaf { key, weight, .. } => {
                 let least = shape.key(key, owner_weight).leaf_weight.get_or_insert(*weight);
                 *least = (*least).min(*weight);
             }
@@ -123,7 +123,7 @@ impl Formula {
                 Node::Sum(terms) => terms.iter().for_each(|term| self.add_keys(&term.item, owner_weight, shape, seen)),
                 Node::Objects(field) => {
                     let key = shape.key(&field.key, owner_weight);
-                    key.lists = key.lists.max(field.price.lists);
+                    key.lists = key.lists.max(field.lists());
                     key.branches.extend(field.branches.iter().map(|branch| (branch.weight, branch.selections)));
                 }
             },

@@ -7,9 +7,10 @@ use apollo_compiler::collections::{HashMap, IndexMap};
 use apollo_compiler::executable::{Field, Operation, Selection, SelectionSet};
 use apollo_compiler::{ExecutableDocument, Name};
 
-use super::formula::{Branch, Formula, Input, Item, Node, Objects, Slice, Term};
+use super::formula::{Branch, Formula, Input, Item, Node, Objects, Sizing, Slice, Term};
 use super::given::Given;
-use super::pricing::{FieldPrice, Pricing, SlicingArgument, TypePrice};
+use super::pricing::{FieldPrice, Pricing, TypePrice};
+use super::slicing::{Found, SlicingArgument};
 use crate::graphql::Typed;
 use crate::graphql::effort::Effort;
 use crate::graphql::typed::{address, inner_set};
@@ -37,13 +38,15 @@ impl Pricing {
             nodes: Vec::with_capacity(8),
             inputs: IndexMap::default(),
             known: HashMap::default(),
+            has_negative_literal: false,
             may_repeat: !document.fragments.is_empty(),
         };
         match self.type_named(operation.object_type()) {
             Some(ty) => compiler.sum(&operation.selection_set, Scope { ty, sized_fields: &[] }),
             None => compiler.add(Node::Sum(Vec::new())),
         };
-        Formula::new(compiler.nodes, compiler.inputs.into_values().collect(), self.default_list_size)
+        let inputs = compiler.inputs.into_values().collect();
+        Formula::new(compiler.nodes, inputs, self.default_list_size, compiler.has_negative_literal)
     }
 }
 
@@ -60,14 +63,18 @@ enum Key<'a> {
     Field { field: usize, price: usize, inherits: bool },
 }
 
+/// A slicing argument, and the step of its path at which a variable stands.
+type Sizes<'a> = (&'a Arc<SlicingArgument>, usize);
+
 struct Compiler<'a> {
     pricing: &'a Pricing,
     document: &'a ExecutableDocument,
     operation: &'a Operation,
     effort: &'a mut Effort,
     nodes: Vec<Node>,
-    inputs: IndexMap<Name, Input>,
+    inputs: IndexMap<(&'a Name, Option<Sizes<'a>>), Input>,
     known: HashMap<Key<'a>, usize>,
+    has_negative_literal: bool,
     /// Until there is a fragment or an abstract type, nothing is met twice or needs remembering.
     may_repeat: bool,
 }
@@ -110,7 +117,7 @@ impl<'a> Compiler<'a> {
             };
             match directive.specified_argument_by_name("if").map(|value| &**value) {
                 Some(Value::Boolean(flag)) if *flag == left_out_if => return None,
-                Some(Value::Variable(name)) => *input = Some(self.input(name)),
+                Some(Value::Variable(name)) => *input = Some(self.input(name, None)),
                 _ => {}
             }
         }
@@ -127,15 +134,17 @@ impl<'a> Compiler<'a> {
     }
 
     fn field(&mut self, field: &'a Field, parent: &Name, scope: Scope<'a>) -> Option<Item> {
-        let leaf = |weight| Some(Item::Leaf { key: field.response_key().clone(), weight });
+        let leaf = |weight, sizing| Some(Item::Leaf { key: field.response_key().clone(), weight, sizing });
         if field.name == "__typename" {
-            return leaf(self.pricing.leaf);
+            return leaf(self.pricing.leaf, None);
         }
         // A flawed schema's type may lack a field of its interface. `__schema` and `__type` are in neither.
         let price =
             scope.ty.fields.get(&field.name).or_else(|| self.pricing.type_named(parent)?.fields.get(&field.name))?;
         if field.selection_set.is_empty() {
-            return leaf(price.weight.unwrap_or(self.pricing.types[price.returns].weight));
+            let is_sized = price.lists > 0 && !price.slicing.is_empty() && !field.arguments.is_empty();
+            let sizing = is_sized.then(|| Box::new(self.sizing(field, parent, price)));
+            return leaf(price.weight.unwrap_or(self.pricing.types[price.returns].weight), sizing);
         }
         let inherits =
             scope.sized_fields.is_empty() || scope.sized_fields.iter().any(|name| field.name == name.as_str());
@@ -154,36 +163,35 @@ impl<'a> Compiler<'a> {
         });
         let objects = Objects {
             key: field.response_key().clone(),
-            parent: parent.clone(),
-            name: field.name.clone(),
-            price: price.clone(),
             inherits,
             branches: branches.collect(),
-            slices: price.slicing.iter().map(|argument| self.slice(field, argument)).collect(),
+            sizing: self.sizing(field, parent, price),
         };
         self.add(Node::Objects(objects))
     }
 
-    fn slice(&mut self, field: &Field, argument: &SlicingArgument) -> Slice {
-        match field.specified_argument_by_name(&argument.name).map(|value| &**value) {
-            Some(Value::Variable(name)) => Slice { input: Some(self.input(name)), otherwise: argument.default },
-            Some(literal) => Slice {
-                input: None,
-                otherwise: Given::of_literal(literal, argument.is_list).or_schema_default(argument.default),
-            },
-            None => Slice { input: None, otherwise: argument.default },
-        }
+    fn sizing(&mut self, field: &'a Field, parent: &Name, price: &'a Arc<FieldPrice>) -> Sizing {
+        let slices = price.slicing.iter().map(|argument| match argument.in_field(field) {
+            Found::Variable { name, step } => Slice::Input(self.input(name, Some((argument, step)))),
+            Found::Given(given) => {
+                self.has_negative_literal |= given == Given::Negative;
+                Slice::Fixed(given)
+            }
+        });
+        Sizing { parent: parent.clone(), name: field.name.clone(), price: price.clone(), slices: slices.collect() }
     }
 
-    fn input(&mut self, name: &Name) -> usize {
-        let entry = self.inputs.entry(name.clone());
+    fn input(&mut self, name: &'a Name, sizes: Option<Sizes<'a>>) -> usize {
+        let entry = self.inputs.entry((name, sizes));
         let index = entry.index();
         entry.or_insert_with(|| {
             let variable = self.operation.variables.iter().find(|variable| variable.name == *name);
-            let is_list = variable.is_some_and(|variable| variable.ty.is_list());
-            let default = variable.and_then(|variable| variable.default_value.as_ref());
-            let default = default.map_or(Given::Missing, |value| Given::of_literal(value, is_list));
-            Input { name: name.clone(), is_list, default }
+            let default = variable.and_then(|variable| variable.default_value.as_deref());
+            let default = match sizes {
+                Some((argument, step)) => argument.in_constant(default, step),
+                None => default.map_or(Given::Nothing, |value| Given::of_literal(value, false)),
+            };
+            Input { name: name.clone(), sizes: sizes.map(|(argument, step)| (argument.clone(), step)), default }
         });
         index
     }

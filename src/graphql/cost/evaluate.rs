@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use super::formula::{Branch, CostError, Formula, Item, Node, Objects, RawVariables, Slice, Term};
+use super::formula::{Branch, CostError, Formula, Item, Node, Objects, RawVariables, Sizing, Slice, Term};
 use super::given::Given;
 
 /// A formula with the values of its inputs.
@@ -13,10 +13,7 @@ pub struct Reading<'a> {
 
 impl<'a> Reading<'a> {
     pub fn new(formula: &'a Formula, variables: RawVariables) -> Self {
-        let inputs = formula.inputs.iter();
-        let inputs = inputs
-            .map(|input| variables(&input.name).map_or(input.default, |json| Given::of_json(json, input.is_list)));
-        Self { formula, inputs: inputs.collect() }
+        Self { formula, inputs: formula.inputs.iter().map(|input| input.read(variables)).collect() }
     }
 
     /// As if every size were given and nothing skipped.
@@ -31,29 +28,42 @@ impl<'a> Reading<'a> {
     }
 
     fn slice(&self, slice: Slice) -> Given {
-        slice.input.map_or(Given::Missing, |input| self.inputs[input]).or_schema_default(slice.otherwise)
+        match slice {
+            Slice::Fixed(given) => given,
+            Slice::Input(input) => self.inputs[input],
+        }
     }
 
     pub fn sliced_size(&self, field: &Objects) -> Option<u64> {
-        field.slices.iter().filter_map(|slice| self.slice(*slice).size()).max()
+        field.sizing.slices.iter().filter_map(|slice| self.slice(*slice).size()).max()
     }
 
     pub fn size(&self, field: &Objects) -> Option<u64> {
-        self.sliced_size(field).or(field.price.size)
+        self.sliced_size(field).or(field.sizing.price.size)
     }
 
     fn size_for_children(&self, field: &Objects) -> Option<u64> {
         if field.sizes_itself() { None } else { self.size(field) }
     }
 
-    /// The fields that are not skipped, parents first, each with whether it inherits a size
+    /// The fields of objects that are not skipped, parents first, each with whether it inherits a size
     /// wherever it is used.
     pub fn reached(&self) -> Vec<(&'a Objects, bool)> {
+        let fields = self.reached_nodes().into_iter().filter_map(|(node, sized)| match node {
+            Node::Objects(field) => Some((field, sized && field.inherits)),
+            Node::Sum(_) => None,
+        });
+        fields.collect()
+    }
+
+    /// Each with whether every parent passes a size down to it.
+    fn reached_nodes(&self) -> Vec<(&'a Node, bool)> {
         let mut is_sized: Vec<Option<bool>> = vec![None; self.formula.nodes.len()];
         is_sized[self.formula.root()] = Some(false);
-        let mut fields = Vec::new();
+        let mut nodes = Vec::new();
         for (index, node) in self.formula.nodes.iter().enumerate().rev() {
             let Some(sized) = is_sized[index] else { continue };
+            nodes.push((node, sized));
             let mut reach = |child: usize, sized| *is_sized[child].get_or_insert(true) &= sized;
             match node {
                 Node::Sum(terms) => {
@@ -64,29 +74,40 @@ impl<'a> Reading<'a> {
                     }
                 }
                 Node::Objects(field) => {
-                    fields.push((field, sized && field.inherits));
                     let sized = self.size_for_children(field).is_some();
                     field.branches.iter().for_each(|branch| reach(branch.selections, sized));
                 }
             }
         }
-        fields
-    }
-
-    fn negative_slice(&self, field: &Objects) -> Option<usize> {
-        field.slices.iter().position(|slice| self.slice(*slice) == Given::Negative)
+        nodes
     }
 
     /// A negative size is harmless in a field that is skipped.
     fn refuse_negative_sizes(&self) -> Result<(), CostError> {
-        let mut fields = self.reached().into_iter();
-        let Some((field, slice)) = fields.find_map(|(field, _)| Some((field, self.negative_slice(field)?))) else {
+        if !self.formula.has_negative_literal && !self.inputs.contains(&Given::Negative) {
+            return Ok(());
+        }
+        self.reached_nodes().into_iter().try_for_each(|(node, _)| match node {
+            Node::Objects(field) => self.refuse_if_negative(&field.sizing),
+            Node::Sum(terms) => self.included(terms).try_for_each(|item| match item {
+                Item::Leaf { sizing: Some(sizing), .. } => self.refuse_if_negative(sizing),
+                _ => Ok(()),
+            }),
+        })
+    }
+
+    fn refuse_if_negative(&self, sizing: &Sizing) -> Result<(), CostError> {
+        let mut slices = sizing.slices.iter().zip(&sizing.price.slicing);
+        let Some((slice, argument)) = slices.find(|(slice, _)| self.slice(**slice) == Given::Negative) else {
             return Ok(());
         };
         Err(CostError::NegativeSize {
-            field: field.coordinate(),
-            argument: field.price.slicing[slice].name.to_string(),
-            variable: field.slices[slice].input.map(|input| self.formula.inputs[input].name.to_string()),
+            field: sizing.coordinate(),
+            argument: argument.path_from(0).collect::<Vec<_>>().join("."),
+            variable: match slice {
+                Slice::Input(input) => Some(self.formula.inputs[*input].path()),
+                Slice::Fixed(_) => None,
+            },
         })
     }
 }
@@ -120,23 +141,17 @@ pub struct Evaluation<'a> {
 
 impl<'a> Evaluation<'a> {
     pub fn new(reading: Reading<'a>) -> Result<Self, CostError> {
+        reading.refuse_negative_sizes()?;
         let nodes = &reading.formula.nodes;
         let mut this = Self { reading, costs: SmallVec::with_capacity(nodes.len()) };
-        let mut has_negative = false;
         for node in nodes {
             let cost = match node {
                 Node::Sum(terms) => {
                     this.reading.included(terms).map(|item| this.linear(item)).fold(Linear::default(), Linear::plus)
                 }
-                Node::Objects(field) => {
-                    has_negative |= this.reading.negative_slice(field).is_some();
-                    this.objects(field)
-                }
+                Node::Objects(field) => this.objects(field),
             };
             this.costs.push(cost);
-        }
-        if has_negative {
-            this.reading.refuse_negative_sizes()?;
         }
         Ok(this)
     }
@@ -175,7 +190,7 @@ impl<'a> Evaluation<'a> {
 
     fn objects(&self, field: &'a Objects) -> Linear {
         let one = self.dearest(field).map_or(1, |(_, cost)| cost);
-        let (lists, default) = (field.price.lists, self.reading.formula.default_list_size);
+        let (lists, default) = (field.lists(), self.reading.formula.default_list_size);
         let times = |size: u64, lists| one.saturating_mul(size.saturating_pow(lists));
         match self.reading.size(field) {
             Some(size) if field.sizes_itself() => Linear::fixed(times(size, lists)),

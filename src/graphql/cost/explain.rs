@@ -53,7 +53,9 @@ impl Formula {
                     let items = evaluation.reading.included(terms).rev();
                     match items.max_by_key(|item| evaluation.cost(item, passed_down)) {
                         Some(Item::Node(child)) => next = Some(*child),
-                        Some(Item::Leaf { key, weight }) if path.is_empty() || *weight > 1 => path.push(key.as_str()),
+                        Some(Item::Leaf { key, weight, .. }) if path.is_empty() || *weight > 1 => {
+                            path.push(key.as_str())
+                        }
                         _ => {}
                     }
                 }
@@ -100,7 +102,7 @@ impl<'a> Explainer<'a> {
         let mut tree = CostTree { field: Some(field.key.to_string()), cost, ..CostTree::default() };
         if let Some((branch, one)) = self.evaluation.dearest(field) {
             // A cost that has saturated no longer shows the size.
-            tree.size = (field.price.lists > 0 && cost < u64::MAX).then(|| cost / one);
+            tree.size = (field.lists() > 0 && cost < u64::MAX).then(|| cost / one);
             tree.priced_as = (field.branches.len() > 1).then(|| branch.ty.to_string());
             self.add(&Item::Node(branch.selections), self.evaluation.passed_down(field), &mut tree);
         }

@@ -5,10 +5,8 @@ use serde::de::IgnoredAny;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Given {
-    /// Not given at all, so a default applies.
-    Missing,
-    /// Null or nothing like a size. A variable's default does not apply: the caller chose it, and upstream ignores it.
-    Unusable,
+    /// Left out, null, or nothing like a size.
+    Nothing,
     Flag(bool),
     Size(u64),
     Negative,
@@ -18,27 +16,27 @@ impl Given {
     /// Where the type is a list, as in `nodes(ids: [1, 2])`, the size is its length.
     pub fn of_literal(value: &Value, is_list: bool) -> Self {
         match value {
-            Value::Null => Self::Unusable,
+            Value::Null => Self::Nothing,
             Value::List(items) if is_list => Self::Size(items.len() as u64),
             _ if is_list => Self::Size(1),
             Value::Boolean(flag) => Self::Flag(*flag),
             Value::Int(int) => Self::of_number(int.as_str()),
             Value::Float(float) => Self::of_number(float.as_str()),
             Value::String(text) => Self::of_number(text),
-            _ => Self::Unusable,
+            _ => Self::Nothing,
         }
     }
 
     pub fn of_json(json: &str, is_list: bool) -> Self {
         match json.trim_ascii() {
-            "null" => Self::Unusable,
+            "null" => Self::Nothing,
             json if is_list => {
                 Self::Size(serde_json::from_str::<Vec<IgnoredAny>>(json).map_or(1, |items| items.len() as u64))
             }
             "true" => Self::Flag(true),
             "false" => Self::Flag(false),
             json if json.starts_with('"') => {
-                serde_json::from_str::<String>(json).map_or(Self::Unusable, |text| Self::of_number(&text))
+                serde_json::from_str::<String>(json).map_or(Self::Nothing, |text| Self::of_number(&text))
             }
             json => Self::of_number(json),
         }
@@ -53,16 +51,12 @@ impl Given {
             Ok(number) if number < 0.0 => Self::Negative,
             // The cast saturates.
             Ok(number) if !number.is_nan() => Self::Size(number.ceil() as u64),
-            _ => Self::Unusable,
+            _ => Self::Nothing,
         }
     }
 
     pub fn or(self, default: Self) -> Self {
-        if self == Self::Missing { default } else { self }
-    }
-
-    pub fn or_schema_default(self, default: Self) -> Self {
-        if self == Self::Unusable { default } else { self.or(default) }
+        if self == Self::Nothing { default } else { self }
     }
 
     pub fn size(self) -> Option<u64> {

@@ -10,6 +10,7 @@ mod pricing;
 #[cfg(test)]
 mod properties;
 mod rule;
+mod slicing;
 #[cfg(test)]
 mod tests;
 

@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use apollo_compiler::Name;
 use apollo_compiler::ast::{Directive, FieldDefinition, Type, Value};
-use apollo_compiler::collections::{HashMap, HashSet};
+use apollo_compiler::collections::{HashMap, HashSet, IndexSet};
 use apollo_compiler::schema::ExtendedType;
 
 use super::given::Given;
+use super::slicing::{SlicingArgument, paths_like};
 use super::{CostRule, FieldRule};
 use crate::graphql::Schema;
 use crate::graphql::schema::{Fields, fields_of};
@@ -43,16 +44,9 @@ pub(super) struct FieldPrice {
     pub lists: u32,
     pub weight: Option<u64>,
     pub size: Option<u64>,
-    pub slicing: Vec<SlicingArgument>,
+    pub slicing: Vec<Arc<SlicingArgument>>,
     /// If there are any, the size is for these children only, and not for the field itself.
     pub sized_fields: Vec<String>,
-}
-
-#[derive(Debug, PartialEq, Eq, Hash)]
-pub(super) struct SlicingArgument {
-    pub name: Name,
-    pub is_list: bool,
-    pub default: Given,
 }
 
 impl Pricing {
@@ -121,18 +115,9 @@ fn price_field(schema: &Schema, rule: &CostRule, owner: &ExtendedType, field: &F
         lists: lists(&field.ty),
         weight: entries.iter().find_map(|entry| entry.weight).or_else(|| number(directive("cost")?, "weight")),
         size: entries.iter().find_map(|entry| entry.size).or_else(|| number(list_size?, "assumedSize")),
-        slicing: slicing.filter_map(|name| slicing_argument(field, name)).collect(),
+        slicing: slicing.filter_map(|path| SlicingArgument::new(schema, field, path)).map(Arc::new).collect(),
         sized_fields: list_size.and_then(|directive| names(directive, "sizedFields")).unwrap_or_default(),
     })
-}
-
-fn slicing_argument(field: &FieldDefinition, name: &str) -> Option<SlicingArgument> {
-    let argument = field.argument_by_name(name)?;
-    let is_list = argument.ty.is_list();
-    let default = argument.default_value.as_ref().map(|value| Given::of_literal(value, is_list));
-    // A default of -1 means "all", and is no fault of the caller's.
-    let default = default.filter(|given| *given != Given::Negative).unwrap_or(Given::Missing);
-    Some(SlicingArgument { name: argument.name.clone(), is_list, default })
 }
 
 fn lists(ty: &Type) -> u32 {
@@ -163,9 +148,8 @@ fn check_entry(schema: &Schema, key: &str, entry: &FieldRule) -> Result<(), Stri
         schema.check_coordinate(&coordinate)?;
         schema.inner().type_field(&coordinate.type_name, &coordinate.field).into_iter().collect()
     };
-    let arguments = || fields.iter().flat_map(|field| &field.arguments).map(|argument| argument.name.as_str());
-    match entry.slicing_arguments.iter().flatten().find(|name| !arguments().any(|known| known == *name)) {
-        Some(name) => Err(format!("`{key}` has no argument `{name}`{}", hint(name, arguments()))),
-        None => Ok(()),
-    }
+    let fits = |path: &str| fields.iter().any(|field| SlicingArgument::new(schema, field, path).is_some());
+    let Some(path) = entry.slicing_arguments.iter().flatten().find(|path| !fits(path)) else { return Ok(()) };
+    let known: IndexSet<_> = fields.iter().flat_map(|field| paths_like(schema, field, path)).collect();
+    Err(format!("`{key}` has no argument `{path}`{}", hint(path, known)))
 }

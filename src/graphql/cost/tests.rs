@@ -89,8 +89,77 @@ fn reads_sizes_from_variables() {
 }
 
 #[test]
-fn refuses_a_negative_literal() {
-    assert!(formula("{}", "{ photos(first: -5) { id } }").estimate(&|_| None).is_err());
+fn reads_sizes_inside_input_objects_alike_from_literals_variables_and_defaults() {
+    for (field, ty, literal, json, cost) in [
+        ("find(input", "Find", "{first: 500}", r#"{"text":"\"first\":1","f\u0069rst": 500}"#, 500),
+        ("find(input", "Find", "{first: 3, page: {size: 40}}", r#" { "first":3, "page": {"size":40} }"#, 40),
+        ("find(input", "Find", "{ids: [7, 8]}", r#"{"ids":[7,8]}"#, 2),
+        ("find(input", "Find", "{ids: 7}", r#"{"ids":7}"#, 1),
+        ("find(input", "Find", "{page: {}}", r#"{"page":{}}"#, 20),
+        ("find(input", "Find", "{page: {size: null}}", r#"{"page":{"size":null}}"#, 20),
+        ("find(input", "Find", "{page: null}", r#"{"page":null}"#, 100),
+        ("find(input", "Find", "{}", "{}", 100),
+        ("browse(page", "Page", "{after: 1}", r#"{"after":1}"#, 20),
+        ("browse(page", "Page", "null", "null", 2),
+    ] {
+        assert_eq!(price(&format!("{{ {field}: {literal}) {{ id }} }}")), cost, "{literal}");
+        let with_default = |default| format!("query ($v: {ty} = {default}) {{ {field}: $v) {{ id }} }}");
+        assert_eq!(price(&with_default(literal)), cost, "default {literal}");
+        let overridden = with_default(if ty == "Find" { "{first: 1}" } else { "{size: 1}" });
+        assert_eq!(formula("{}", &overridden).estimate(&|_| Some(json)), Ok(cost), "{json}");
+    }
+    assert_eq!(price("{ browse { id } }"), 2);
+}
+
+#[test]
+fn reads_a_variable_at_any_step_of_a_path() {
+    let text = "query ($n: Int, $p: Page) { a: find(input: {page: {size: $n}}) { id } b: find(input: {page: $p}) { id }
+        recent(limit: $n) { id } }";
+    let formula = formula("{}", text);
+    let with = |n, p| formula.estimate(&|name| if name == "n" { n } else { p });
+    assert_eq!(with(Some("3"), Some(r#"{"size":50}"#)), Ok(3 + 50 + 3));
+    assert_eq!(with(None, None), Ok(20 + 100 + 7));
+    assert_eq!(formula.unsliced(&|_| None), "Query.find".parse().ok());
+    let (argument, variable) = ("input.page.size".into(), Some("p.size".into()));
+    let negative = CostError::NegativeSize { field: "Query.find".parse().unwrap(), argument, variable };
+    assert_eq!(with(None, Some(r#"{"size":-1}"#)), Err(negative));
+}
+
+#[test]
+fn the_rule_takes_paths_too() {
+    let text = "{ user(filter: {nested: {ids: [1, 2, 3]}}) { photos { id } } }";
+    for rule in
+        ["slicing_arguments: [filter.nested.ids]", "fields: { Query.user: { slicing_arguments: [filter.nested.ids] } }"]
+    {
+        assert_eq!(formula(rule, text).estimate(&|_| None), Ok(3), "{rule}");
+    }
+    for (path, ending) in [
+        ("input.page.sise", "did you mean `input.page.size`?"),
+        ("input.pgae.size", "expected `input.text`, `input.first`, `input.ids`, `input.page`"),
+        ("also.first", "has no argument `also.first`; did you mean `also`?"),
+    ] {
+        let rule = format!("fields: {{ Query.find: {{ slicing_arguments: [{path}] }} }}");
+        let (_, problems) = Pricing::new(Arc::new(album()), &serde_yaml::from_str(&rule).unwrap());
+        assert!(problems[0].1.ends_with(ending), "{problems:?}");
+    }
+}
+
+#[test]
+fn refuses_a_negative_size_on_any_list_that_is_not_skipped() {
+    let estimate = |text| formula("{}", text).estimate(&|_| Some("-5")).map_err(|error| error.to_string());
+    for (text, argument, field) in [
+        ("{ photos(first: -5) { id } }", "first", "photos"),
+        ("{ find(input: {first: -5}) { id } }", "input.first", "find"),
+        ("{ words(first: -5) }", "first", "words"),
+        ("query ($n: Int) { root { ...F } } fragment F on Query { words(first: $n) }", "first", "words"),
+    ] {
+        assert_eq!(estimate(text), Err(format!("`{argument}` of `Query.{field}` must not be negative")));
+    }
+    for text in ["{ words(first: 500) }", "{ words(first: -5) @skip(if: true) }", "{ excerpt(limit: -5) }"] {
+        assert_eq!(estimate(text), Ok(1), "{text}");
+    }
+    let skippable = formula("{}", "query ($off: Boolean!) { words(first: -5) @skip(if: $off) }");
+    assert_eq!(["true", "false"].map(|off| skippable.estimate(&|_| Some(off)).ok()), [Some(1), None]);
 }
 
 #[test]
