@@ -37,9 +37,8 @@ impl Build<'_> {
         }
         let Some((route, cost)) = endpoint.route().zip(endpoint.default_cost()) else { return };
         // A size that the caller must give has no default to judge by.
-        let must_be_sized =
-            route.params.iter().any(|param| param.is_required() && param.ty.inner_named_type() == "Int");
-        if must_be_sized && route.formula.as_ref().is_some_and(|formula| formula.unsliced(&|_| None).is_some()) {
+        let is_size = |name| route.formula.as_ref().is_some_and(|formula| formula.is_sized_by(name));
+        if route.params.iter().any(|param| param.is_required() && is_size(&param.name)) {
             return;
         }
         if let Some(max) = route.max_cost.filter(|max| cost > *max) {

@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use crate::support::process::run;
 use crate::support::redis::Redis;
 use crate::support::{Act, Call, Gateway, Setup, Upstream};
 
@@ -280,4 +281,21 @@ async fn sizes_are_read_inside_input_objects_and_on_lists_of_scalars() {
     assert!(refusal.contains("`input.page.first` must not be negative"), "{refusal}");
     assert_eq!(ask(&gateway, "", "{ tags(first: -1) }").await.verdict(), "400 BAD_USER_INPUT");
     assert_eq!(upstream.calls(), 3);
+}
+
+#[tokio::test]
+async fn a_route_is_judged_at_its_defaults_unless_the_caller_must_give_a_size() {
+    let upstream = Upstream::answering("{}").await;
+    for (operation, is_too_dear) in [
+        ("query Q($ids: [ID!]!) { byIds(ids: $ids) { id } }", false),
+        ("query Q($n: Int!) { items(first: $n) { id } }", false),
+        ("query Q($input: Search!) { search(input: $input) { id } }", false),
+        ("query Q($n: Int) { items(first: $n) { id } }", true),
+        ("query Q($number: Int!) { item(number: $number) { parts { id } } }", true),
+    ] {
+        let setup = search_setup(&upstream, operation, "routes: { GET /q: { operation: Q, max_cost: 50 } }");
+        let checked = run(&setup, &["check"]).await;
+        let outcome = (checked.ok, checked.stderr.contains("more than its `max_cost` of 50"));
+        assert_eq!(outcome, (!is_too_dear, is_too_dear), "{operation}\n{}", checked.stderr);
+    }
 }
