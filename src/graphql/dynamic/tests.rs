@@ -35,6 +35,15 @@ fn places_errors_in_the_callers_text_and_suggests_nothing() {
 }
 
 #[test]
+fn counts_lines_with_any_line_end() {
+    let pricing = pricing("{}");
+    for end in ["\n", "\r\n", "\r"] {
+        let text = "{ # note\n\n  user(id: \"\"\"a\nb\"\"\") {\n    emial } }".replace('\n', end);
+        assert_eq!(compile(&pricing, &text).unwrap_err().errors[0].1, Some((5, 5)), "{end:?}");
+    }
+}
+
+#[test]
 fn sees_watched_fields_however_they_are_selected() {
     let pricing = pricing("{}");
     let coordinates = ["User.email", "User.id", "Node.related"].map(|text| text.parse().unwrap());

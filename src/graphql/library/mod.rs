@@ -97,7 +97,7 @@ impl<'a> Loader<'a> {
             let message = format!("syntax error: {}", error.message);
             self.faults.insert(Diagnostic::new(file, error.position.0, message));
         }
-        let lines: Vec<&str> = text.lines().collect();
+        let lines: Vec<&str> = syntax::lines(text).collect();
         for definition in &document.definitions {
             let added = Part::read(&document, definition, file).and_then(|part| {
                 let description = definition.description.clone().or_else(|| comment_above(&lines, part.line));

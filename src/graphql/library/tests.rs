@@ -91,6 +91,18 @@ fn reports_every_fault_with_its_line() {
 }
 
 #[test]
+fn counts_lines_with_any_line_end() {
+    let text = "\n# One\n# Two\nquery A { a(b: \"\"\"\n  x\n\"\"\") }\nquery B {\n\n ...Gone }\nquery C {\n c(d: {e: $f}) }\nquery D {\n}";
+    for end in ["\n", "\r\n", "\r"] {
+        let (library, faults) = load(&[("q", &text.replace('\n', end))]);
+        let lines: Vec<_> = faults.iter().map(|fault| fault.split(':').nth(1).unwrap()).collect();
+        assert_eq!(lines, ["9", "11", "13"], "{end:?}");
+        let a = library.get("A").unwrap();
+        assert_eq!((a.line, a.description.as_deref()), (4, Some("One\nTwo")), "{end:?}");
+    }
+}
+
+#[test]
 fn bounds_nesting_before_parsing() {
     only(&format!("{}{}", "{a".repeat(64), "}".repeat(64)));
     only(&format!("{{a(b:{}{})}}", "[".repeat(62), "]".repeat(62)));

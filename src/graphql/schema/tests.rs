@@ -39,7 +39,9 @@ fn refuses_only_what_cannot_be_used() {
         interface I { a: Int } type __T implements I & Gone { b: Int } extend type Query @key(fields: "t") { t: __T t: Int }"#;
     assert_eq!(parse(flawed), Ok(()));
     assert_eq!(parse("type A { a: Int }").unwrap_err(), "s: the schema has no query type");
-    assert!(parse("type Query {\n a: }").unwrap_err().starts_with("s:2: syntax error"));
+    for text in ["type Query {\n a: }", "type Query {\r\n a: }", "type Query {\r a: }"] {
+        assert!(parse(text).unwrap_err().starts_with("s:2: syntax error"), "{text:?}");
+    }
     assert_eq!(parse(r#"{"errors":[{"message":"off"}]}"#).unwrap_err(), "s: introspection was refused: off");
 }
 

@@ -13,7 +13,7 @@ mod values;
 
 pub use document::{Definition, Document};
 pub use link::{LinkError, LinkFault, Links, Spread, link};
-pub use tokens::{Role, Token, minify, position_at};
+pub use tokens::{Role, Token, lines, minify, position_at};
 pub use values::{parse_constant, to_json};
 
 /// How deep brackets of all kinds may nest. Checked before any parser recurses.

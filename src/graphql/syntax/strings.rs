@@ -1,5 +1,7 @@
 //! The text that a string token stands for. The lexer has already checked its escapes.
 
+use super::lines;
+
 pub fn decode(token: &str) -> String {
     match token.strip_prefix(r#"""""#).and_then(|rest| rest.strip_suffix(r#"""""#)) {
         Some(block) => dedent(&block.replace(r#"\""""#, r#"""""#)),
@@ -9,11 +11,9 @@ pub fn decode(token: &str) -> String {
 
 /// <https://spec.graphql.org/September2025/#BlockStringValue()>
 fn dedent(block: &str) -> String {
-    let block = block.replace("\r\n", "\n");
-    let lines = || block.split(['\n', '\r']);
     let indent_of = |line: &str| line.bytes().position(|byte| !matches!(byte, b' ' | b'\t'));
-    let indent = lines().skip(1).filter_map(indent_of).min().unwrap_or(0);
-    let mut kept: Vec<&str> = lines()
+    let indent = lines(block).skip(1).filter_map(indent_of).min().unwrap_or(0);
+    let mut kept: Vec<&str> = lines(block)
         .enumerate()
         .map(|(index, line)| if index == 0 { line } else { line.get(indent..).unwrap_or("") })
         .skip_while(|line| indent_of(line).is_none())

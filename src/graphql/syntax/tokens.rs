@@ -42,9 +42,9 @@ pub fn tokenize(text: &str, max_tokens: usize) -> Result<Vec<Token<'_>>, SyntaxE
         let token = token.map_err(|error| fail(Fault::Malformed, clipped(error.message(), 100)))?;
         let (kind, text) = (token.kind(), token.data());
         if matches!(kind, TokenKind::Whitespace | TokenKind::StringValue) {
-            for (index, _) in text.bytes().enumerate().filter(|(_, byte)| *byte == b'\n') {
+            for end in line_ends(text) {
                 line += 1;
-                line_start = offset + index + 1;
+                line_start = offset + end;
             }
         }
         offset += text.len();
@@ -71,6 +71,23 @@ pub fn tokenize(text: &str, max_tokens: usize) -> Result<Vec<Token<'_>>, SyntaxE
         tokens.push(Token { kind, text, position, role: Role::Plain });
     }
     Ok(tokens)
+}
+
+/// The offset just past each LF, CRLF or lone CR: <https://spec.graphql.org/September2025/#LineTerminator>
+fn line_ends(text: &str) -> impl Iterator<Item = usize> {
+    let bytes = text.as_bytes();
+    (1..bytes.len() + 1).filter(|&end| match bytes[end - 1] {
+        b'\n' => true,
+        b'\r' => bytes.get(end) != Some(&b'\n'),
+        _ => false,
+    })
+}
+
+/// The lines of a text as positions count them, without their ends.
+pub fn lines(text: &str) -> impl Iterator<Item = &str> {
+    let mut start = 0;
+    let ends = line_ends(text).chain([text.len()]);
+    ends.map(move |end| text[std::mem::replace(&mut start, end)..end].trim_end_matches(['\r', '\n']))
 }
 
 /// Appends the tokens with the least space between them, leaving out descriptions, which few
