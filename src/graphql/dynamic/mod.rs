@@ -1,5 +1,6 @@
 //! Queries that callers write. Every step is bounded before it is taken.
 
+mod literals;
 mod measure;
 mod refusal;
 mod select;
@@ -71,6 +72,7 @@ impl Query {
         let chosen = select::operation_and_fragments(&source.definitions, operation_name)?;
         let (text, document) = validate(&source, &chosen, pricing.schema(), &mut effort)?;
         let operation = document.operations.iter().next().expect("a valid document has an operation");
+        literals::check(&source, &chosen, operation)?;
         let measure = measure::of(&document, operation, watched)?;
         let formula = pricing.formula(&document, operation, &mut effort);
         if effort.ran_out() {

@@ -44,6 +44,35 @@ fn counts_lines_with_any_line_end() {
 }
 
 #[test]
+fn validates_the_inside_of_literals() {
+    let pricing = pricing("{}");
+    let undefined = "variable `$x` is not defined";
+    for (text, message, column) in [
+        ("{ words(meta: {a: $x}) }", undefined, 20),
+        ("{ words(meta: [{a: [1, {b: $x}]}]) }", undefined, 29),
+        ("{ words(meta: [$x]) }", undefined, 16),
+        ("query ($y: ID) { ...F } fragment F on Query { words(meta: {a: $y, b: $x}) }", undefined, 71),
+        ("{ find(input: {first: 1, text: \"\", first: 900}) { id } }", "input field `first` is given twice", 36),
+        (
+            "query ($f: Find = {page: {size: 1, size: 2}}) { find(input: $f) { id } }",
+            "input field `size` is given twice",
+            36,
+        ),
+    ] {
+        let errors = vec![(message.to_owned(), Some((1, column)))];
+        assert_eq!(
+            compile(&pricing, text).unwrap_err(),
+            Refusal { code: "GRAPHQL_VALIDATION_FAILED", errors },
+            "{text}"
+        );
+    }
+    let text =
+        "query A($x: ID) { words(meta: {a: {a: $x}, b: [{a: 1}, {a: 2}]}) } query B { words(meta: {a: $y, a: 1}) }";
+    let query = Query::compile(text, Some("A"), &pricing, &Bounds::default(), &Watched::default()).unwrap();
+    assert_eq!(query.text, "query A($x:ID){words(meta:{a:{a:$x}b:[{a:1}{a:2}]})}");
+}
+
+#[test]
 fn sees_watched_fields_however_they_are_selected() {
     let pricing = pricing("{}");
     let coordinates = ["User.email", "User.id", "Node.related"].map(|text| text.parse().unwrap());

@@ -3,7 +3,6 @@
 use std::path::{Path, PathBuf};
 
 use apollo_compiler::ast;
-use apollo_parser::TokenKind;
 
 use super::Diagnostic;
 use super::outline::Outline;
@@ -30,11 +29,8 @@ impl Part {
         let outline = Outline::read(tokens(), line).map_err(|message| Diagnostic::new(file, line, message))?;
         let (mut text, mut origins) = (String::new(), Vec::new());
         minify(tokens(), &mut text, |offset, position| origins.push((offset, position)));
-        let variable_mentions = tokens()
-            .zip(tokens().skip(1))
-            .filter(|(sigil, _)| sigil.kind == TokenKind::Dollar)
-            .map(|(_, name)| (name.text.to_owned(), name.position.0))
-            .collect();
+        let variable_mentions =
+            document.variable_mentions(definition).map(|name| (name.text.to_owned(), name.position.0)).collect();
         Ok(Self { file: file.to_owned(), line, text, ast: definition.ast.clone(), outline, variable_mentions, origins })
     }
 

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use apollo_compiler::ast;
+use apollo_compiler::{Name, ast};
 use apollo_parser::TokenKind;
 
 use super::parser::Parser;
@@ -18,6 +18,8 @@ pub struct Definition {
     pub description: Option<String>,
     pub position: Position,
     pub links: Links,
+    /// A key that an object literal gives twice.
+    pub repeated_key: Option<(Name, Position)>,
     pub(super) span: Range<usize>,
 }
 
@@ -64,6 +66,12 @@ impl<'a> Document<'a> {
 
     pub fn tokens(&self, definition: &Definition) -> impl Iterator<Item = Token<'a>> {
         self.tokens[definition.span.clone()].iter().copied()
+    }
+
+    /// The name in each `$name` of a definition, wherever it stands.
+    pub fn variable_mentions(&self, definition: &Definition) -> impl Iterator<Item = Token<'a>> {
+        let pairs = self.tokens[definition.span.clone()].windows(2);
+        pairs.filter(|pair| pair[0].kind == TokenKind::Dollar).map(|pair| pair[1])
     }
 }
 

@@ -5,7 +5,7 @@ use apollo_compiler::{Name, Node};
 use apollo_parser::TokenKind::{self, *};
 
 use super::values::Variables;
-use super::{Definition, Fault, Links, Role, SyntaxError, Token, strings};
+use super::{Definition, Fault, Links, Position, Role, SyntaxError, Token, strings};
 use crate::graphql::clipped;
 
 pub type Parsed<T> = Result<T, SyntaxError>;
@@ -14,16 +14,17 @@ pub struct Parser<'a> {
     pub tokens: Vec<Token<'a>>,
     /// Never passes the final `Eof`.
     pub next: usize,
+    pub repeated_key: Option<(Name, Position)>,
     links: Links,
 }
 
 impl<'a> Parser<'a> {
     pub fn new(tokens: Vec<Token<'a>>) -> Self {
-        Self { tokens, next: 0, links: Links::default() }
+        Self { tokens, next: 0, repeated_key: None, links: Links::default() }
     }
 
     pub fn definition(&mut self) -> Parsed<Definition> {
-        self.links = Links::default();
+        (self.links, self.repeated_key) = (Links::default(), None);
         let description = self.description();
         let (start, position) = (self.next, self.peek().position);
         let ast = if self.eat_word("fragment") {
@@ -32,7 +33,14 @@ impl<'a> Parser<'a> {
             ast::Definition::OperationDefinition(Node::new(self.operation()?))
         };
         let links = std::mem::take(&mut self.links);
-        Ok(Definition { ast, description, position, links, span: start..self.next })
+        Ok(Definition {
+            ast,
+            description,
+            position,
+            links,
+            repeated_key: self.repeated_key.take(),
+            span: start..self.next,
+        })
     }
 
     fn description(&mut self) -> Option<String> {

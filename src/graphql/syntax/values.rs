@@ -4,6 +4,7 @@ use apollo_compiler::ast::{FloatValue, IntValue, Value};
 use apollo_compiler::{Name, Node};
 use apollo_parser::TokenKind;
 use serde_json::Value as Json;
+use smallvec::SmallVec;
 
 use super::parser::{Parsed, Parser};
 use super::tokens::tokenize;
@@ -38,13 +39,26 @@ impl Parser<'_> {
                 Value::Variable(self.name()?)
             }
             TokenKind::LBracket => Value::List(self.until(TokenKind::RBracket, |parser| parser.value(variables))?),
-            TokenKind::LCurly => Value::Object(self.until(TokenKind::RCurly, |parser| parser.named_value(variables))?),
+            TokenKind::LCurly => self.object(variables)?,
             _ => return Err(self.expected("a value")),
         };
         Ok(Node::new(value))
     }
 
-    fn until<T>(&mut self, close: TokenKind, item: impl Fn(&mut Self) -> Parsed<T>) -> Parsed<Vec<T>> {
+    fn object(&mut self, variables: Variables) -> Parsed<Value> {
+        let mut keys = SmallVec::<[_; 8]>::new();
+        let fields = self.until(TokenKind::RCurly, |parser| {
+            keys.push((parser.peek().text, parser.peek().position));
+            parser.named_value(variables)
+        })?;
+        keys.sort_unstable();
+        if let Some(&[_, (key, position)]) = keys.windows(2).find(|pair| pair[0].0 == pair[1].0) {
+            self.repeated_key.get_or_insert((Name::new_unchecked(key), position));
+        }
+        Ok(Value::Object(fields))
+    }
+
+    fn until<T>(&mut self, close: TokenKind, mut item: impl FnMut(&mut Self) -> Parsed<T>) -> Parsed<Vec<T>> {
         self.next += 1;
         let mut items = Vec::new();
         while !self.eat(close) {
