@@ -3,11 +3,12 @@
 use std::collections::HashMap;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use serde_json::value::RawValue;
 
 use super::{ConfigFile, Result, output, print_json};
-use crate::graphql::{Library, Operation, Pricing, input};
+use crate::graphql::{Diagnostic, Library, Operation, Pricing, Schema, input};
 use crate::node::Schemas;
 use crate::snapshot::Snapshot;
 use crate::spelling::hint;
@@ -38,19 +39,7 @@ pub async fn run(config: &ConfigFile, arguments: Arguments) -> Result {
     let pricing = pricing(&snapshot, &schemas, arguments.upstream.as_deref())?;
     let operation = operation(&snapshot.files.library, &arguments)?;
     let formula = pricing.compile(&pricing.schema().validate(&operation).map_err(lines)?);
-    let variables: HashMap<String, &RawValue> = serde_json::from_str(&arguments.variables)
-        .map_err(|error| format!("--variables must be a JSON object: {error}"))?;
-    for variable in &operation.variables {
-        let checked =
-            variables.get(&variable.name).map(|json| input::check(json.get(), &variable.ty, Some(pricing.schema())));
-        checked
-            .transpose()
-            .map_err(|error| format!("--variables: `{}{}` {}", variable.name, error.path, error.message))?;
-    }
-    let names = || operation.variables.iter().map(|variable| &variable.name);
-    if let Some(unknown) = variables.keys().find(|given| !names().any(|name| name == *given)) {
-        return Err(format!("--variables: the operation has no `{unknown}`{}", hint(unknown, names())).into());
-    }
+    let variables = variables(&arguments.variables, &operation, pricing.schema())?;
     let tree = formula.explain(&|name| variables.get(name).map(|json| json.get()))?;
     let measure = |file: &PathBuf| -> Result<u64> {
         Ok(formula
@@ -87,33 +76,37 @@ fn pricing<'a>(snapshot: &'a Snapshot, schemas: &Schemas, name: Option<&str>) ->
         .ok_or(format!("pricing needs the schema of upstream `{}`, but {why}", backend.upstream.name))?)
 }
 
-/// A file that does not stand alone may be one of the stored ones, which share their fragments.
-fn operation(stored: &Library, arguments: &Arguments) -> Result<std::sync::Arc<Operation>> {
+fn variables<'a>(json: &'a str, operation: &Operation, schema: &Schema) -> Result<HashMap<String, &'a RawValue>> {
+    let given: HashMap<String, &RawValue> =
+        serde_json::from_str(json).map_err(|error| format!("--variables must be a JSON object: {error}"))?;
+    for variable in &operation.variables {
+        let Some(json) = given.get(&variable.name) else { continue };
+        input::check(json.get(), &variable.ty, Some(schema))
+            .map_err(|error| format!("--variables: `{}{}` {}", variable.name, error.path, error.message))?;
+    }
+    let names = || operation.variables.iter().map(|variable| &variable.name);
+    match given.keys().find(|given| !names().any(|name| name == *given)) {
+        Some(unknown) => Err(format!("--variables: the operation has no `{unknown}`{}", hint(unknown, names())).into()),
+        None => Ok(given),
+    }
+}
+
+fn operation(stored: &Library, arguments: &Arguments) -> Result<Arc<Operation>> {
     let file = &arguments.file;
-    if let Some(operation) = stored.get(&file.to_string_lossy()).filter(|_| !file.exists()) {
+    if let Some(operation) = stored.get(&file.to_string_lossy()).filter(|_| !file.is_file()) {
         return Ok(operation.clone());
     }
-    let (alone, diagnostics) = Library::load(&[(file.clone(), read(file)?)]);
-    let is_here = |operation: &&std::sync::Arc<Operation>| {
-        operation.file.canonicalize().is_ok_and(|own| file.canonicalize().is_ok_and(|file| own == file))
+    let (library, diagnostics) = stored.load_beside(&[(file.clone(), read(file)?)]);
+    if !diagnostics.is_empty() {
+        return Err(lines(diagnostics).into());
+    }
+    let names: Vec<_> = library.names().collect();
+    let name = match (arguments.operation.as_deref(), &names[..]) {
+        (_, []) => return Err(format!("{} holds no operation", file.display()).into()),
+        (Some(name), _) | (None, &[name]) => name,
+        (None, _) => return Err(format!("choose one of {} with --operation", names.join(", ")).into()),
     };
-    let mut operations: Vec<_> = stored.names().filter_map(|name| stored.get(name)).filter(is_here).collect();
-    if operations.is_empty() {
-        if !diagnostics.is_empty() {
-            return Err(lines(diagnostics).into());
-        }
-        operations.extend(alone.names().filter_map(|name| alone.get(name)));
-    }
-    let names: Vec<_> = operations.iter().map(|operation| operation.name.as_str()).collect();
-    match (&arguments.operation, &operations[..]) {
-        (_, []) => Err(format!("{} holds no operation", file.display()).into()),
-        (None, [only]) => Ok((*only).clone()),
-        (None, _) => Err(format!("choose one of {} with --operation", names.join(", ")).into()),
-        (Some(name), all) => {
-            let found = all.iter().find(|operation| operation.name == *name);
-            Ok((*found.ok_or(format!("unknown operation `{name}`{}", hint(name, &names)))?).clone())
-        }
-    }
+    Ok(library.get(name).ok_or_else(|| format!("unknown operation `{name}`{}", hint(name, &names)))?.clone())
 }
 
 fn read(file: &Path) -> Result<String> {
@@ -121,6 +114,6 @@ fn read(file: &Path) -> Result<String> {
     Ok(text.map_err(|error| format!("{}: {error}", file.display()))?.trim_start_matches('\u{feff}').to_owned())
 }
 
-fn lines(diagnostics: Vec<crate::graphql::Diagnostic>) -> String {
+fn lines(diagnostics: Vec<Diagnostic>) -> String {
     diagnostics.iter().map(ToString::to_string).collect::<Vec<_>>().join("\n")
 }

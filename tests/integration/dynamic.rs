@@ -299,3 +299,21 @@ async fn a_route_is_judged_at_its_defaults_unless_the_caller_must_give_a_size() 
         assert_eq!(outcome, (!is_too_dear, is_too_dear), "{operation}\n{}", checked.stderr);
     }
 }
+
+#[tokio::test]
+async fn the_cost_command_lends_stored_fragments_to_any_file() {
+    let upstream = Upstream::answering("{}").await;
+    let stored =
+        "query Q { items(first: 2) { ...Both } } fragment Both on Item { id ...Name } fragment Name on Item { name }";
+    let setup = search_setup(&upstream, stored, "routes: { GET /q: { operation: Q } }")
+        .file("queries/more.graphql", "query More { items(first: 4) { ...Both } }")
+        .file("draft.graphql", "query Q { items(first: 3) { ...Both } }")
+        .file("own.graphql", "{ items(first: 3) { ...Both } } fragment Both on Item { id }")
+        .file("typo.graphql", "{ items {\n ...Boht } }");
+    for (file, total) in [("Q", 4), ("queries/more.graphql", 8), ("draft.graphql", 6), ("own.graphql", 3)] {
+        let priced = run(&setup, &["cost", file]).await;
+        assert!(priced.stdout.starts_with(&format!("total: {total}\n")), "{file}: {}{}", priced.stdout, priced.stderr);
+    }
+    let refusal = run(&setup, &["cost", "typo.graphql"]).await.stderr;
+    assert!(refusal.contains("typo.graphql:2: unknown fragment `Boht`; did you mean `Both`?"), "{refusal}");
+}

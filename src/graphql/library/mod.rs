@@ -39,18 +39,26 @@ impl fmt::Display for Diagnostic {
 #[derive(Debug, Default)]
 pub struct Library {
     operations: BTreeMap<String, Arc<Operation>>,
+    fragments: BTreeMap<String, Arc<Part>>,
 }
 
 impl Library {
     /// Reads files given as path and content. Operations with a fault are left out.
     pub fn load(files: &[(PathBuf, String)]) -> (Self, Vec<Diagnostic>) {
+        Self::default().load_beside(files)
+    }
+
+    /// As `load`, for files that may also use this library's fragments. One of their own hides ours of the same name.
+    pub fn load_beside(&self, files: &[(PathBuf, String)]) -> (Self, Vec<Diagnostic>) {
         let mut loader = Loader::default();
         for (file, text) in files {
             loader.read(file, text.trim_start_matches('\u{feff}'));
         }
         let mut faults = std::mem::take(&mut loader.faults);
+        let own = std::mem::replace(&mut loader.fragments, self.fragments.clone());
+        loader.fragments.extend(own.clone());
         // A fragment that nothing uses yet is checked all the same.
-        for fragment in loader.fragments.values() {
+        for fragment in own.values() {
             loader.with_fragments(fragment, &mut faults);
         }
         let operations = loader
@@ -58,7 +66,7 @@ impl Library {
             .iter()
             .filter_map(|(name, draft)| Some((name.clone(), Arc::new(loader.join(name, draft, &mut faults)?))))
             .collect();
-        (Self { operations }, faults.into_iter().collect())
+        (Self { operations, fragments: loader.fragments }, faults.into_iter().collect())
     }
 
     pub fn get(&self, name: &str) -> Option<&Arc<Operation>> {
