@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use apollo_compiler::ast::{Type, Value};
+use apollo_compiler::ast::{Argument, Type, Value};
 use apollo_compiler::diagnostic::ToCliReport;
 use apollo_compiler::executable::{self, Field, Selection, SelectionSet};
 use apollo_compiler::validation::{DiagnosticList, Valid};
@@ -74,7 +74,7 @@ impl Typed {
                 }
                 _ if is_index(segment) => return Err(format!("`{parent}` is not a list, so it has no item {segment}")),
                 _ => {
-                    let fields = self.fields(sets, false);
+                    let fields = self.fields(sets);
                     let keys = fields.iter().map(|(_, field)| field.response_key().as_str());
                     let named =
                         fields.iter().map(|(_, field)| *field).filter(|field| field.response_key() == segment.as_str());
@@ -94,37 +94,46 @@ impl Typed {
 
     /// The fields selected on the root type, apart from introspection's.
     pub fn root_fields(&self) -> Vec<Coordinate> {
-        let fields = self.fields(vec![&self.operation.selection_set], false);
+        let fields = self.fields(vec![&self.operation.selection_set]);
         let root = self.operation.object_type();
         coordinates(
             fields.into_iter().filter(|(_, field)| !field.name.starts_with("__")).map(|(_, field)| (root, field)),
         )
     }
 
-    /// The fields whose arguments or directives use a variable, however deep in their values.
+    /// The fields whose arguments or directives use a variable, however deep in their values. A directive on a
+    /// fragment stands for one on each of its fields.
     pub fn fields_given(&self, variable: &str) -> Vec<Coordinate> {
-        let fields = self.fields(vec![&self.operation.selection_set], true);
-        let is_given = |field: &Field| {
-            let of_directives = field.directives.iter().flat_map(|directive| &directive.arguments);
-            field.arguments.iter().chain(of_directives).any(|argument| mentions(&argument.value, variable))
-        };
-        coordinates(fields.into_iter().filter(|(_, field)| is_given(field)))
+        let is_in = |arguments: &[Node<Argument>]| arguments.iter().any(|given| mentions(&given.value, variable));
+        let mut fields = Vec::new();
+        for (ty, selection) in self.selections(vec![&self.operation.selection_set], true) {
+            let in_directive = selection.directives().iter().any(|directive| is_in(&directive.arguments));
+            match selection {
+                Selection::Field(field) if in_directive || is_in(&field.arguments) => fields.push((ty, &**field)),
+                _ if in_directive => fields.extend(self.fields(Vec::from_iter(inner_set(&self.document, selection)))),
+                _ => {}
+            }
+        }
+        coordinates(fields.into_iter())
     }
 
     /// The fields of some sets and their fragments, each with the type that it is selected on.
-    fn fields<'a>(&'a self, mut sets: Vec<&'a SelectionSet>, nested_too: bool) -> Vec<(&'a Name, &'a Field)> {
-        let (mut fields, mut seen) = (Vec::new(), HashSet::new());
+    fn fields<'a>(&'a self, sets: Vec<&'a SelectionSet>) -> Vec<(&'a Name, &'a Field)> {
+        let selections = self.selections(sets, false).into_iter();
+        selections.filter_map(|(ty, selection)| Some((ty, &**selection.as_field()?))).collect()
+    }
+
+    fn selections<'a>(&'a self, mut sets: Vec<&'a SelectionSet>, nested_too: bool) -> Vec<(&'a Name, &'a Selection)> {
+        let (mut selections, mut seen) = (Vec::new(), HashSet::new());
         while let Some(set) = sets.pop() {
             for selection in &set.selections {
-                if let Selection::Field(field) = selection {
-                    fields.push((&set.ty, &**field));
-                    sets.extend(nested_too.then_some(&field.selection_set));
-                } else {
+                selections.push((&set.ty, selection));
+                if nested_too || selection.as_field().is_none() {
                     sets.extend(inner_set(&self.document, selection).filter(|set| seen.insert(address(*set))));
                 }
             }
         }
-        fields
+        selections
     }
 }
 

@@ -83,3 +83,11 @@ fn finds_the_fields_that_an_operation_uses() {
     assert!(album().check_coordinate(&"Usr.id".parse().unwrap()).unwrap_err().ends_with("did you mean `User`?"));
     assert!("User".parse::<Coordinate>().is_err());
 }
+
+#[test]
+fn a_directive_on_a_fragment_gives_its_variable_to_the_fragments_fields() {
+    let text = "query Q($on: Boolean!) { user { id ...F @include(if: $on) ... @skip(if: $on) { friend { avatar } } } }";
+    let typed = validated(text, "fragment F on User { email ... { bio } }").unwrap();
+    let fields: Vec<_> = typed.fields_given("on").iter().map(ToString::to_string).collect();
+    assert_eq!(fields, ["User.bio", "User.email", "User.friend"]);
+}
