@@ -24,6 +24,7 @@ const ALBUM: &str = r#"
         root: Query
         find(input: Find, also: [Find]): [Photo] @listSize(slicingArguments: ["input.first", "input.page.size", "input.ids"])
         browse(page: Page = { size: 2 }): [Photo] @listSize(slicingArguments: ["page.size"])
+        shelf(first: Int): Shelf @listSize(sizedFields: ["feed { photos }", "feed { total } users", "feeds { photos }"])
         words(first: Int, meta: Json): [String]
         excerpt(limit: Int): String
     }
@@ -43,6 +44,7 @@ const ALBUM: &str = r#"
     }
     type Comment { content: String sender: User }
     type Feed { total: Int photos: [Photo] authors: [User] top: Photo }
+    type Shelf { feed: Feed feeds: [Feed] users: [User] }
     type Report @cost(weight: 50) { id: ID }
 "#;
 

@@ -10,6 +10,7 @@ use apollo_compiler::{ExecutableDocument, Name};
 use super::formula::{Branch, Formula, Input, Item, Node, Objects, Sizing, Slice, Term};
 use super::given::Given;
 use super::pricing::{FieldPrice, Pricing, TypePrice};
+use super::sized_fields::SizedField;
 use super::slicing::{Found, SlicingArgument};
 use crate::graphql::Typed;
 use crate::graphql::effort::Effort;
@@ -54,13 +55,21 @@ impl Pricing {
 #[derive(Clone, Copy)]
 struct Scope<'a> {
     ty: &'a TypePrice,
-    sized_fields: &'a [String],
+    sized_fields: &'a [SizedField],
+}
+
+/// What a field has to do with the size that its parent passes down.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Share<'a> {
+    Nothing,
+    Inherits,
+    RelaysTo(&'a [SizedField]),
 }
 
 #[derive(PartialEq, Eq, Hash)]
 enum Key<'a> {
-    Fragment { set: usize, ty: usize, sized_fields: &'a [String] },
-    Field { field: usize, price: usize, inherits: bool },
+    Fragment { set: usize, ty: usize, sized_fields: &'a [SizedField] },
+    Field { field: usize, price: usize, share: Share<'a> },
 }
 
 /// A slicing argument, and the step of its path at which a variable stands.
@@ -146,24 +155,30 @@ impl<'a> Compiler<'a> {
             let sizing = is_sized.then(|| Box::new(self.sizing(field, parent, price)));
             return leaf(price.weight.unwrap_or(self.pricing.types[price.returns].weight), sizing);
         }
-        let inherits =
-            scope.sized_fields.is_empty() || scope.sized_fields.iter().any(|name| field.name == name.as_str());
-        let key = Key::Field { field: address(field), price: address(&**price), inherits };
-        Some(Item::Node(self.once(key, |compiler| compiler.objects(field, parent, price, inherits))))
+        let share = match scope.sized_fields.iter().find(|sized| field.name == sized.name.as_str()) {
+            None if scope.sized_fields.is_empty() => Share::Inherits,
+            Some(sized) if sized.inner.is_empty() => Share::Inherits,
+            Some(sized) if !price.has_own_size() => Share::RelaysTo(&sized.inner),
+            _ => Share::Nothing,
+        };
+        let key = Key::Field { field: address(field), price: address(&**price), share };
+        Some(Item::Node(self.once(key, |compiler| compiler.objects(field, parent, price, share))))
     }
 
-    fn objects(&mut self, field: &'a Field, parent: &Name, price: &'a Arc<FieldPrice>, inherits: bool) -> usize {
+    fn objects(&mut self, field: &'a Field, parent: &Name, price: &'a Arc<FieldPrice>, share: Share<'a>) -> usize {
+        let sized_fields = if let Share::RelaysTo(inner) = share { inner } else { &price.sized_fields };
         let types = &self.pricing.types;
         let possible = &types[price.returns].possible;
         self.may_repeat |= possible.len() > 1;
         let branches = possible.iter().map(|&index| &types[index]).map(|ty| Branch {
             ty: ty.name.clone(),
             weight: price.weight.unwrap_or(ty.weight),
-            selections: self.sum(&field.selection_set, Scope { ty, sized_fields: &price.sized_fields }),
+            selections: self.sum(&field.selection_set, Scope { ty, sized_fields }),
         });
         let objects = Objects {
             key: field.response_key().clone(),
-            inherits,
+            inherits: matches!(share, Share::Inherits),
+            relays: matches!(share, Share::RelaysTo(_)),
             branches: branches.collect(),
             sizing: self.sizing(field, parent, price),
         };

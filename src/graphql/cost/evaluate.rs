@@ -74,7 +74,7 @@ impl<'a> Reading<'a> {
                     }
                 }
                 Node::Objects(field) => {
-                    let sized = self.size_for_children(field).is_some();
+                    let sized = if field.relays { sized } else { self.size_for_children(field).is_some() };
                     field.branches.iter().for_each(|branch| reach(branch.selections, sized));
                 }
             }
@@ -129,6 +129,14 @@ impl Linear {
         Self { fixed: self.fixed.saturating_add(other.fixed), per_item: self.per_item.saturating_add(other.per_item) }
     }
 
+    fn max(self, other: Self) -> Self {
+        Self { fixed: self.fixed.max(other.fixed), per_item: self.per_item.max(other.per_item) }
+    }
+
+    fn times(self, count: u64) -> Self {
+        Self { fixed: self.fixed.saturating_mul(count), per_item: self.per_item.saturating_mul(count) }
+    }
+
     fn at(self, size: u64) -> u64 {
         self.fixed.saturating_add(self.per_item.saturating_mul(size))
     }
@@ -165,14 +173,16 @@ impl<'a> Evaluation<'a> {
         self.linear(item).at(passed_down)
     }
 
-    /// The size of the lists directly under a field that have none of their own.
-    pub fn passed_down(&self, field: &Objects) -> u64 {
+    /// The size of the lists directly under a field that have none of their own, given what its parent passes down.
+    pub fn passed_down(&self, field: &Objects, from_parent: u64) -> u64 {
+        if field.relays {
+            return from_parent;
+        }
         self.reading.size_for_children(field).unwrap_or(self.reading.formula.default_list_size)
     }
 
-    /// The dearest concrete type, and the cost of one object of it.
-    pub fn dearest(&self, field: &'a Objects) -> Option<(&'a Branch, u64)> {
-        let passed_down = self.passed_down(field);
+    /// The dearest concrete type, and the cost of one object of it, given what the field passes down.
+    pub fn dearest(&self, field: &'a Objects, passed_down: u64) -> Option<(&'a Branch, u64)> {
         let one = |branch: &Branch| self.costs[branch.selections].at(passed_down).saturating_add(branch.weight).max(1);
         field.branches.iter().map(|branch| (branch, one(branch))).max_by_key(|(_, cost)| *cost)
     }
@@ -188,9 +198,21 @@ impl<'a> Evaluation<'a> {
         }
     }
 
+    /// One object of a field that hands on a size. Which type is dearest depends on that size, so this covers them all.
+    fn relay(&self, field: &Objects) -> Linear {
+        let branches =
+            field.branches.iter().map(|branch| self.costs[branch.selections].plus(Linear::fixed(branch.weight)));
+        let one = branches.fold(Linear::default(), Linear::max);
+        // Each of a list's objects must cost something even when the size is 0.
+        if one.per_item == 0 || field.lists() > 0 { one.max(Linear::fixed(1)) } else { one }
+    }
+
     fn objects(&self, field: &'a Objects) -> Linear {
-        let one = self.dearest(field).map_or(1, |(_, cost)| cost);
         let (lists, default) = (field.lists(), self.reading.formula.default_list_size);
+        if field.relays {
+            return self.relay(field).times(default.saturating_pow(lists));
+        }
+        let one = self.dearest(field, self.passed_down(field, default)).map_or(1, |(_, cost)| cost);
         let times = |size: u64, lists| one.saturating_mul(size.saturating_pow(lists));
         match self.reading.size(field) {
             Some(size) if field.sizes_itself() => Linear::fixed(times(size, lists)),

@@ -61,8 +61,8 @@ impl Formula {
                 }
                 Node::Objects(field) => {
                     path.push(&field.key);
-                    passed_down = evaluation.passed_down(field);
-                    next = evaluation.dearest(field).map(|(branch, _)| branch.selections);
+                    passed_down = evaluation.passed_down(field, passed_down);
+                    next = evaluation.dearest(field, passed_down).map(|(branch, _)| branch.selections);
                 }
             }
         }
@@ -93,18 +93,19 @@ impl<'a> Explainer<'a> {
                         self.add(item, passed_down, parent);
                     }
                 }
-                Node::Objects(field) => parent.fields.push(self.objects(field, cost)),
+                Node::Objects(field) => parent.fields.push(self.objects(field, cost, passed_down)),
             },
         }
     }
 
-    fn objects(&mut self, field: &'a Objects, cost: u64) -> CostTree {
+    fn objects(&mut self, field: &'a Objects, cost: u64, from_parent: u64) -> CostTree {
+        let passed_down = self.evaluation.passed_down(field, from_parent);
         let mut tree = CostTree { field: Some(field.key.to_string()), cost, ..CostTree::default() };
-        if let Some((branch, one)) = self.evaluation.dearest(field) {
+        if let Some((branch, one)) = self.evaluation.dearest(field, passed_down) {
             // A cost that has saturated no longer shows the size.
             tree.size = (field.lists() > 0 && cost < u64::MAX).then(|| cost / one);
             tree.priced_as = (field.branches.len() > 1).then(|| branch.ty.to_string());
-            self.add(&Item::Node(branch.selections), self.evaluation.passed_down(field), &mut tree);
+            self.add(&Item::Node(branch.selections), passed_down, &mut tree);
         }
         tree
     }

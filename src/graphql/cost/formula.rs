@@ -84,6 +84,8 @@ pub(super) struct Objects {
     pub sizing: Sizing,
     /// Whether a size that its parent passes down is meant for it.
     pub inherits: bool,
+    /// Whether it hands that size on to its children instead.
+    pub relays: bool,
     pub branches: SmallVec<[Branch; 1]>,
 }
 

@@ -10,6 +10,7 @@ mod pricing;
 #[cfg(test)]
 mod properties;
 mod rule;
+mod sized_fields;
 mod slicing;
 #[cfg(test)]
 mod tests;

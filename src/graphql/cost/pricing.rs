@@ -8,6 +8,7 @@ use apollo_compiler::collections::{HashMap, HashSet, IndexSet};
 use apollo_compiler::schema::ExtendedType;
 
 use super::given::Given;
+use super::sized_fields::{self, SizedField};
 use super::slicing::{SlicingArgument, paths_like};
 use super::{CostRule, FieldRule};
 use crate::graphql::Schema;
@@ -46,7 +47,13 @@ pub(super) struct FieldPrice {
     pub size: Option<u64>,
     pub slicing: Vec<Arc<SlicingArgument>>,
     /// If there are any, the size is for these children only, and not for the field itself.
-    pub sized_fields: Vec<String>,
+    pub sized_fields: Vec<SizedField>,
+}
+
+impl FieldPrice {
+    pub fn has_own_size(&self) -> bool {
+        self.size.is_some() || !self.slicing.is_empty()
+    }
 }
 
 impl Pricing {
@@ -116,7 +123,9 @@ fn price_field(schema: &Schema, rule: &CostRule, owner: &ExtendedType, field: &F
         weight: entries.iter().find_map(|entry| entry.weight).or_else(|| number(directive("cost")?, "weight")),
         size: entries.iter().find_map(|entry| entry.size).or_else(|| number(list_size?, "assumedSize")),
         slicing: slicing.filter_map(|path| SlicingArgument::new(schema, field, path)).map(Arc::new).collect(),
-        sized_fields: list_size.and_then(|directive| names(directive, "sizedFields")).unwrap_or_default(),
+        sized_fields: sized_fields::read(
+            &list_size.and_then(|directive| names(directive, "sizedFields")).unwrap_or_default(),
+        ),
     })
 }
 

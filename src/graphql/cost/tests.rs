@@ -126,6 +126,26 @@ fn reads_a_variable_at_any_step_of_a_path() {
 }
 
 #[test]
+fn hands_a_size_down_to_nested_sized_fields() {
+    for (selections, cost) in [
+        ("feed { photos { id url } }", 1000),
+        ("feed { total authors { id } }", 101),
+        ("feed { total @skip(if: true) } users { id }", 501),
+        ("feeds { photos { id } }", 100 * 501),
+    ] {
+        assert_eq!(price(&format!("{{ shelf(first: 500) {{ {selections} }} }}")), cost, "{selections}");
+    }
+    assert_eq!(price("{ shelf(first: 0) { feeds { photos { id } } } }"), 100);
+    let text = "query ($n: Int) { shelf(first: $n) { feed { ...F } } page(count: 3) { ...F } } fragment F on Feed { photos { id } }";
+    let formula = formula("{}", text);
+    let tree = "total: 10\n  shelf: 7\n    feed: 7\n      photos: 7 = 7 × 1\n        id: 1\n  page: 3\n";
+    assert!(formula.explain(&|_| Some("7")).unwrap().to_string().starts_with(tree));
+    assert_eq!(formula.dearest_path(&|_| Some("7")), "shelf.feed.photos");
+    assert_eq!(formula.unsized_lists(), []);
+    assert_eq!(formula.unsliced(&|_| None), "Query.shelf".parse().ok());
+}
+
+#[test]
 fn the_rule_takes_paths_too() {
     let text = "{ user(filter: {nested: {ids: [1, 2, 3]}}) { photos { id } } }";
     for rule in
