@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use crate::support::process::run;
 use crate::support::redis::Redis;
 use crate::support::{Act, Call, Gateway, Setup, Upstream};
 
@@ -242,4 +243,77 @@ async fn a_null_size_takes_the_schemas_default_but_never_the_callers() {
         let reply = post(&gateway, "", json!({ "query": query, "variables": { "n": null } })).await;
         assert_eq!(reply.header("x-query-cost"), Some("700"), "{query}");
     }
+}
+
+const SEARCH_SDL: &str = r#"
+    type Query {
+        search(input: Search!): [Item] @listSize(slicingArguments: ["input.page.first"])
+        byIds(ids: [ID!]!): [Item] @listSize(slicingArguments: ["ids"])
+        items(first: Int = 700): [Item]
+        item(number: Int!): Item
+        tags(first: Int): [String]
+    }
+    input Search { page: Page }  input Page { first: Int }  type Item { id: ID  name: String  parts(first: Int): [Item] }"#;
+
+fn search_setup(upstream: &Upstream, operations: &str, yaml: &str) -> Setup {
+    let setup = Setup::with_upstream(&upstream.url(), "schema: schema.graphql");
+    setup.file("config/schema.graphql", SEARCH_SDL).operations(operations).yaml(yaml)
+}
+
+#[tokio::test]
+async fn sizes_are_read_inside_input_objects_and_on_lists_of_scalars() {
+    let upstream = Upstream::answering(r#"{"data":{"search":[]}}"#).await;
+    let query = "query Search($input: Search!) { search(input: $input) { id } }";
+    let yaml =
+        "dynamic: { public: true }\nroutes: { GET /search: { operation: Search, public: true, max_cost: 1000 } }";
+    let gateway = search_setup(&upstream, query, yaml).start().await;
+    for (first, verdict, cost) in [(7, "200", "7"), (5000, "400 COST_TOO_HIGH", "5000")] {
+        for call in [
+            ask(&gateway, "", &format!("{{ search(input: {{ page: {{ first: {first} }} }}) {{ id }} }}")),
+            post(&gateway, "", json!({ "query": query, "variables": { "input": { "page": { "first": first } } } })),
+            gateway.call(&format!("GET /search?input[page][first]={first}")),
+        ] {
+            let reply = call.await;
+            assert_eq!((reply.verdict().as_str(), reply.header("x-query-cost")), (verdict, Some(cost)));
+        }
+    }
+    let refusal = gateway.call("GET /search?input[page][first]=-1").await.text;
+    assert!(refusal.contains("`input.page.first` must not be negative"), "{refusal}");
+    assert_eq!(ask(&gateway, "", "{ tags(first: -1) }").await.verdict(), "400 BAD_USER_INPUT");
+    assert_eq!(upstream.calls(), 3);
+}
+
+#[tokio::test]
+async fn a_route_is_judged_at_its_defaults_unless_the_caller_must_give_a_size() {
+    let upstream = Upstream::answering("{}").await;
+    for (operation, is_too_dear) in [
+        ("query Q($ids: [ID!]!) { byIds(ids: $ids) { id } }", false),
+        ("query Q($n: Int!) { items(first: $n) { id } }", false),
+        ("query Q($input: Search!) { search(input: $input) { id } }", false),
+        ("query Q($n: Int) { items(first: $n) { id } }", true),
+        ("query Q($number: Int!) { item(number: $number) { parts { id } } }", true),
+    ] {
+        let setup = search_setup(&upstream, operation, "routes: { GET /q: { operation: Q, max_cost: 50 } }");
+        let checked = run(&setup, &["check"]).await;
+        let outcome = (checked.ok, checked.stderr.contains("more than its `max_cost` of 50"));
+        assert_eq!(outcome, (!is_too_dear, is_too_dear), "{operation}\n{}", checked.stderr);
+    }
+}
+
+#[tokio::test]
+async fn the_cost_command_lends_stored_fragments_to_any_file() {
+    let upstream = Upstream::answering("{}").await;
+    let stored =
+        "query Q { items(first: 2) { ...Both } } fragment Both on Item { id ...Name } fragment Name on Item { name }";
+    let setup = search_setup(&upstream, stored, "routes: { GET /q: { operation: Q } }")
+        .file("queries/more.graphql", "query More { items(first: 4) { ...Both } }")
+        .file("draft.graphql", "query Q { items(first: 3) { ...Both } }")
+        .file("own.graphql", "{ items(first: 3) { ...Both } } fragment Both on Item { id }")
+        .file("typo.graphql", "{ items {\n ...Boht } }");
+    for (file, total) in [("Q", 4), ("queries/more.graphql", 8), ("draft.graphql", 6), ("own.graphql", 3)] {
+        let priced = run(&setup, &["cost", file]).await;
+        assert!(priced.stdout.starts_with(&format!("total: {total}\n")), "{file}: {}{}", priced.stdout, priced.stderr);
+    }
+    let refusal = run(&setup, &["cost", "typo.graphql"]).await.stderr;
+    assert!(refusal.contains("typo.graphql:2: unknown fragment `Boht`; did you mean `Both`?"), "{refusal}");
 }

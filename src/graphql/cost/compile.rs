@@ -7,9 +7,11 @@ use apollo_compiler::collections::{HashMap, IndexMap};
 use apollo_compiler::executable::{Field, Operation, Selection, SelectionSet};
 use apollo_compiler::{ExecutableDocument, Name};
 
-use super::formula::{Branch, Formula, Input, Item, Node, Objects, Slice, Term};
+use super::formula::{Branch, Formula, Input, Item, Node, Objects, Sizing, Slice, Term};
 use super::given::Given;
-use super::pricing::{FieldPrice, Pricing, SlicingArgument, TypePrice};
+use super::pricing::{FieldPrice, Pricing, TypePrice};
+use super::sized_fields::SizedField;
+use super::slicing::{Found, SlicingArgument};
 use crate::graphql::Typed;
 use crate::graphql::effort::Effort;
 use crate::graphql::typed::{address, inner_set};
@@ -37,13 +39,15 @@ impl Pricing {
             nodes: Vec::with_capacity(8),
             inputs: IndexMap::default(),
             known: HashMap::default(),
+            has_negative_literal: false,
             may_repeat: !document.fragments.is_empty(),
         };
         match self.type_named(operation.object_type()) {
             Some(ty) => compiler.sum(&operation.selection_set, Scope { ty, sized_fields: &[] }),
             None => compiler.add(Node::Sum(Vec::new())),
         };
-        Formula::new(compiler.nodes, compiler.inputs.into_values().collect(), self.default_list_size)
+        let inputs = compiler.inputs.into_values().collect();
+        Formula::new(compiler.nodes, inputs, self.default_list_size, compiler.has_negative_literal)
     }
 }
 
@@ -51,14 +55,25 @@ impl Pricing {
 #[derive(Clone, Copy)]
 struct Scope<'a> {
     ty: &'a TypePrice,
-    sized_fields: &'a [String],
+    sized_fields: &'a [SizedField],
+}
+
+/// What a field has to do with the size that its parent passes down.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Share<'a> {
+    Nothing,
+    Inherits,
+    RelaysTo(&'a [SizedField]),
 }
 
 #[derive(PartialEq, Eq, Hash)]
 enum Key<'a> {
-    Fragment { set: usize, ty: usize, sized_fields: &'a [String] },
-    Field { field: usize, price: usize, inherits: bool },
+    Fragment { set: usize, ty: usize, sized_fields: &'a [SizedField] },
+    Field { field: usize, price: usize, share: Share<'a> },
 }
+
+/// A slicing argument, and the step of its path at which a variable stands.
+type Sizes<'a> = (&'a Arc<SlicingArgument>, usize);
 
 struct Compiler<'a> {
     pricing: &'a Pricing,
@@ -66,8 +81,9 @@ struct Compiler<'a> {
     operation: &'a Operation,
     effort: &'a mut Effort,
     nodes: Vec<Node>,
-    inputs: IndexMap<Name, Input>,
+    inputs: IndexMap<(&'a Name, Option<Sizes<'a>>), Input>,
     known: HashMap<Key<'a>, usize>,
+    has_negative_literal: bool,
     /// Until there is a fragment or an abstract type, nothing is met twice or needs remembering.
     may_repeat: bool,
 }
@@ -110,7 +126,7 @@ impl<'a> Compiler<'a> {
             };
             match directive.specified_argument_by_name("if").map(|value| &**value) {
                 Some(Value::Boolean(flag)) if *flag == left_out_if => return None,
-                Some(Value::Variable(name)) => *input = Some(self.input(name)),
+                Some(Value::Variable(name)) => *input = Some(self.input(name, None)),
                 _ => {}
             }
         }
@@ -127,63 +143,70 @@ impl<'a> Compiler<'a> {
     }
 
     fn field(&mut self, field: &'a Field, parent: &Name, scope: Scope<'a>) -> Option<Item> {
-        let leaf = |weight| Some(Item::Leaf { key: field.response_key().clone(), weight });
+        let leaf = |weight, sizing| Some(Item::Leaf { key: field.response_key().clone(), weight, sizing });
         if field.name == "__typename" {
-            return leaf(self.pricing.leaf);
+            return leaf(self.pricing.leaf, None);
         }
         // A flawed schema's type may lack a field of its interface. `__schema` and `__type` are in neither.
         let price =
             scope.ty.fields.get(&field.name).or_else(|| self.pricing.type_named(parent)?.fields.get(&field.name))?;
         if field.selection_set.is_empty() {
-            return leaf(price.weight.unwrap_or(self.pricing.types[price.returns].weight));
+            let is_sized = price.lists > 0 && !price.slicing.is_empty() && !field.arguments.is_empty();
+            let sizing = is_sized.then(|| Box::new(self.sizing(field, parent, price)));
+            return leaf(price.weight.unwrap_or(self.pricing.types[price.returns].weight), sizing);
         }
-        let inherits =
-            scope.sized_fields.is_empty() || scope.sized_fields.iter().any(|name| field.name == name.as_str());
-        let key = Key::Field { field: address(field), price: address(&**price), inherits };
-        Some(Item::Node(self.once(key, |compiler| compiler.objects(field, parent, price, inherits))))
+        let share = match scope.sized_fields.iter().find(|sized| field.name == sized.name.as_str()) {
+            None if scope.sized_fields.is_empty() => Share::Inherits,
+            Some(sized) if sized.inner.is_empty() => Share::Inherits,
+            Some(sized) if !price.has_own_size() => Share::RelaysTo(&sized.inner),
+            _ => Share::Nothing,
+        };
+        let key = Key::Field { field: address(field), price: address(&**price), share };
+        Some(Item::Node(self.once(key, |compiler| compiler.objects(field, parent, price, share))))
     }
 
-    fn objects(&mut self, field: &'a Field, parent: &Name, price: &'a Arc<FieldPrice>, inherits: bool) -> usize {
+    fn objects(&mut self, field: &'a Field, parent: &Name, price: &'a Arc<FieldPrice>, share: Share<'a>) -> usize {
+        let sized_fields = if let Share::RelaysTo(inner) = share { inner } else { &price.sized_fields };
         let types = &self.pricing.types;
         let possible = &types[price.returns].possible;
         self.may_repeat |= possible.len() > 1;
         let branches = possible.iter().map(|&index| &types[index]).map(|ty| Branch {
             ty: ty.name.clone(),
             weight: price.weight.unwrap_or(ty.weight),
-            selections: self.sum(&field.selection_set, Scope { ty, sized_fields: &price.sized_fields }),
+            selections: self.sum(&field.selection_set, Scope { ty, sized_fields }),
         });
         let objects = Objects {
             key: field.response_key().clone(),
-            parent: parent.clone(),
-            name: field.name.clone(),
-            price: price.clone(),
-            inherits,
+            inherits: matches!(share, Share::Inherits),
+            relays: matches!(share, Share::RelaysTo(_)),
             branches: branches.collect(),
-            slices: price.slicing.iter().map(|argument| self.slice(field, argument)).collect(),
+            sizing: self.sizing(field, parent, price),
         };
         self.add(Node::Objects(objects))
     }
 
-    fn slice(&mut self, field: &Field, argument: &SlicingArgument) -> Slice {
-        match field.specified_argument_by_name(&argument.name).map(|value| &**value) {
-            Some(Value::Variable(name)) => Slice { input: Some(self.input(name)), otherwise: argument.default },
-            Some(literal) => Slice {
-                input: None,
-                otherwise: Given::of_literal(literal, argument.is_list).or_schema_default(argument.default),
-            },
-            None => Slice { input: None, otherwise: argument.default },
-        }
+    fn sizing(&mut self, field: &'a Field, parent: &Name, price: &'a Arc<FieldPrice>) -> Sizing {
+        let slices = price.slicing.iter().map(|argument| match argument.in_field(field) {
+            Found::Variable { name, step } => Slice::Input(self.input(name, Some((argument, step)))),
+            Found::Given(given) => {
+                self.has_negative_literal |= given == Given::Negative;
+                Slice::Fixed(given)
+            }
+        });
+        Sizing { parent: parent.clone(), name: field.name.clone(), price: price.clone(), slices: slices.collect() }
     }
 
-    fn input(&mut self, name: &Name) -> usize {
-        let entry = self.inputs.entry(name.clone());
+    fn input(&mut self, name: &'a Name, sizes: Option<Sizes<'a>>) -> usize {
+        let entry = self.inputs.entry((name, sizes));
         let index = entry.index();
         entry.or_insert_with(|| {
             let variable = self.operation.variables.iter().find(|variable| variable.name == *name);
-            let is_list = variable.is_some_and(|variable| variable.ty.is_list());
-            let default = variable.and_then(|variable| variable.default_value.as_ref());
-            let default = default.map_or(Given::Missing, |value| Given::of_literal(value, is_list));
-            Input { name: name.clone(), is_list, default }
+            let default = variable.and_then(|variable| variable.default_value.as_deref());
+            let default = match sizes {
+                Some((argument, step)) => argument.in_constant(default, step),
+                None => default.map_or(Given::Nothing, |value| Given::of_literal(value, false)),
+            };
+            Input { name: name.clone(), sizes: sizes.map(|(argument, step)| (argument.clone(), step)), default }
         });
         index
     }

@@ -39,7 +39,9 @@ fn refuses_only_what_cannot_be_used() {
         interface I { a: Int } type __T implements I & Gone { b: Int } extend type Query @key(fields: "t") { t: __T t: Int }"#;
     assert_eq!(parse(flawed), Ok(()));
     assert_eq!(parse("type A { a: Int }").unwrap_err(), "s: the schema has no query type");
-    assert!(parse("type Query {\n a: }").unwrap_err().starts_with("s:2: syntax error"));
+    for text in ["type Query {\n a: }", "type Query {\r\n a: }", "type Query {\r a: }"] {
+        assert!(parse(text).unwrap_err().starts_with("s:2: syntax error"), "{text:?}");
+    }
     assert_eq!(parse(r#"{"errors":[{"message":"off"}]}"#).unwrap_err(), "s: introspection was refused: off");
 }
 
@@ -80,4 +82,12 @@ fn finds_the_fields_that_an_operation_uses() {
     assert_eq!(names(typed.fields_given("id")), ["Query.node", "Query.user"]);
     assert!(album().check_coordinate(&"Usr.id".parse().unwrap()).unwrap_err().ends_with("did you mean `User`?"));
     assert!("User".parse::<Coordinate>().is_err());
+}
+
+#[test]
+fn a_directive_on_a_fragment_gives_its_variable_to_the_fragments_fields() {
+    let text = "query Q($on: Boolean!) { user { id ...F @include(if: $on) ... @skip(if: $on) { friend { avatar } } } }";
+    let typed = validated(text, "fragment F on User { email ... { bio } }").unwrap();
+    let fields: Vec<_> = typed.fields_given("on").iter().map(ToString::to_string).collect();
+    assert_eq!(fields, ["User.bio", "User.email", "User.friend"]);
 }
