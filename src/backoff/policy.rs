@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use super::{Outcome, Stop};
 use crate::clock::Micros;
+use crate::gateway::Code;
 use crate::upstream::{Failure, HeaderMap};
 
 const FIRST_CEILING: Duration = Duration::from_millis(500);
@@ -14,14 +15,14 @@ const LAST_CEILING: Duration = Duration::from_secs(30);
 /// Pacing starts when no more than this part of a limit is left: a fifth.
 const RESERVE_DIVISOR: u32 = 5;
 /// The gateway gives these only before it sends anything upstream.
-const NOTHING_SENT: [&str; 7] = [
-    "REQUEST_TIMEOUT",
-    "UPSTREAM_UNREACHABLE",
-    "OVERLOADED",
-    "SHUTTING_DOWN",
-    "LIMITER_UNAVAILABLE",
-    "SCHEMA_UNAVAILABLE",
-    "AUTH_UNAVAILABLE",
+const NOTHING_SENT: [Code; 7] = [
+    Code::SlowSender,
+    Code::UpstreamUnreachable,
+    Code::Overloaded,
+    Code::Stopping,
+    Code::LimiterUnavailable,
+    Code::SchemaUnavailable,
+    Code::AuthUnavailable,
 ];
 
 pub fn may_repeat(outcome: &Outcome, is_idempotent: bool) -> Result<(), Stop> {
@@ -31,13 +32,13 @@ pub fn may_repeat(outcome: &Outcome, is_idempotent: bool) -> Result<(), Stop> {
         Ok(reply) if matches!(reply.status, 408 | 429 | 502..=504) => {
             let problem: Value = serde_json::from_slice(&reply.body).unwrap_or_default();
             // The upstream's errors keep their own codes, which prove nothing, and come with a list.
-            let own_code = problem["code"].as_str().filter(|_| problem["errors"].is_null());
-            if reply.status == 502 && (problem["errors"].is_array() || own_code == Some("UPSTREAM_REPLY_TOO_LARGE")) {
+            let is_own = |code: Code| problem["errors"].is_null() && problem["code"] == code.text();
+            if reply.status == 502 && (problem["errors"].is_array() || is_own(Code::UpstreamTooLarge)) {
                 return Err(Stop::Answered);
             }
             // A 429 that names no limit is the upstream's, which may have done part of the work.
             [&problem, &problem["errors"][0]["extensions"]].iter().any(|part| part["violated-policies"].is_array())
-                || own_code.is_some_and(|code| NOTHING_SENT.contains(&code))
+                || NOTHING_SENT.into_iter().any(is_own)
         }
         Ok(_) | Err(Failure::TooLarge) => return Err(Stop::Answered),
     };

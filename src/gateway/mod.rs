@@ -28,6 +28,7 @@ use arc_swap::ArcSwap;
 use self::bind::QueryDesk;
 use self::cache::ReplyCache;
 pub use self::pipeline::handle;
+pub(crate) use self::problem::Code;
 pub use self::worker::Worker;
 use crate::auth::Directory;
 use crate::clock::Clock;

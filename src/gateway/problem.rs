@@ -18,7 +18,7 @@ macro_rules! codes {
     ($($name:ident $status:literal $text:literal,)*) => {
         /// Callers rely on these: add to them, but change none.
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-        pub(super) enum Code { $($name,)* }
+        pub(crate) enum Code { $($name,)* }
 
         impl Code {
             pub fn status(self) -> u16 {
