@@ -45,8 +45,12 @@ impl UsageRow {
         ["hour", "account", "route", "calls", "refusals", "errors", "cost", "busiest_minute"];
 
     pub fn cells(self) -> Vec<String> {
-        let numbers = [self.calls, self.refusals, self.errors, self.cost, self.busiest_minute];
-        [self.hour.to_string(), self.account, self.route].into_iter().chain(numbers.map(|n| n.to_string())).collect()
+        let numbers = self.numbers().map(|number| number.to_string());
+        [self.hour.to_string(), self.account, self.route].into_iter().chain(numbers).collect()
+    }
+
+    fn numbers(&self) -> [u64; 5] {
+        [self.calls, self.refusals, self.errors, self.cost, self.busiest_minute]
     }
 }
 
@@ -79,11 +83,8 @@ impl Desk {
         };
         let mut separator = "\n";
         let rows = self.usage_pages(filter).await?.map_ok(move |rows| match format {
-            Format::Json => {
-                let line = |row| format!("{}{}", std::mem::replace(&mut separator, ",\n"), serde_json::json!(row));
-                rows.iter().map(line).collect::<String>().into()
-            }
-            Format::Csv => to_csv(rows),
+            Format::Json => to_json(&rows, &mut separator),
+            Format::Csv => to_csv(&rows).expect("memory takes any write"),
         });
         Ok(stream::iter([Ok(head.into())]).chain(rows).chain(stream::iter([Ok(tail.into())])))
     }
@@ -105,13 +106,26 @@ impl Desk {
     }
 }
 
-fn to_csv(rows: Vec<UsageRow>) -> Bytes {
-    let mut writer = csv::WriterBuilder::new().terminator(csv::Terminator::CRLF).from_writer(Vec::new());
+/// `separator` goes before the next row, on this page or a later one.
+fn to_json(rows: &[UsageRow], separator: &mut &str) -> Bytes {
+    let mut json = Vec::new();
     for row in rows {
-        let cells = row.cells();
-        writer.write_record(cells.iter().map(|cell| as_text(cell).into_owned())).expect("memory takes any write");
+        json.extend_from_slice(std::mem::replace(separator, ",\n").as_bytes());
+        serde_json::to_writer(&mut json, row).expect("memory takes any write");
     }
-    writer.into_inner().expect("memory takes any write").into()
+    json.into()
+}
+
+fn to_csv(rows: &[UsageRow]) -> csv::Result<Bytes> {
+    let mut writer =
+        csv::WriterBuilder::new().terminator(csv::Terminator::CRLF).has_headers(false).from_writer(Vec::new());
+    for of_hour in rows.chunk_by(|one, other| one.hour == other.hour) {
+        let hour = of_hour[0].hour.to_string();
+        for row in of_hour {
+            writer.serialize((&hour, as_text(&row.account), as_text(&row.route), row.numbers()))?;
+        }
+    }
+    Ok(writer.into_inner().map_err(|error| error.into_error())?.into())
 }
 
 /// A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first. Some split cells at
