@@ -4,7 +4,7 @@ use serde_json::{Map, Value, json};
 
 use super::database::{Jobs, at_desk};
 use super::table::Style;
-use super::{ConfigFile, Result, keys};
+use super::{ConfigFile, Result, keys, remark};
 use crate::admin::{AccountView, Change, Desk, Source};
 use crate::db::MAX_PAGE_SIZE;
 
@@ -118,7 +118,7 @@ pub async fn run(config: &ConfigFile, Arguments { style, job }: Arguments) -> Re
 async fn all(desk: &Desk, search: &str) -> Result<Vec<AccountView>> {
     for (plan, count) in desk.db.count_by_plan().await? {
         if !desk.snapshot.limits.plans.contains_key(&plan) {
-            eprintln!("Warning: the plan {plan:?} is not in the YAML, so its accounts ({count}) get 503.");
+            remark(format_args!("Warning: the plan {plan:?} is not in the YAML, so its accounts ({count}) get 503."));
         }
     }
     let mut page = desk.accounts(search, None, MAX_PAGE_SIZE).await?;

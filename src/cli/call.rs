@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 
-use super::{Result, output};
+use super::{Result, output, remark};
 use crate::backoff::{Backoff, Outcome, Stop, pace};
 use crate::clock::Clock;
 use crate::config::{Name, Span};
@@ -78,13 +78,13 @@ pub async fn run(arguments: Arguments) -> Result {
         }
         let send = async || request.send(arguments.timeout.0).await;
         let (outcome, stop) = backoff.call(send, async |failed, wait| pause(&describe(failed), wait).await).await;
-        if let Ok(reply) = &outcome {
-            print(reply, arguments.include)?;
-        }
+        let printed = outcome.as_ref().map_or(Ok(()), |reply| print(reply, arguments.include));
         match &outcome {
             Ok(reply) if (200..300).contains(&reply.status) => gap = pace(&reply.headers).min(arguments.max_wait.0),
             _ => return Err(format!("{}{}", describe(&outcome), explain(stop)).into()),
         }
+        // Only now, as a closed pipe ends the command with success, which would hide a failed call.
+        printed?;
     }
     Ok(())
 }
@@ -115,7 +115,7 @@ fn headers(arguments: &Arguments) -> Result<HeaderMap> {
 }
 
 async fn pause(reason: &str, wait: Duration) {
-    let _ = writeln!(io::stderr(), "{reason}; waiting {:.1}s", wait.as_secs_f64());
+    remark(format_args!("{reason}; waiting {:.1}s", wait.as_secs_f64()));
     tokio::time::sleep(wait).await;
 }
 

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::database::{Jobs, at_desk};
 use super::table::Style;
-use super::{ConfigFile, Result};
+use super::{ConfigFile, Result, remark};
 use crate::admin::{KeyView, parse_expiry};
 
 pub type Arguments = Jobs<Job>;
@@ -36,7 +36,7 @@ pub async fn run(config: &ConfigFile, Arguments { style, job }: Arguments) -> Re
             let issued = desk.create_key(&account, expiry.map_err(|problem| format!("--expires: {problem}"))?).await?;
             // The key alone goes to standard output, where a script can take it.
             if !style.json {
-                eprintln!("Created the key with id {}. It is shown only this once:", issued.id);
+                remark(format_args!("Created the key with id {}. It is shown only this once:", issued.id));
             }
             style.report(&issued, &issued.key)
         }

@@ -107,7 +107,7 @@ pub fn main() -> ExitCode {
     if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
         return ExitCode::SUCCESS;
     }
-    let _ = writeln!(io::stderr(), "{error}");
+    remark(error);
     ExitCode::FAILURE
 }
 
@@ -130,6 +130,11 @@ impl ConfigFile {
 
 fn output() -> impl Write {
     io::BufWriter::new(io::stdout().lock())
+}
+
+/// To standard error. Unlike `eprintln!` it cannot panic, so a remark that nobody reads costs no result.
+fn remark(text: impl std::fmt::Display) {
+    let _ = writeln!(io::stderr(), "{text}");
 }
 
 fn print_json(value: &impl serde::Serialize) -> Result {

@@ -7,8 +7,15 @@ use querygate::clock::micros;
 use querygate::upstream::{HeaderMap, Method, Request};
 use serde_json::json;
 
-use crate::support::process::run;
+use crate::support::process::{command, run};
 use crate::support::{Act, Gateway, PATIENCE, Setup, Upstream};
+
+/// Every write to it fails.
+pub fn closed_pipe() -> std::io::PipeWriter {
+    let (reader, writer) = std::io::pipe().unwrap();
+    drop(reader);
+    writer
+}
 
 async fn gateway(rate: &str) -> (Gateway, Upstream, String) {
     let upstream = Upstream::answering(json!({ "data": { "add": 1 } })).await;
@@ -66,4 +73,14 @@ async fn the_command_fails_and_says_why_it_gave_up() {
         assert!(!output.ok && output.stdout.contains(body) && output.stderr.contains(reason), "{}", output.stderr);
     }
     assert_eq!(upstream.calls(), 1);
+}
+
+#[tokio::test]
+async fn the_exit_status_is_the_calls_even_if_nobody_reads_the_output() {
+    let (gateway, _upstream, url) = gateway("1/hour").await;
+    for is_admitted in [true, false] {
+        let mut call = command(&gateway.setup, &["call", "POST", &url]);
+        let output = tokio::task::spawn_blocking(move || call.stdout(closed_pipe()).output().unwrap()).await.unwrap();
+        assert_eq!(output.status.success(), is_admitted);
+    }
 }

@@ -1,8 +1,9 @@
 use querygate::clock::{HOUR, MINUTE};
 use serde_json::{Value, json};
 
-use super::{column, start};
-use crate::support::process::run;
+use super::{SQLITE, column, setup, start};
+use crate::call::closed_pipe;
+use crate::support::process::{command, run};
 use crate::support::{Setup, eventually};
 
 async fn printed(setup: &Setup, line: &str) -> String {
@@ -76,4 +77,12 @@ pub async fn usage_is_exported_and_limits_are_proposed(database: &str) {
     );
     setup.clone().yaml(&proposed.replace(r#""GET /a":"#, "GET /a:\n    operation: A"));
     printed(setup, "check").await;
+}
+
+#[tokio::test]
+async fn a_new_key_is_printed_even_if_standard_error_is_closed() {
+    let (_upstream, setup) = setup(SQLITE).await;
+    printed(&setup, "accounts create acme --plan free").await;
+    let output = command(&setup, &["keys", "create", "acme"]).stderr(closed_pipe()).output().unwrap();
+    assert!(output.status.success() && output.stdout.starts_with(b"qg_"), "{output:?}");
 }
