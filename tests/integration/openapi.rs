@@ -83,7 +83,7 @@ async fn each_snapshot_has_one_document_which_the_command_prints_too() {
 
     let mut command = std::process::Command::new(env!("CARGO_BIN_EXE_querygate"));
     command.arg("openapi").arg("--config").arg(gateway.setup.config()).env("UPSTREAM", upstream.url());
-    assert_eq!(serde_json::from_slice::<Value>(&command.output().unwrap().stdout).unwrap(), replies[0].json());
+    assert_eq!(String::from_utf8(command.output().unwrap().stdout).unwrap(), format!("{:#}\n", replies[0].json()));
 }
 
 #[tokio::test]
