@@ -60,6 +60,12 @@ async fn an_operator_signs_a_customer_up_and_watches_its_calls() {
     }
     browser.goto(&origin).await;
     browser.click("#accounts tr:nth-child(10) td").await;
+    // In one script, so that the key arrives when another account's keys are open.
+    let clicks = json!(["#accounts tr:nth-child(3) button", "#new-key button", "#accounts tr:nth-child(4) button"]);
+    browser.eval(&format!("for (const css of {clicks}) document.querySelector(css).click()")).await;
+    wait_for(&browser, "#issued", "key of customer10").await;
+    assert_eq!(text(&browser, "#keys-title").await, "Keys of customer11");
+    browser.click("#close-keys").await;
     browser.click("#next").await;
     wait_for(&browser, "#accounts", "customer19").await;
     gateway.reload("routes: <b>").await.unwrap_err();

@@ -8,15 +8,25 @@ import { element, fill, find, reporting, row, say } from "./dom.js";
 
 const dialog = find("#keys", HTMLDialogElement);
 const form = find("#new-key", HTMLFormElement);
-let path = "";
+let shownAccount = "";
+
+/** @param {string} account */
+function keysPath(account) {
+  return `${accountPath(account)}/keys`;
+}
 
 /** @param {string | null} time */
 function date(time) {
   return time && new Date(time).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
 }
 
-/** @param {string} key */
-function showIssued(key) {
+/**
+ * A key is shown with its owner's name, because it can arrive after the dialog has moved on to another account.
+ * @param {string} key
+ * @param {string} [owner]
+ */
+function showIssued(key, owner = "") {
+  say("#issued-to", owner);
   say("#issued-key", key);
   find("#issued", HTMLElement).hidden = !key;
 }
@@ -28,7 +38,7 @@ function showIssued(key) {
 function revokeButton(id) {
   const button = element("button", "danger", "Revoke");
   const revoke = reporting("#key-error", async () => {
-    await call(`${path}/${encodeURIComponent(id)}`, "DELETE");
+    await call(`${keysPath(shownAccount)}/${encodeURIComponent(id)}`, "DELETE");
     showIssued("");
     await showKeys();
   });
@@ -47,16 +57,17 @@ function keyRow({ id, created_at, expires_at, expired }) {
 }
 
 async function showKeys() {
-  const asked = path;
+  const asked = shownAccount;
   /** @type {import("./api.js").Page<Key>} */
-  const page = await call(asked);
-  if (asked === path) fill("#key-list", page.items.map(keyRow), "No keys yet.");
+  const page = await call(keysPath(asked));
+  if (asked === shownAccount) fill("#key-list", page.items.map(keyRow), "No keys yet.");
 }
 
 async function createKey() {
+  const [owner, expiry] = [shownAccount, find("#expiry", HTMLSelectElement).value];
   /** @type {{ key: string }} */
-  const issued = await call(path, "POST", { expires_at: find("#expiry", HTMLSelectElement).value || null });
-  showIssued(issued.key);
+  const issued = await call(keysPath(owner), "POST", { expires_at: expiry || null });
+  showIssued(issued.key, owner);
   await showKeys();
 }
 
@@ -65,7 +76,7 @@ async function createKey() {
  * @param {boolean} isReadOnly
  */
 export async function openKeys(account, isReadOnly) {
-  [path, form.hidden] = [`${accountPath(account)}/keys`, isReadOnly];
+  [shownAccount, form.hidden] = [account, isReadOnly];
   say("#keys-title", `Keys of ${account}`);
   showIssued("");
   fill("#key-list", [], "Loading…");
