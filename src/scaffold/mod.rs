@@ -3,6 +3,7 @@
 pub mod import;
 pub mod init;
 mod project;
+mod settings;
 mod yaml;
 
 pub use project::Project;

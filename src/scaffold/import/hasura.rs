@@ -12,6 +12,7 @@ use super::{Notes, nothing_to_import};
 use crate::config::RouteName;
 use crate::graphql::{Kind, Operation};
 use crate::scaffold::Project;
+use crate::scaffold::settings::listen_beside;
 use crate::scaffold::yaml::Map;
 use crate::upstream::Upstream;
 
@@ -68,7 +69,7 @@ pub fn convert(path: &Path, url: &str) -> Result<Project, String> {
         .with("timeout", "60s")
         .explained("forward_headers", Vec::from_iter(headers), ["The caller's own. The gateway adds no secret."])
         .with("errors", Map::of("default", 400).with("unexpected", 500));
-    let config = Map::of("listen", if port == Some(8080) { "127.0.0.1:8081" } else { "127.0.0.1:8080" })
+    let config = Map::of("listen", listen_beside(port))
         .with("upstreams", Map::of("hasura", upstream))
         .with("queries", "../queries")
         .with("scalars", Map::from_iter(scalars))

@@ -15,9 +15,9 @@ use heck::ToShoutySnakeCase;
 
 use self::route::Draft;
 use super::Project;
+use super::settings::{hashed_key, listen_beside};
 use super::yaml::{Map, Template};
 use crate::config::Name;
-use crate::db::hash_key;
 use crate::graphql::Schema;
 use crate::upstream::{HeaderValue, Load, Trust, Upstream, header, introspect};
 
@@ -58,7 +58,7 @@ pub async fn start(options: &Options<'_>) -> Result<Start, String> {
     let mut random = [0; 24];
     getrandom::fill(&mut random).map_err(|error| format!("no random numbers: {error}"))?;
     let key = format!("qg_{}", hex::encode(random));
-    let listen = if upstream.replicas[0].port() == Some(8080) { "127.0.0.1:8081" } else { "127.0.0.1:8080" };
+    let listen = listen_beside(upstream.replicas[0].port());
     let copy = if text.trim_start().starts_with('{') { "config/schema.json" } else { "config/schema.graphql" };
     let upstream = Map::of("url", options.url.trim())
         .with_some("schema", options.schema.and(copy.strip_prefix("config/")))
@@ -130,8 +130,7 @@ fn choose_routes(schema: &Schema, mutations: bool) -> (Vec<Draft>, Vec<String>) 
 fn config(listen: &str, upstream: Map, key: &str, drafts: &[Draft]) -> Map {
     let plan = |rate| Map::of("limits", Map::of("requests", Map::of("rate", rate)));
     let flood = Map::of("rate", "50/s").with("burst", 200).with("per", "ip");
-    let account =
-        Map::of("plan", "free").with("keys", vec![format!("sha256:{}", hex::encode(hash_key(key.as_bytes())))]);
+    let account = Map::of("plan", "free").with("keys", vec![hashed_key(key)]);
     let routes = drafts
         .iter()
         .fold(Map::default(), |routes, draft| routes.explained(&draft.name, draft.settings.clone(), draft.comment));
