@@ -27,6 +27,17 @@ async fn import_json(text: impl ToString) -> (Gateway, String) {
     import(empty_folder().file("peer.json", text.to_string()), &["apisix", "peer.json"]).await
 }
 
+/// The configuration that is written for routes with these changes, which are at `/0`, `/1` and so on.
+async fn written<const N: usize>(changes: [Value; N], consumers: Value) -> Value {
+    let upstream = Upstream::answering("").await;
+    let routes = changes.into_iter().enumerate().map(|(index, one)| route(&upstream, &format!("/{index}"), one));
+    let peer = json!({ "routes": Vec::from_iter(routes), "consumers": consumers });
+    let setup = empty_folder().file("peer.json", peer.to_string());
+    let output = run(&setup, &["import", "apisix", "peer.json"]).await;
+    assert!(output.ok, "{}", output.stderr);
+    serde_yaml::from_str(&fs::read_to_string(setup.config()).unwrap()).unwrap()
+}
+
 fn consumer(name: &str) -> Value {
     json!({ "username": name, "plugins": { "key-auth": { "key": name } } })
 }
@@ -95,7 +106,11 @@ async fn a_protection_that_cannot_be_carried_closes_the_route() {
         json!({ "plugins": { "consumer-restriction": { "blacklist": ["other"] } } }),
         json!({ "plugins": { "key-auth": {}, "consumer-restriction": { "blacklist": ["app"] } } }),
         json!({ "plugins": { "key-auth": {}, "consumer-restriction": { "type": "route_id", "whitelist": ["app"] } } }),
+        json!({ "plugins": { "key-auth": {}, "consumer-restriction": { "blacklist": ["$env://BANNED"] } } }),
         json!({ "plugins": { "proxy-rewrite": { "headers": { "set": { "X-Role": "$consumer_name" } } } } }),
+        json!({ "plugins": { "proxy-rewrite": { "headers": { "set": { "X-Role": "$secret://vault/1/a/b" } } } } }),
+        json!({ "plugins": { "proxy-rewrite": { "headers": { "set": { "X-Role": ["reader", "guest"] } } } } }),
+        json!({ "plugins": { "proxy-rewrite": { "method": "PUT" } } }),
     ];
     let count = protections.len();
     let mut routes: Vec<_> =
@@ -121,7 +136,7 @@ async fn replies_of_the_admin_api_are_read_with_their_global_rules() {
         json!({ "total": 1, "list": [{ "key": "/apisix/routes/1", "value": route(&upstream, "/a", rewrite) }] }),
         json!({ "node": { "nodes": [{ "key": "/apisix/consumers/app", "value": consumer("app") }] } }),
         json!({ "key": "/apisix/consumers/app/credentials/2", "value": { "plugins": { "key-auth": { "key": "next" } } } }),
-        json!({ "key": "/apisix/global_rules/1", "value": { "plugins": { "key-auth": { "header": "X-Token" } } } }),
+        json!({ "key": "/team/live/global_rules/1", "value": { "plugins": { "key-auth": { "header": "X-Token" } } } }),
         json!({ "total": 0, "list": {} }),
     ];
     let (gateway, _) = import_json(replies.map(|reply| reply.to_string()).concat()).await;
@@ -168,4 +183,67 @@ async fn queues_counter_stores_and_origins_carry_over() {
         json!({ "redis": "redis://:${REDIS_PASSWORD}@127.0.0.1:1/0", "on_failure": "deny" })
     );
     assert_eq!(config["cors"]["origins"], json!(["https://app.example.com"]));
+}
+
+#[tokio::test]
+async fn a_setting_from_the_environment_stays_in_the_environment() {
+    let plugins = json!({
+        "proxy-rewrite": { "headers": { "X-Secret": "$ENV://SECRET", "X-Team": "a-${{ TEAM := b }}" } },
+        "limit-count": {
+            "count": "$env://QUOTA", "time_window": "${{WINDOW}}",
+            "policy": "redis", "redis_host": "$env://HOST", "redis_username": "${{NAME}}", "redis_password": "a",
+        },
+    });
+    let consumers = [("whole", "$env://KEY"), ("part", "$env://KEYS/app"), ("stored", "$secret://vault/1/a/b")];
+    let consumers = consumers.map(|(name, key)| json!({ "username": name, "plugins": { "key-auth": { "key": key } } }));
+    let config = written([json!({ "methods": ["GET"], "plugins": plugins })], json!(consumers)).await;
+    let headers = json!({ "X-Secret": "${SECRET}", "X-Team": "a-${TEAM:-b}" });
+    assert_eq!(config["upstreams"]["graphql-1"]["headers"], headers);
+    assert_eq!(config["routes"]["GET /0"]["limits"]["route/1-count"]["rate"], "${QUOTA}/${WINDOW}s");
+    assert_eq!(config["counters"]["redis"], "redis://${NAME}:${REDIS_PASSWORD}@${HOST}:6379/0");
+    assert_eq!(config["accounts"], json!({ "whole": { "plan": "default", "keys": ["${KEY}"] } }));
+}
+
+#[tokio::test]
+async fn the_last_change_to_a_header_stands() {
+    let headers = json!({
+        "remove": ["x-secret"],
+        "set": { "X-Role": "reader", "X-Secret": "a", "Cookie": "" },
+        "add": { "x-role": "admin" },
+    });
+    let plugins = json!({ "proxy-rewrite": { "host": "plugin.test", "headers": headers } });
+    let routes = ["pass", "rewrite", "node"].map(|pass_host| {
+        let upstream = json!({ "nodes": { "127.0.0.1:1": 1 }, "pass_host": pass_host, "upstream_host": "own.test" });
+        json!({ "upstream": upstream, "plugins": plugins })
+    });
+    let upstreams = &written(routes, Value::Null).await["upstreams"];
+    assert_eq!(upstreams["graphql-1"]["headers"], json!({ "X-Role": "reader", "Host": "plugin.test" }));
+    assert_eq!(upstreams["graphql-2"]["headers"], json!({ "X-Role": "reader", "Host": "own.test" }));
+    assert_eq!(upstreams["graphql-3"]["headers"], json!({ "X-Role": "reader" }));
+    assert_eq!(upstreams["graphql-1"]["forward_headers"], json!(["Authorization", "Accept-Language"]));
+}
+
+#[tokio::test]
+async fn a_rewritten_method_keeps_the_callers_own() {
+    let plugins = json!({ "proxy-rewrite": { "method": "POST" }, "degraphql": { "query": "mutation { a }" } });
+    let routes = [json!({ "methods": ["GET", "DELETE"], "plugins": plugins }), json!({ "methods": ["GET", "DELETE"] })];
+    let config = written(routes, Value::Null).await;
+    assert_eq!(Vec::from_iter(config["routes"].as_object().unwrap().keys()), ["DELETE /0", "GET /1"]);
+}
+
+#[tokio::test]
+async fn origins_carry_over_if_one_list_says_the_same_for_every_route() {
+    let cors = async |all: [Value; 2]| {
+        written(all.map(|cors| json!({ "plugins": { "cors": cors } })), Value::Null).await["cors"].take()
+    };
+    let agreeing = [json!({ "allow_origins": "**" }), json!({ "max_age": 60 })];
+    assert_eq!(cors(agreeing).await, json!({ "origins": ["*"], "credentials": false }));
+    assert_eq!(cors([json!({}), json!({ "allow_origins": "https://a.test" })]).await, Value::Null);
+    for settings in [
+        json!({ "allow_origins": "**", "allow_credential": true }),
+        json!({ "allow_origins": "null" }),
+        json!({ "allow_origins_by_regex": ["test$"] }),
+    ] {
+        assert_eq!(cors([settings.clone(), settings]).await, Value::Null);
+    }
 }

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::plugins::{Plugin, owner};
-use super::resources::{has_variable, template};
+use super::variables::{has_variable, template};
 use crate::config::Name;
 use crate::limit::{MAX_COUNT, Period};
 use crate::scaffold::import::Notes;
@@ -46,7 +46,7 @@ pub fn convert(plugin: &Plugin, key_header: &str, notes: &mut Notes) -> Result<L
     if settings["rejected_code"] != 429 || !settings["rejected_msg"].is_null() {
         notes.insert("A call over a limit gets 429 and problem+json, in place of `rejected_code` (503 by default) and `rejected_msg`.".into());
     }
-    let (settings, store) = (rule.with("per", per), store(settings));
+    let (settings, store) = (rule.with("per", per), store(settings)?);
     Ok(Limit { name, plugin: kind.into(), is_global: plugin.is_global, settings, store })
 }
 
@@ -60,13 +60,17 @@ fn whole(value: &Value) -> Option<u64> {
 
 /// APISIX's window opens with the first call. A sliding log never lets more through than that does.
 fn count(settings: &Value) -> Option<Map> {
-    let figure = |key: &str| {
-        let plain = whole(&settings[key]).filter(|number| *number > 0).map(|number| number.to_string());
-        plain.or_else(|| settings[key].text().filter(|text| has_variable(text)))
+    let plain = |key: &str| whole(&settings[key]).filter(|number| *number > 0);
+    let figure = |key: &str| match plain(key) {
+        Some(number) => Some(Template::default().text(&number.to_string())),
+        None => template(settings[key].as_str().filter(|_| has_variable(&settings[key]))?).ok(),
     };
-    let (count, seconds) = (figure("count")?, format!("{}s", figure("time_window")?));
-    let period = seconds.parse::<Period>().map_or(seconds, |period| period.to_string());
-    Some(Map::of("rate", template(&format!("{count}/{period}"))))
+    let count = figure("count")?.text("/");
+    let rate = match plain("time_window").and_then(|seconds| format!("{seconds}s").parse::<Period>().ok()) {
+        Some(period) => count.text(&period.to_string()),
+        None => count.then(figure("time_window")?).text("s"),
+    };
+    Some(Map::of("rate", rate))
 }
 
 /// `burst` is how many calls may be ahead of the rate: they queue, or with `nodelay` pass at once.
@@ -116,31 +120,26 @@ fn per(settings: &Value, key_header: &str) -> Option<Vec<String>> {
 }
 
 /// The password becomes a variable, so that the file can be committed.
-fn store(settings: &Value) -> Option<Map> {
-    let url = |tls: &str, address: &str| {
+fn store(settings: &Value) -> Result<Option<Map>, String> {
+    let part = |key: &str, default: &str| template(settings[key].text().as_deref().unwrap_or(default));
+    let url = |tls: &str, address: Template| -> Result<_, String> {
         let mut url = Template::default().text(if settings[tls] == true { "rediss://" } else { "redis://" });
         if !settings["redis_password"].is_blank() {
-            let user = settings["redis_username"].text().unwrap_or_default();
-            url = url.text(&format!("{user}:")).variable("REDIS_PASSWORD", None).text("@");
+            url = url.then(part("redis_username", "")?).text(":").variable("REDIS_PASSWORD", None).text("@");
         }
-        url.then(template(address))
+        Ok(url.then(address))
     };
-    let store = match settings["policy"].as_str()? {
-        "redis" => {
-            let part = |key: &str, default: &str| settings[key].text().unwrap_or(default.into());
-            let address = format!(
-                "{}:{}/{}",
-                settings["redis_host"].text()?,
-                part("redis_port", "6379"),
-                part("redis_database", "0")
-            );
-            Map::of("redis", url("redis_ssl", &address))
+    let store = match settings["policy"].as_str() {
+        Some("redis") if !settings["redis_host"].is_blank() => {
+            let server = part("redis_host", "")?.text(":").then(part("redis_port", "6379")?);
+            Map::of("redis", url("redis_ssl", server.text("/").then(part("redis_database", "0")?))?)
         }
-        "redis-cluster" => {
+        Some("redis-cluster") => {
             let nodes = settings["redis_cluster_nodes"].items().iter().filter_map(Value::text);
-            Map::of("cluster", nodes.map(|node| url("redis_cluster_ssl", &node)).collect::<Vec<_>>())
+            let urls = nodes.map(|node| url("redis_cluster_ssl", template(&node)?));
+            Map::of("cluster", urls.collect::<Result<Vec<_>, _>>()?)
         }
-        _ => return None,
+        _ => return Ok(None),
     };
-    Some(store.with("on_failure", if settings["allow_degradation"] == true { "local" } else { "deny" }))
+    Ok(Some(store.with("on_failure", if settings["allow_degradation"] == true { "local" } else { "deny" })))
 }

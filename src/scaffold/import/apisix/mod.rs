@@ -1,12 +1,14 @@
 //! Apache APISIX's `degraphql` routes, with their limits and consumers.
 
 mod consumers;
+mod cors;
 mod limits;
 mod output;
 mod plugins;
 mod resources;
 mod routes;
 mod upstreams;
+mod variables;
 
 use std::path::Path;
 
@@ -16,7 +18,7 @@ use serde_json::Value;
 use self::consumers::Consumer;
 use self::limits::Limit;
 use self::resources::Resources;
-use self::routes::{Route, route_name, takes, uris};
+use self::routes::{ByPath, Route, route_name, uris};
 use super::operations::{Operations, Source};
 use super::source::Loose;
 use super::{Notes, nothing_to_import};
@@ -42,6 +44,7 @@ struct Served {
 
 struct Import<'a> {
     resources: &'a Resources,
+    by_path: ByPath<'a>,
     key_header: String,
     consumers: Vec<Consumer>,
     operations: Operations,
@@ -57,10 +60,11 @@ pub fn convert(path: &Path) -> Result<Project, String> {
     let key_header = key_header(settings_of("key-auth").collect(), &mut notes);
     let restrictions: Vec<_> = settings_of("consumer-restriction").collect();
     let consumers = consumers::convert(&resources, &restrictions, &key_header, &mut notes);
-    let cors = cors(&routes, &mut notes);
+    let cors = cors::convert(&routes, &mut notes);
 
     let (operations, served) = Default::default();
-    let mut import = Import { resources: &resources, key_header, consumers, operations, served, notes };
+    let by_path = ByPath::new(&resources);
+    let mut import = Import { resources: &resources, by_path, key_header, consumers, operations, served, notes };
     for route in &routes {
         if let Err(reason) = import.add(route) {
             import.notes.insert(format!("Route `{}` is left out: {reason}.", route.label));
@@ -74,12 +78,15 @@ pub fn convert(path: &Path) -> Result<Project, String> {
 
 /// The gateway has one header for keys, so the most used one wins.
 fn key_header(all: Vec<&Value>, notes: &mut Notes) -> String {
-    let headers: Vec<_> =
-        all.iter().map(|one| one["header"].as_str().unwrap_or(DEFAULT_KEY_HEADER).to_lowercase()).collect();
-    let most_used = headers.iter().rev().max_by_key(|header| headers.iter().filter(|other| other == header).count());
-    let Some(chosen) = most_used else { return DEFAULT_KEY_HEADER.into() };
+    let mut uses = IndexMap::<_, usize>::new();
+    for settings in &all {
+        *uses.entry(settings["header"].as_str().unwrap_or(DEFAULT_KEY_HEADER).to_lowercase()).or_default() += 1;
+    }
+    let Some((chosen, _)) = uses.iter().rev().max_by_key(|(_, count)| **count) else {
+        return DEFAULT_KEY_HEADER.into();
+    };
     notes.insert(format!("Keys are read from the `{chosen}` header only, not from the query string."));
-    for other in headers.iter().filter(|header| *header != chosen) {
+    for other in uses.keys().filter(|header| *header != chosen) {
         notes.insert(format!("Callers who send their key in `{other}` must now send it in `{chosen}`."));
     }
     if all.iter().any(|one| !one["anonymous_consumer"].is_null()) {
@@ -88,34 +95,17 @@ fn key_header(all: Vec<&Value>, notes: &mut Notes) -> String {
     chosen.clone()
 }
 
-/// The gateway has one setting for all routes, so it is carried over only if they all agree.
-fn cors(routes: &[Route], notes: &mut Notes) -> Option<Map> {
-    let settings = routes.iter().find_map(|route| route.plugins.get("cors"))?;
-    let origins = settings["allow_origins"].as_str().unwrap_or("*");
-    let is_simple = ["allow_origins_by_regex", "allow_origins_by_metadata"].iter().all(|key| settings[key].is_blank());
-    if origins == "**" || !is_simple || routes.iter().any(|route| route.plugins.get("cors") != Some(settings)) {
-        notes
-            .insert("`cors` is not carried over, as it is not one list of origins for every route. Set `cors`.".into());
-        return None;
-    }
-    let origins: Vec<_> = origins.split(',').map(|origin| resources::template(origin.trim())).collect();
-    Some(Map::of("origins", origins).with("credentials", settings["allow_credential"] == true))
-}
-
 impl Import<'_> {
     fn add(&mut self, route: &Route) -> Result<(), String> {
-        let rewrite = route.plugins.get("proxy-rewrite").unwrap_or(&Value::Null);
-        let upstream = |uri: String| {
-            Ok((upstreams::convert(self.resources, [route.own, route.service], rewrite, &uri, &mut self.notes)?, uri))
-        };
+        let upstream = |uri: String| Ok((upstreams::convert(self.resources, route, &uri, &mut self.notes)?, uri));
         let targets = uris(route.own).map(upstream).collect::<Result<Vec<_>, String>>()?;
         let (served, kind) = self.serve(route)?;
-        let methods = if kind == Kind::Mutation { &["POST"][..] } else { &["GET", "POST"] };
-        let methods: Vec<_> = methods.iter().filter(|method| takes(route.own, method)).collect();
+        let (refused, methods): (Vec<_>, Vec<_>) =
+            route.methods().into_iter().partition(|method| kind == Kind::Mutation && *method == "GET");
         if methods.is_empty() || targets.is_empty() {
             return Err("it needs a `uri`, and POST or, for a query, GET".into());
         }
-        if kind == Kind::Mutation && takes(route.own, "GET") {
+        if !refused.is_empty() {
             self.notes.insert(format!("Route `{}` is a mutation, so it no longer takes GET.", route.label));
         }
         for (upstream, uri) in &targets {
@@ -135,7 +125,7 @@ impl Import<'_> {
         if self.served.contains_key(&name.to_string()) {
             return Err(format!("another route has {name}"));
         }
-        if route.has_rival(&name, self.resources) {
+        if self.by_path.has_rival(route, &name) {
             served.objections.push("another route matches the same calls".into());
         }
         self.served.insert(name.to_string(), served);
@@ -161,13 +151,13 @@ impl Import<'_> {
         }
         let restrictions: Vec<_> = route.plugins.all("consumer-restriction").collect();
         let allowed = self.consumers.iter().filter(|one| restrictions.iter().all(|plugin| one.passes(plugin.settings)));
-        let plans: IndexSet<_> = allowed.map(|consumer| consumer.plan.clone()).collect();
+        let plans = || allowed.map(|consumer| consumer.plan.clone()).collect::<IndexSet<_>>();
         let served = Served {
             operation: operation.name.clone(),
             summary: route.own["desc"].text().filter(|text| !text.is_empty()),
             upstream: Map::default(),
             needs_key: route.needs_key(),
-            allow_plans: (!restrictions.is_empty()).then(|| Vec::from_iter(plans)),
+            allow_plans: (!restrictions.is_empty()).then(|| Vec::from_iter(plans())),
             limits,
             objections,
         };

@@ -1,5 +1,6 @@
 //! APISIX's resources by kind, from its standalone file or from replies of its Admin API.
 
+use std::collections::HashMap;
 use std::path::Path;
 
 use indexmap::IndexMap;
@@ -7,15 +8,20 @@ use serde_json::Value;
 
 use crate::scaffold::import::Notes;
 use crate::scaffold::import::source::{self, Loose};
-use crate::scaffold::yaml::Template;
 
 const CARRIED: [&str; 7] =
     ["routes", "services", "upstreams", "plugin_configs", "global_rules", "consumers", "consumer_groups"];
 
 #[derive(Default)]
 pub struct Resources {
-    by_kind: IndexMap<String, Vec<Value>>,
+    by_kind: IndexMap<String, OfKind>,
     is_from_admin_api: bool,
+}
+
+#[derive(Default)]
+struct OfKind {
+    all: Vec<Value>,
+    position_by_id: HashMap<String, usize>,
 }
 
 impl Resources {
@@ -43,28 +49,32 @@ impl Resources {
             return inner.items().iter().for_each(|part| self.add(part));
         }
         if let Some((key, mut value)) = part["key"].as_str().zip(part["value"].as_object().cloned()) {
-            let (kind, id) = key
-                .trim_start_matches('/')
-                .split_once('/')
-                .and_then(|(_, rest)| rest.split_once('/'))
-                .unwrap_or((key, ""));
+            let (kind, id) = split_key(key);
             value.insert("id".into(), id.into());
             self.is_from_admin_api = true;
-            return self.by_kind.entry(kind.into()).or_default().push(value.into());
+            return self.push(kind, value.into());
         }
         for (kind, list) in part.entries().filter(|(_, list)| (list.is_array() || list.is_object()) && !list.is_blank())
         {
             for item in list.items() {
                 match item.get("value").or(item.get("list")) {
                     Some(_) => self.add(item),
-                    None => self.by_kind.entry(kind.clone()).or_default().push(item.clone()),
+                    None => self.push(kind, item.clone()),
                 }
             }
         }
     }
 
+    fn push(&mut self, kind: &str, resource: Value) {
+        let of_kind = self.by_kind.entry(kind.into()).or_default();
+        if let Some(id) = resource["id"].text() {
+            of_kind.position_by_id.entry(id).or_insert(of_kind.all.len());
+        }
+        of_kind.all.push(resource);
+    }
+
     pub fn all(&self, kind: &str) -> &[Value] {
-        self.by_kind.get(kind).map_or(&[], Vec::as_slice)
+        self.by_kind.get(kind).map_or(&[], |of_kind| &of_kind.all)
     }
 
     /// The resource that an id names. Null if there is no id.
@@ -72,28 +82,17 @@ impl Resources {
         if id.is_null() {
             return Ok(&Value::Null);
         }
-        let found = self.all(kind).iter().find(|resource| id.text().is_some() && resource["id"].text() == id.text());
+        let found = self.by_kind.get(kind).and_then(|of_kind| {
+            let position = of_kind.position_by_id.get(&id.text()?)?;
+            Some(&of_kind.all[*position])
+        });
         found.ok_or_else(|| format!("it needs {id} of `{kind}`, which was not given"))
     }
 }
 
-pub fn has_variable(text: &str) -> bool {
-    text.contains("${{")
-}
-
-/// Turns APISIX's `${{NAME}}` and `${{NAME:=fallback}}` into ours.
-pub fn template(mut text: &str) -> Template {
-    let mut template = Template::default();
-    while let Some((before, (inner, rest))) =
-        text.split_once("${{").and_then(|(before, rest)| Some((before, rest.split_once("}}")?)))
-    {
-        let (name, fallback) = inner.split_once(":=").map_or((inner, None), |(name, text)| (name, Some(text.trim())));
-        let is_name = name.trim().chars().all(|one| one.is_ascii_alphanumeric() || one == '_');
-        template = match template.text(before) {
-            template if is_name && !inner.contains('}') => template.variable(name.trim(), fallback),
-            template => template.text(&format!("${{{{{inner}}}}}")),
-        };
-        text = rest;
-    }
-    template.text(text)
+/// The kind and the id in a key such as `/apisix/routes/1`. The prefix is the operator's, and may have several parts.
+fn split_key(key: &str) -> (&str, &str) {
+    let carried = CARRIED.iter().filter_map(|kind| Some((*kind, key.split_once(&format!("/{kind}/"))?.1)));
+    let other = || key.trim_start_matches('/').split_once('/')?.1.split_once('/');
+    carried.max_by_key(|(kind, id)| kind.len() + id.len()).or_else(other).unwrap_or((key, ""))
 }

@@ -1,12 +1,14 @@
 //! APISIX's routes, each with all that it inherits.
 
 use std::cmp::Reverse;
+use std::collections::HashMap;
 
 use serde_json::Value;
 
 use super::consumers::can_restrict;
 use super::plugins::{Plugin, Plugins, owner};
-use super::resources::{Resources, has_variable};
+use super::resources::Resources;
+use super::variables::has_variable;
 use crate::config::{RouteName, Segment};
 use crate::scaffold::import::Notes;
 use crate::scaffold::import::source::Loose;
@@ -90,7 +92,7 @@ pub fn uris(route: &Value) -> impl Iterator<Item = String> {
     route["uri"].items().iter().chain(route["uris"].items()).filter_map(Value::text)
 }
 
-pub fn takes(route: &Value, method: &str) -> bool {
+fn takes(route: &Value, method: &str) -> bool {
     route["methods"].is_blank() || route["methods"].items().iter().any(|listed| listed == method)
 }
 
@@ -110,7 +112,7 @@ impl Route<'_> {
         if self.plugins.all("consumer-restriction").any(|plugin| !can_restrict(plugin.settings) || !self.needs_key()) {
             objections.push("this kind of `consumer-restriction` cannot be carried over".into());
         }
-        if self.plugins.get("degraphql").is_some_and(|settings| has_variable(&settings.to_string())) {
+        if self.plugins.get("degraphql").is_some_and(has_variable) {
             objections.push("its `degraphql` uses an environment variable".into());
         }
         objections
@@ -120,15 +122,43 @@ impl Route<'_> {
         self.plugins.get("key-auth").is_some()
     }
 
-    /// Whether another route, carried over or not, may take some of these calls first, perhaps to refuse them.
-    pub fn has_rival(&self, name: &RouteName, resources: &Resources) -> bool {
-        let method = name.method.as_str();
-        resources.all("routes").iter().any(|other| {
-            !std::ptr::eq(other, self.own)
-                && other["status"] != 0
-                && priority(other) >= priority(self.own)
-                && takes(other, method)
-                && uris(other).any(|uri| route_name(method, &uri).as_ref() == Ok(name))
+    /// Those that reach the upstream. `degraphql` answers any but GET and POST with 405, unless `proxy-rewrite` has
+    /// changed the method first.
+    pub fn methods(&self) -> Vec<&'static str> {
+        let possible: &[_] = match self.rewrite()["method"].as_str() {
+            None => &["GET", "POST"],
+            Some("GET" | "POST") => &["GET", "POST", "PUT", "PATCH", "DELETE"],
+            Some(_) => &[],
+        };
+        possible.iter().copied().filter(|method| takes(self.own, method)).collect()
+    }
+
+    /// The settings of `proxy-rewrite`, or null.
+    pub fn rewrite(&self) -> &Value {
+        self.plugins.get("proxy-rewrite").unwrap_or(&Value::Null)
+    }
+}
+
+/// Every route that is turned on, carried over or not, by its exact paths.
+pub struct ByPath<'a>(HashMap<Vec<Segment>, Vec<&'a Value>>);
+
+impl<'a> ByPath<'a> {
+    pub fn new(resources: &'a Resources) -> Self {
+        let mut by_path = HashMap::<_, Vec<_>>::new();
+        for route in resources.all("routes").iter().filter(|route| route["status"] != 0) {
+            for name in uris(route).filter_map(|uri| route_name("GET", &uri).ok()) {
+                by_path.entry(name.segments).or_default().push(route);
+            }
+        }
+        Self(by_path)
+    }
+
+    /// Whether another route may take some of these calls first, perhaps to refuse them.
+    pub fn has_rival(&self, route: &Route, name: &RouteName) -> bool {
+        self.0.get(&name.segments).into_iter().flatten().any(|other| {
+            !std::ptr::eq(*other, route.own)
+                && priority(other) >= priority(route.own)
+                && takes(other, name.method.as_str())
         })
     }
 }

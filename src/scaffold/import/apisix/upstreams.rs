@@ -1,22 +1,20 @@
 //! Where a route's calls go: its upstream, as `proxy-rewrite` changes it.
 
+use indexmap::IndexMap;
 use serde_json::Value;
 
-use super::resources::{Resources, template};
+use super::resources::Resources;
+use super::routes::Route;
+use super::variables::{is_reference, template};
 use crate::config::{self, Name};
 use crate::scaffold::import::Notes;
 use crate::scaffold::import::source::Loose;
-use crate::scaffold::yaml::Map;
+use crate::scaffold::yaml::{Map, Template};
 
 /// The settings of the upstream for calls to `uri`.
-pub fn convert(
-    resources: &Resources,
-    [route, service]: [&Value; 2],
-    rewrite: &Value,
-    uri: &str,
-    notes: &mut Notes,
-) -> Result<Map, String> {
-    let holder = if route["upstream_id"].is_null() && route["upstream"].is_null() { service } else { route };
+pub fn convert(resources: &Resources, route: &Route, uri: &str, notes: &mut Notes) -> Result<Map, String> {
+    let (own, rewrite) = (route.own, route.rewrite());
+    let holder = if own["upstream_id"].is_null() && own["upstream"].is_null() { route.service } else { own };
     let upstream = match resources.named("upstreams", &holder["upstream_id"])? {
         Value::Null => &holder["upstream"],
         named => named,
@@ -26,8 +24,10 @@ pub fn convert(
         return Err(format!("its upstream speaks {scheme}"));
     }
     let path = match rewrite["uri"].text() {
-        Some(path) => constant(path)?,
-        None if rewrite["regex_uri"].is_blank() => uri.to_owned(),
+        // A reference holds the whole path, with its slash.
+        Some(path) if is_reference(&path) => template(&path)?,
+        Some(path) => constant(&format!("/{}", path.trim_start_matches('/')))?,
+        None if rewrite["regex_uri"].is_blank() => template(&format!("/{}", uri.trim_start_matches('/')))?,
         None => return Err("`regex_uri` of `proxy-rewrite` cannot be carried over".into()),
     };
     let nodes = nodes(&upstream["nodes"], notes);
@@ -39,20 +39,25 @@ pub fn convert(
             notes.insert(format!("An upstream's `{key}` is not carried over."));
         }
     }
-    let urls = nodes.iter().map(|node| template(&format!("{scheme}://{node}/{}", path.trim_start_matches('/'))));
-    let seconds = [route, upstream].iter().find_map(|holder| holder["timeout"]["read"].as_f64()).unwrap_or(60.0);
-    let host =
-        rewrite["host"].text().or(upstream["upstream_host"].text().filter(|_| upstream["pass_host"] == "rewrite"));
-    Ok(Map::of("url", urls.collect::<Vec<_>>())
+    let urls = nodes.iter().map(|node| Ok(template(&format!("{scheme}://{node}"))?.then(path.clone())));
+    let seconds = [own, upstream].iter().find_map(|holder| holder["timeout"]["read"].as_f64()).unwrap_or(60.0);
+    // `pass_host` is applied after every plugin.
+    let host = match upstream["pass_host"].as_str() {
+        Some("rewrite") => &upstream["upstream_host"],
+        Some("node") => &Value::Null,
+        _ => &rewrite["host"],
+    };
+    let changes = header_changes(&rewrite["headers"], host)?;
+    Ok(Map::of("url", urls.collect::<Result<Vec<_>, String>>()?)
         .with("timeout", format!("{seconds}s"))
-        .with("headers", set_headers(&rewrite["headers"])?.with_some("Host", host.as_deref().map(template)))
-        .with_some("forward_headers", forward_headers(&rewrite["headers"])))
+        .with("headers", changes.values().flatten().cloned().collect::<Map>())
+        .with_some("forward_headers", forward_headers(&changes)))
 }
 
 /// Refuses nginx's `$variables`, whose values depend on the call.
-fn constant(text: String) -> Result<String, String> {
-    let has_variable = text.replace("${{", "").contains('$');
-    if has_variable { Err("`proxy-rewrite` uses a `$variable`".into()) } else { Ok(text) }
+fn constant(text: &str) -> Result<Template, String> {
+    let depends_on_call = !is_reference(text) && text.replace("${{", "").contains('$');
+    if depends_on_call { Err("`proxy-rewrite` uses a `$variable`".into()) } else { template(text) }
 }
 
 /// The addresses that take calls while all is well. Nodes are a map from address to weight, or a list.
@@ -72,21 +77,31 @@ fn nodes(nodes: &Value, notes: &mut Notes) -> Vec<String> {
     in_use.filter(|(.., priority)| Some(*priority) == first).map(|(address, ..)| address.clone()).collect()
 }
 
-/// `headers` has `set`, `add` and `remove`, or in its older form is what to set.
-fn set_headers(headers: &Value) -> Result<Map, String> {
-    let all = [headers, &headers["add"], &headers["set"]].into_iter().flat_map(Loose::entries);
-    all.filter_map(|(name, value)| Some((name, value.text().filter(|text| !text.is_empty())?)))
-        .map(|(name, value)| Ok((name.parse::<Name>()?.written, template(&constant(value)?))))
-        .collect()
+/// By the header's name in lower case: its name as written and its value, or `None` if it is removed.
+type HeaderChanges = IndexMap<String, Option<(String, Template)>>;
+
+/// `headers` has `add`, `set` and `remove`, which apply in that order. In its older form it is what to set.
+fn header_changes(headers: &Value, host: &Value) -> Result<HeaderChanges, String> {
+    let is_older_form =
+        ["add", "set", "remove"].iter().all(|key| headers[key].is_null() || headers[key].text().is_some());
+    let (given, removed) = match is_older_form {
+        true => (vec![headers], &[][..]),
+        false => (vec![&headers["add"], &headers["set"]], headers["remove"].items()),
+    };
+    let given = given.into_iter().flat_map(Loose::entries).map(|(name, value)| (name.as_str(), value));
+    let mut changes = HeaderChanges::new();
+    for (name, value) in given.chain((!host.is_null()).then_some(("Host", host))) {
+        let text = value.text().ok_or_else(|| format!("`proxy-rewrite` does not give `{name}` one value"))?;
+        let header = (name.parse::<Name>()?.written, constant(&text)?);
+        changes.insert(name.to_ascii_lowercase(), (!text.is_empty()).then_some(header));
+    }
+    changes.extend(removed.iter().filter_map(Value::text).map(|name| (name.to_ascii_lowercase(), None)));
+    Ok(changes)
 }
 
 /// `None` if the usual ones all get through.
-fn forward_headers(headers: &Value) -> Option<Vec<String>> {
-    let emptied = [headers, &headers["set"]].into_iter().flat_map(Loose::entries).filter(|(_, value)| *value == "");
-    let removed = headers["remove"].items().iter().filter_map(Value::text);
-    let removed: Vec<_> = removed.chain(emptied.map(|(name, _)| name.clone())).collect();
-    let (dropped, kept): (Vec<_>, _) =
-        (config::Upstream::default().forward_headers.into_iter().map(|name| name.written))
-            .partition(|name| removed.iter().any(|other| other.eq_ignore_ascii_case(name)));
-    (!dropped.is_empty()).then_some(kept)
+fn forward_headers(changes: &HeaderChanges) -> Option<Vec<String>> {
+    let usual = config::Upstream::default().forward_headers.into_iter();
+    let (dropped, kept): (Vec<_>, _) = usual.partition(|name| changes.get(name.incoming.as_str()) == Some(&None));
+    (!dropped.is_empty()).then(|| kept.into_iter().map(|name| name.written).collect())
 }
