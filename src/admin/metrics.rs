@@ -11,7 +11,7 @@ use prometheus_client::metrics::counter::ConstCounter;
 use prometheus_client::metrics::gauge::ConstGauge;
 use prometheus_client::registry::Registry;
 
-use super::status::{drift, missing_plans, route_label};
+use super::status::{missing_plans, route_label};
 use crate::clock::{Micros, SECOND};
 use crate::node::Node;
 use crate::telemetry::{LATENCY_BOUNDS, RouteCounts};
@@ -101,7 +101,7 @@ impl Scrape {
         let results = [("ok", reloads.succeeded), ("failed", reloads.failed)];
         page.counters("reloads", "Reloads of the files.", results.map(|(result, n)| ([("result", result.into())], n)))?;
         page.gauge("last_reload_ok", "0 while the files are refused.", reloads.last_problems.0.is_empty().into())?;
-        page.gauge("drift_problems", "Misfits with a live schema.", drift(&gateway.snapshot()).len() as u64)?;
+        page.gauge("drift_problems", "Misfits with a live schema.", gateway.snapshot().drift.0.len() as u64)?;
         let stranded: usize = missing_plans(node).values().sum();
         page.gauge("accounts_without_plan", "Accounts whose plan is not in the YAML.", stranded as u64)?;
         page.gauge("database_up", "Whether the database answers.", node.storage.is_up().into())?;

@@ -7,7 +7,6 @@ use serde_json::{Value, json};
 
 use super::error::{Error, Result};
 use crate::clock::timestamp;
-use crate::config::Problem;
 use crate::db::Page;
 use crate::node::Node;
 use crate::snapshot::{Endpoint, Limit, Snapshot};
@@ -25,12 +24,6 @@ pub(super) fn missing_plans(node: &Node) -> BTreeMap<String, usize> {
     let (mut plans, snapshot) = (node.gateway.directory.accounts_by_plan(), node.gateway.snapshot());
     plans.retain(|plan, _| !snapshot.limits.plans.contains_key(plan));
     plans
-}
-
-/// Where the files disagree with an upstream's schema. What the snapshot says of plans is left to [`missing_plans`],
-/// because accounts move without a new snapshot.
-pub(super) fn drift(snapshot: &Snapshot) -> Vec<&Problem> {
-    snapshot.drift.0.iter().filter(|problem| problem.key != "plans").collect()
 }
 
 pub(super) fn status(node: &Node, is_redis_up: Option<bool>) -> Value {
@@ -55,7 +48,7 @@ pub(super) fn status(node: &Node, is_redis_up: Option<bool>) -> Value {
             "succeeded": reloads.succeeded,
             "failed": reloads.failed,
         },
-        "drift": drift(&snapshot),
+        "drift": snapshot.drift,
         "database_up": node.storage.is_up(),
         "redis_up": is_redis_up,
         "upstreams": Vec::from_iter(upstreams),

@@ -18,6 +18,7 @@ pub struct Directory(RwLock<Entries>);
 struct Entries {
     by_key: HashMap<KeyHash, Credential>,
     by_name: HashMap<String, Holder>,
+    by_plan: BTreeMap<String, usize>,
     is_loaded: bool,
 }
 
@@ -39,12 +40,7 @@ impl Directory {
     }
 
     pub fn accounts_by_plan(&self) -> BTreeMap<String, usize> {
-        let entries = self.0.read();
-        let mut counts = BTreeMap::<&str, usize>::new();
-        for plan in entries.by_name.values().filter_map(|(account, _)| account.plan.as_deref()) {
-            *counts.entry(plan).or_default() += 1;
-        }
-        counts.into_iter().map(|(plan, count)| (plan.to_owned(), count)).collect()
+        self.0.read().by_plan.clone()
     }
 
     pub fn apply(&self, changes: Changes) {
@@ -61,9 +57,12 @@ impl Directory {
 
 impl Entries {
     fn remove(&mut self, name: &str) {
-        for (_, key) in self.by_name.remove(name).into_iter().flat_map(|(_, keys)| keys) {
-            self.by_key.remove(&key);
-        }
+        let Some((account, keys)) = self.by_name.remove(name) else { return };
+        keys.iter().for_each(|(_, key)| _ = self.by_key.remove(key));
+        self.by_plan.retain(|plan, count| {
+            *count -= usize::from(account.plan.as_ref() == Some(plan));
+            *count > 0
+        });
     }
 
     fn insert(&mut self, AccountWithKeys { account: stored, keys }: AccountWithKeys) {
@@ -72,7 +71,8 @@ impl Entries {
             tracing::warn!("the overrides of account {:?} are not used: {problem}", stored.name);
             Default::default()
         });
-        let Some(account) = Account::new(stored.name.clone(), Some(stored.plan), overrides) else { return };
+        let Some(account) = Account::new(stored.name.clone(), Some(stored.plan.clone()), overrides) else { return };
+        *self.by_plan.entry(stored.plan).or_default() += 1;
         let account = Arc::new(Account { suspended: stored.suspended, ..account });
         for key in &keys {
             let expires = key.expires_at.unwrap_or(Micros::MAX);

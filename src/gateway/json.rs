@@ -6,7 +6,7 @@ use std::collections::HashSet;
 use serde::de::IgnoredAny;
 
 use super::problem::{Code, Problem};
-use crate::json::Reader;
+use crate::json::{Reader, member};
 
 /// An object's entries in order, repeated keys included.
 #[derive(Default)]
@@ -84,7 +84,7 @@ pub(super) fn string(json: &str) -> Option<Cow<'_, str>> {
 
 /// The value under a path of keys, unless it is absent or null.
 pub(super) fn at<'a>(json: &'a str, path: &[impl AsRef<str>]) -> Option<&'a str> {
-    let found = path.iter().try_fold(json, |json, key| Entries::split(json)?.get(key.as_ref()));
+    let found = path.iter().try_fold(json, |json, key| member(json, key.as_ref()));
     found.filter(|json| *json != "null")
 }
 

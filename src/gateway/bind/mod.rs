@@ -74,11 +74,15 @@ impl Request<'_> {
     }
 
     fn declared(&self, name: &str) -> Option<(usize, &Variable)> {
-        let variables = match &self.operation {
-            Operation::Stored(route) => &route.operation.variables,
-            Operation::Dynamic(compiled) => &compiled.query.variables,
-        };
-        variables.iter().enumerate().find(|(_, variable)| variable.name == name)
+        match &self.operation {
+            Operation::Stored(route) => route.operation.variables.iter().enumerate().find(|(_, one)| one.name == name),
+            // A caller can declare thousands.
+            Operation::Dynamic(compiled) => {
+                let variables = &compiled.query.variables;
+                let index = variables.binary_search_by(|one| one.name.as_str().cmp(name)).ok()?;
+                Some((index, &variables[index]))
+            }
+        }
     }
 
     /// The end of the body, which is all that differs between calls of one operation.
@@ -101,7 +105,7 @@ impl Request<'_> {
     }
 }
 
-/// Writes the upstream's request, one variable after another in the order that they are declared.
+/// Writes the upstream's request, one of its variables after another.
 struct Writer {
     body: String,
     prefix_length: usize,

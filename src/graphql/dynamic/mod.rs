@@ -44,6 +44,7 @@ pub struct Query {
     pub name: Option<String>,
     /// What upstream receives: the chosen operation and its fragments, minified.
     pub text: String,
+    /// Sorted by name.
     pub variables: Vec<Variable>,
     /// `{ a { b } }` is 2. Like `aliases`, it counts through fragments and leaves out introspection.
     pub depth: u32,
@@ -78,6 +79,8 @@ impl Query {
         if effort.ran_out() {
             return Err(Refusal::too_complex());
         }
+        let mut variables: Vec<_> = operation.variables.iter().map(|definition| variable(definition)).collect();
+        variables.sort_unstable_by(|one, other| one.name.cmp(&other.name));
         Ok(Self {
             kind: match operation.operation_type {
                 OperationType::Query => Kind::Query,
@@ -86,7 +89,7 @@ impl Query {
             },
             name: operation.name.as_ref().map(|name| name.as_str().to_owned()),
             text,
-            variables: operation.variables.iter().map(|definition| variable(definition)).collect(),
+            variables,
             depth: measure.depth,
             aliases: measure.aliases,
             introspects: measure.introspects,
