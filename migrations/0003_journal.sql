@@ -6,6 +6,6 @@ CREATE TABLE journal (
     PRIMARY KEY (node, sequence)
 );
 
--- One row. Whoever folds the journal into the tables holds its lock.
+-- One row. Whoever folds the journal into the tables, or resets a counter, holds its lock.
 CREATE TABLE journal_folds (steps BIGINT NOT NULL);
 INSERT INTO journal_folds (steps) VALUES (0);

@@ -42,7 +42,7 @@ impl<'a> Reader<'a> {
         }
         let (quoted, has_escapes) = self.string()?;
         let key = if has_escapes {
-            Cow::Owned(serde_json::from_slice::<String>(quoted).ok()?.into_bytes())
+            Cow::Owned(unquote(quoted)?.into_bytes())
         } else {
             Cow::Borrowed(&quoted[1..quoted.len() - 1])
         };
@@ -89,6 +89,11 @@ impl<'a> Reader<'a> {
             Some((self.checked_value()?, true))
         }
     }
+}
+
+/// The content of a string. Half a character, which JavaScript can leave when it cuts text, becomes U+FFFD.
+pub fn unquote(quoted: &[u8]) -> Option<String> {
+    sonic_rs::Deserializer::from_slice(quoted).utf8_lossy().deserialize().ok()
 }
 
 /// The text of one member of an object.

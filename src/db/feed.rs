@@ -71,8 +71,8 @@ impl Db {
     /// Forgets what is saved of these counters, and tells every running node to clear them. `subject` and `detail`
     /// are for the audit log.
     pub async fn publish_reset(&self, counters: &[u128], subject: &str, detail: &str, stamp: Stamp<'_>) -> Result<()> {
-        self.fold_journal().await?;
         let (mut transaction, revision) = self.begin_change().await?;
+        transaction.lock_journal().await?;
         transaction.execute_all(multi_row(self.engine, "DELETE FROM quotas WHERE counter IN (", counters, ")")).await?;
         let counters = BTreeSet::from_iter(counters);
         let resets: Vec<_> = counters.into_iter().map(|&counter| Reset { revision, counter, at: stamp.at }).collect();
@@ -92,7 +92,7 @@ impl Db {
 }
 
 impl Connection {
-    async fn revision(&mut self) -> Result<u64> {
+    pub(super) async fn revision(&mut self) -> Result<u64> {
         self.row(sql("SELECT revision FROM feed", &[]), Columns::number).await
     }
 

@@ -1,7 +1,7 @@
 //! Saves each batch as one row, and later folds many of them into the tables at once.
 //!
 //! A row in the tables costs about as much as a third of a call. With many accounts or routes, nearly every call in a
-//! batch is another row; over many batches, they repeat. Whatever reads the tables folds the journal first.
+//! batch is another row; over many batches, they repeat. Whatever reads usage folds the journal first.
 
 use std::time::Duration;
 
@@ -9,13 +9,16 @@ use super::Db;
 use super::batch::{Batch, Sums};
 use super::connection::Connection;
 use super::error::{DbError, Result};
+use super::quotas::Resets;
 use super::sql::{Columns, Statement, sql};
 use crate::clock::Micros;
 
 /// The `node` of rows that hold sums, and are ready for the tables.
 const SUMMED: &str = "";
 /// These keep each transaction short, however long the journal is.
-const MOST_ROWS_SUMMED: usize = 500_000;
+const MOST_BATCHES_READ: usize = 1000;
+const MOST_ROWS_READ: usize = 2_000_000;
+const MOST_SUMS: usize = 500_000;
 const ROWS_IN_A_PART: usize = 4000;
 /// Lets new batches take SQLite's one write lock.
 const PAUSE: Duration = Duration::from_millis(30);
@@ -46,6 +49,7 @@ impl Db {
 
     /// Returns when every batch that was saved before the call is in the tables. Any number of nodes may do this at once.
     pub async fn fold_journal(&self) -> Result<()> {
+        let _turn = self.folding.lock().await;
         let all = sql("SELECT node, sequence FROM journal", &[]);
         let mut waiting = self.connect().await?.rows(all, |row| Ok((row.get()?, row.number()?))).await?;
         if waiting.is_empty() {
@@ -61,13 +65,15 @@ impl Db {
     /// Adds one part to the tables, after making new parts if none is left. Returns whether there is more to do.
     async fn fold_step(&self, waiting: &mut Vec<Id>) -> Result<bool> {
         let mut transaction = self.begin_write().await?;
-        transaction.execute(sql("UPDATE journal_folds SET steps = steps + 1", &[])).await?;
+        transaction.lock_journal().await?;
+        let resets = transaction.resets().await?;
         let count = sql("SELECT COUNT(*) FROM journal WHERE node = $1", &[&SUMMED]);
         let mut parts = transaction.row(count, Columns::number).await?;
         if parts == 0 {
-            parts = transaction.sum_into_parts(waiting).await?;
+            parts = transaction.sum_into_parts(waiting, &resets).await?;
         }
-        if let Some(part) = transaction.take(SUMMED, parts).await? {
+        if let Some(mut part) = transaction.take(SUMMED, parts).await? {
+            resets.void(&mut part);
             transaction.add_usage(part.usage).await?;
             transaction.add_quotas(&part.quotas).await?;
         }
@@ -77,15 +83,27 @@ impl Db {
 }
 
 impl Connection {
+    /// Until the transaction ends, nobody else folds the journal or resets a counter.
+    pub(super) async fn lock_journal(&mut self) -> Result<()> {
+        self.execute(sql("UPDATE journal_folds SET steps = steps + 1", &[])).await.map(drop)
+    }
+
+    pub(super) async fn quotas_in_journal(&mut self) -> Result<Vec<Batch>> {
+        self.rows(sql("SELECT batch FROM journal", &[]), |row| Ok(Batch { usage: Vec::new(), ..read(row)? })).await
+    }
+
     /// Parts are numbered down to 1, so the number of the next is how many are left. Returns that.
-    async fn sum_into_parts(&mut self, waiting: &mut Vec<Id>) -> Result<u64> {
-        let mut sums = Sums::default();
-        while sums.rows() < MOST_ROWS_SUMMED
-            && let Some((node, sequence)) = waiting.pop()
-        {
-            sums.add(self.take(&node, sequence).await?.unwrap_or_default());
+    async fn sum_into_parts(&mut self, waiting: &mut Vec<Id>, resets: &Resets) -> Result<u64> {
+        let (mut sums, mut rows_read) = (Sums::default(), 0);
+        for (node, sequence) in std::iter::from_fn(|| waiting.pop()).take(MOST_BATCHES_READ) {
+            let batch = self.take(&node, sequence).await?.unwrap_or_default();
+            rows_read += batch.rows();
+            sums.add(batch, resets);
+            if rows_read >= MOST_ROWS_READ || sums.rows() >= MOST_SUMS {
+                break;
+            }
         }
-        let parts = sums.into_parts(ROWS_IN_A_PART);
+        let parts = Vec::from_iter(sums.into_batch(self.revision().await?).split(ROWS_IN_A_PART));
         for (number, part) in (1..).zip(parts.iter().rev()) {
             self.execute(append(SUMMED, number, part)).await?;
         }
@@ -95,9 +113,12 @@ impl Connection {
     /// `None` if another node has taken it.
     async fn take(&mut self, node: &str, sequence: u64) -> Result<Option<Batch>> {
         let delete = sql("DELETE FROM journal WHERE node = $1 AND sequence = $2 RETURNING batch", &[&node, &sequence]);
-        let read = |row: &mut Columns| postcard::from_bytes(row.get()?).map_err(DbError::unavailable);
         Ok(self.rows(delete, read).await?.pop())
     }
+}
+
+fn read(row: &mut Columns) -> Result<Batch> {
+    postcard::from_bytes(row.get()?).map_err(DbError::unavailable)
 }
 
 fn append(node: &str, sequence: u64, batch: &Batch) -> Statement {

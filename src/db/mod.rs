@@ -33,4 +33,6 @@ pub use usage::{Counts, HourUsage, MinuteUsage, Peaks, UsageFilter};
 pub struct Db {
     pool: sqlx::AnyPool,
     engine: engine::Engine,
+    /// Readers wait their turn here, and not each on a connection of the pool.
+    folding: std::sync::Arc<tokio::sync::Mutex<()>>,
 }

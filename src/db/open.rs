@@ -41,15 +41,15 @@ impl Db {
                 })
             })
             .connect_lazy_with(options);
-        Ok(Self { pool, engine })
+        Ok(Self { pool, engine, folding: Default::default() })
     }
 
     /// As [`Db::count_by_plan`], but it neither creates nor migrates the database.
     pub async fn inspect_plans(url: &str) -> Result<Vec<(String, u64)>> {
         // Not `ro`: such a connection cannot remove the log files that it makes, and they would be this user's.
         let (engine, options) = parse_url(url, "rw")?;
-        let db =
-            Self { pool: AnyPoolOptions::new().acquire_timeout(ACQUIRE_DEADLINE).connect_lazy_with(options), engine };
+        let pool = AnyPoolOptions::new().acquire_timeout(ACQUIRE_DEADLINE).connect_lazy_with(options);
+        let db = Self { pool, engine, folding: Default::default() };
         let counts = db.count_by_plan().await;
         db.close().await;
         counts
@@ -97,7 +97,9 @@ async fn migrate(engine: Engine, connection: &mut AnyConnection) -> Result<()> {
 async fn run_migrations(connection: &mut AnyConnection) -> Result<()> {
     // The future of `Migrator::run` is not `Send`.
     MIGRATOR.run_direct(None, connection, false).await.map_err(|error| match error {
-        MigrateError::VersionMissing(_) => DbError::Invalid("the database was set up by a newer querygate".into()),
+        MigrateError::VersionMissing(_) => DbError::Invalid(
+            "the database was set up by a newer querygate; run that release, or restore a backup".into(),
+        ),
         other => DbError::unavailable(other),
     })
 }

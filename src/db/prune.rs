@@ -20,13 +20,19 @@ const PAUSE: Duration = Duration::from_millis(50);
 impl Db {
     /// Deletes usage older than `keep`, expired quotas and old bookkeeping. Any number of nodes may do so at once.
     pub async fn prune(&self, now: Micros, keep: Micros) -> Result<()> {
+        // If this fails for want of room, deleting may make some.
+        let folded = self.fold_journal().await;
         for (table, key, time, age) in [
             ("usage_hours", "hour, account, route", "hour", keep.saturating_add(HOUR)),
             ("usage_minutes", "minute, account, route", "minute", KEEP_MINUTES.min(keep.saturating_add(HOUR))),
             ("quotas", "counter, slot", "expires_at", 0),
-            ("counter_resets", "revision, counter", "created_at", KEEP_RESETS),
             ("last_batches", "node", "written_at", KEEP_LAST_BATCHES),
+            ("counter_resets", "revision, counter", "created_at", KEEP_RESETS),
         ] {
+            if table == "counter_resets" {
+                // They may void rows that are still in the journal.
+                folded.clone()?;
+            }
             let Some(cutoff) = now.checked_sub(age) else { continue };
             // The outer test spares a row that was renewed after the inner one chose it.
             let delete = format!(

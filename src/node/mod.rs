@@ -47,6 +47,8 @@ pub enum StartError {
         "the database {0} cannot be opened: {1}\nIt is needed for `admin`, and for limits of a day or longer; set `database` to a place that can be written."
     )]
     Database(String, DbError),
+    #[error("{0}")]
+    WrongDatabase(String),
     #[error("cannot listen on {0}: {1}")]
     Listen(String, std::io::Error),
 }

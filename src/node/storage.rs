@@ -1,6 +1,6 @@
 //! A node's dealings with the database: accounts come in, and usage and quotas go out.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, VecDeque};
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
@@ -11,6 +11,9 @@ use crate::clock::micros;
 use crate::db::{Batch, Db, DbError, QuotaRow, Stamp};
 use crate::gateway::Gateway;
 use crate::limit::{History, Key, RedisStore};
+
+/// After a long outage, all that was held could not be written within one deadline.
+const MOST_ROWS_IN_A_BATCH: usize = 20_000;
 
 #[derive(Default)]
 pub struct Storage {
@@ -34,30 +37,35 @@ struct Outbox {
     /// With `sequence`, this lets the database apply a batch once, however often it is sent.
     run: String,
     sequence: u64,
-    unconfirmed: Option<Batch>,
+    /// The first has the number `sequence`.
+    unconfirmed: VecDeque<Batch>,
+    /// The tallies hold no call from before a reset up to this revision.
+    revision: u64,
 }
 
 impl Default for Outbox {
     fn default() -> Self {
-        Self { run: format!("{:032x}", fastrand::u128(..)), sequence: 0, unconfirmed: None }
+        Self { run: format!("{:032x}", fastrand::u128(..)), sequence: 0, unconfirmed: VecDeque::new(), revision: 0 }
     }
 }
 
 impl Outbox {
-    /// Calls from before a reset, written after it, would come back at the next start.
-    fn forget_quotas(&mut self, gateway: &Gateway, counters: &[u128]) {
-        gateway.tallies.forget_quotas(counters);
-        if let Some(batch) = &mut self.unconfirmed {
-            batch.quotas.retain(|quota| !counters.contains(&quota.counter));
+    async fn write(&mut self, db: &Db, gateway: &Gateway) -> Result<(), DbError> {
+        while let Some(batch) = self.unconfirmed.front() {
+            db.write_batch(&self.run, self.sequence, batch, gateway.clock.now()).await?;
+            self.unconfirmed.pop_front();
+            self.sequence += 1;
         }
+        Ok(())
     }
 }
 
 impl Storage {
-    /// A file that cannot be opened is a mistake; a server that does not answer is an outage.
+    /// A file that cannot be opened is a mistake, as is a newer format; a server that does not answer is an outage.
     pub(super) async fn start(gateway: &Gateway) -> Result<Self, StartError> {
         let storage = Self::default();
         match (storage.try_sync(gateway).await, &gateway.snapshot().database.file) {
+            (Err(DbError::Invalid(cause)), _) => return Err(StartError::WrongDatabase(cause)),
             (Err(error), Some(file)) => return Err(StartError::Database(file.display().to_string(), error)),
             (result, _) => _ = storage.note(Job::Sync, result),
         }
@@ -93,13 +101,15 @@ impl Storage {
             }
             None => return Ok(()),
         };
+        let changes = db.changes_since(revision.unwrap_or(0)).await?;
+        if changes.complete || !changes.resets.is_empty() {
+            let mut outbox = self.outbox.lock().await;
+            gateway.tallies.forget_quotas(&changes.resets);
+            gateway.memory.forget(changes.resets.iter().copied().map(Key));
+            outbox.revision = changes.revision;
+        }
         if revision.is_none() {
             gateway.memory.restore(self.histories(db, gateway).await?);
-        }
-        let changes = db.changes_since(revision.unwrap_or(0)).await?;
-        if !changes.resets.is_empty() {
-            self.outbox.lock().await.forget_quotas(gateway, &changes.resets);
-            gateway.memory.forget(changes.resets.iter().copied().map(Key));
         }
         let plans = changes.accounts.iter().map(|changed| &changed.account.plan);
         for plan in BTreeSet::from_iter(plans.filter(|plan| !snapshot.limits.plans.contains_key(*plan))) {
@@ -120,17 +130,12 @@ impl Storage {
     }
 
     async fn try_flush(&self, db: &Db, gateway: &Gateway) -> Result<(), DbError> {
-        let Outbox { run, sequence, unconfirmed } = &mut *self.outbox.lock().await;
-        if let Some(batch) = unconfirmed {
-            db.write_batch(run, *sequence, batch, gateway.clock.now()).await?;
-        }
-        *sequence += 1;
-        *unconfirmed = Some(gateway.tallies.take()).filter(|batch| *batch != Batch::default());
-        if let Some(batch) = unconfirmed {
-            db.write_batch(run, *sequence, batch, gateway.clock.now()).await?;
-        }
-        *unconfirmed = None;
-        Ok(())
+        let mut outbox = self.outbox.lock().await;
+        // While this fails, calls stay in the tallies, where they add up and take less room.
+        outbox.write(db, gateway).await?;
+        let batch = Batch { revision: outbox.revision, ..gateway.tallies.take() };
+        outbox.unconfirmed.extend(batch.split(MOST_ROWS_IN_A_BATCH));
+        outbox.write(db, gateway).await
     }
 
     /// Clears these counters in the database and in every node's memory: in this node's before it returns.
@@ -141,20 +146,18 @@ impl Storage {
         (subject, detail): (&str, &str),
         stamp: Stamp<'_>,
     ) -> Result<(), DbError> {
-        // A reset folds the journal. Doing most of that first keeps the time in which batches wait short.
-        self.reached()?.fold_journal().await?;
-        // Held so that no batch is written between the two steps.
-        let mut outbox = self.outbox.lock().await;
         self.reached()?.publish_reset(counters, subject, detail, stamp).await?;
-        outbox.forget_quotas(gateway, counters);
-        drop(outbox);
         self.sync(gateway).await;
         Ok(())
     }
 
     /// Returns whether Redis, or else memory, now has every saved quota.
     pub(super) async fn restore_to(&self, redis: Option<&RedisStore>, gateway: &Gateway) -> bool {
-        let Some(db) = self.db() else { return false };
+        let Some(db) = self.db().filter(|_| redis.is_none_or(RedisStore::is_up)) else {
+            // It is not the database that this waits for.
+            self.note(Job::Restore, Ok(()));
+            return false;
+        };
         let Some(histories) = self.note(Job::Restore, self.histories(db, gateway).await) else { return false };
         match redis {
             Some(redis) => return redis.restore(&histories, gateway.clock.now()).await,

@@ -41,7 +41,7 @@ pub async fn start_upkeep(node: &Arc<Node>) -> JoinSet<()> {
             None => was_shared,
         };
         was_shared = redis.is_some();
-        if is_owed && redis.is_none_or(|redis| redis.is_up()) {
+        if is_owed {
             is_owed = !node.storage.restore_to(redis, &node.gateway).await;
         }
     };

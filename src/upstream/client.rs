@@ -2,13 +2,14 @@
 
 use std::error::Error;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use bytes::{Bytes, BytesMut};
 use reqwest::header::{HOST, HeaderMap};
-use reqwest::{Certificate, ClientBuilder, Method, Request, Response, Url, redirect, retry};
+use reqwest::{Body, Certificate, ClientBuilder, Method, Request, Response, Url, redirect, retry};
 
+use super::body::Watched;
 use super::target::{Target, targets};
 use super::{Trust, Upstream};
 use crate::clock::Micros;
@@ -86,13 +87,21 @@ impl Client {
         timeout: Duration,
         now: Micros,
     ) -> Result<Reply, Failure> {
+        let (order, mut position, was_sent) = (upstream.load.order(now), 0, Arc::new(AtomicBool::new(false)));
+        let rest = |replica: usize, cause: &str| {
+            if upstream.load.note_refused(replica, now) {
+                let address = upstream.replicas[replica].authority();
+                tracing::warn!("upstream `{}` takes no connection at {address}: {cause}", upstream.name);
+            }
+        };
         let exchange = async {
-            let (order, mut position, mut retried) = (upstream.load.order(now), 0, false);
+            let mut retried = false;
             loop {
                 let replica = order[position];
                 let Target { url, host } = &self.targets[replica];
                 let mut request = Request::new(Method::POST, url.clone());
-                (*request.headers_mut(), *request.body_mut()) = (headers(), Some(body.clone().into()));
+                let body = Body::wrap(Watched { bytes: body.clone(), was_taken: was_sent.clone() });
+                (*request.headers_mut(), *request.body_mut()) = (headers(), Some(body));
                 request.headers_mut().entry(HOST).or_insert_with(|| host.clone());
                 match if retried { &self.fresh } else { &self.pooled }.execute(request).await {
                     Ok(response) => {
@@ -101,10 +110,7 @@ impl Client {
                     }
                     Err(error) if error.is_connect() => {
                         let cause = cause(error);
-                        if upstream.load.note_refused(replica, now) {
-                            let address = upstream.replicas[replica].authority();
-                            tracing::warn!("upstream `{}` takes no connection at {address}: {cause}", upstream.name);
-                        }
+                        rest(replica, &cause);
                         position += 1;
                         if position == order.len() {
                             return Err(if retried { Failure::Broken(cause) } else { Failure::Unreachable(cause) });
@@ -115,7 +121,15 @@ impl Client {
                 }
             }
         };
-        let result = tokio::time::timeout(timeout, std::pin::pin!(exchange)).await.unwrap_or(Err(Failure::TimedOut));
+        let result = tokio::time::timeout(timeout, std::pin::pin!(exchange)).await;
+        let result = result.unwrap_or_else(|_| {
+            if was_sent.load(Relaxed) {
+                return Err(Failure::TimedOut);
+            }
+            let cause = "none was made within the call's timeout";
+            rest(order[position], cause);
+            Err(Failure::Unreachable(cause.into()))
+        });
         result.inspect_err(|_| _ = upstream.load.failures.fetch_add(1, Relaxed))
     }
 }

@@ -1,5 +1,6 @@
 //! Calls to other servers. The only user of reqwest.
 
+mod body;
 mod caller;
 mod client;
 mod introspect;

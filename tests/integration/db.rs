@@ -23,6 +23,7 @@ async fn open(url: &str) -> Db {
 on_both_engines! {
     opening::nodes_that_start_together_all_migrate,
     opening::data_of_every_format_opens_whole,
+    opening::a_node_does_not_start_on_a_newer_format,
     accounts::an_account_is_created_changed_and_deleted,
     accounts::names_are_checked_and_stay_text,
     accounts::accounts_are_paged_and_counted,
@@ -41,7 +42,7 @@ on_both_engines! {
     usage::no_name_or_number_spoils_a_batch,
     usage::usage_is_paged_and_filtered,
     usage::peaks_follow_the_calendar,
-    usage::a_reset_clears_what_is_still_in_the_journal,
+    usage::a_reset_voids_earlier_calls_whenever_they_are_written,
     usage::old_usage_is_pruned,
     usage::quotas_are_summed_forgotten_and_expired,
 }

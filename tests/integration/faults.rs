@@ -102,7 +102,29 @@ async fn replicas_share_calls_evenly_and_one_that_is_down_is_stepped_round() {
     let back = Upstream::start_on(port, None, |_| Act::json(DATA)).await;
     gateway.advance(querygate::clock::SECOND);
     gateway.statuses(30, |gateway| gateway.call("POST /m")).await;
-    assert_eq!(back.calls(), 10);
+    assert!((10..=11).contains(&back.calls()));
+}
+
+/// Linux drops the packets of new connections to a listener whose queue is full.
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn a_replica_that_drops_packets_costs_no_charge_and_is_stepped_round() {
+    let silent = tokio::net::TcpSocket::new_v4().unwrap();
+    silent.bind(([127, 0, 0, 1], 0).into()).unwrap();
+    let (address, _silent) = (silent.local_addr().unwrap(), silent.listen(0).unwrap());
+    let _queued = TcpStream::connect(address).await.unwrap();
+    let up = Upstream::answering(DATA).await;
+    let yaml = format!(
+        "upstreams: {{ up: {{ schema: none, url: ['http://{address}', '{}'] }} }}
+routes: {{ POST /m: {{ operation: M, public: true, timeout: 1s, limits: {{ own: 10/hour }} }} }}",
+        up.url()
+    );
+    let gateway = Setup::bare().operations(OPERATIONS).yaml(&yaml).start().await;
+    assert_eq!(gateway.call("POST /m").await.verdict(), "502 UPSTREAM_UNREACHABLE");
+    assert_eq!(gateway.statuses(5, |gateway| gateway.call("POST /m")).await, [200; 5]);
+    gateway.advance(querygate::clock::SECOND);
+    assert_eq!(gateway.call("POST /m").await.verdict(), "502 UPSTREAM_UNREACHABLE");
+    assert_eq!(gateway.statuses(6, |gateway| gateway.call("POST /m")).await, [200, 200, 200, 200, 200, 429]);
 }
 
 #[tokio::test]

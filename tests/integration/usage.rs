@@ -29,7 +29,7 @@ async fn an_export_spans_many_pages() {
         minute: START + calls * HOUR,
         counts: Counts { calls, ..Counts::default() },
     };
-    let batch = Batch { usage: (0..4001).map(row).collect(), quotas: Vec::new() };
+    let batch = Batch { usage: (0..4001).map(row).collect(), ..Batch::default() };
     gateway.node.storage.db().unwrap().write_batch("other", 1, &batch, START).await.unwrap();
     assert_eq!(admin.column("GET /usage", "calls").await, json!(Vec::from_iter(0..4001)));
     assert_eq!(admin.call("GET /usage").header("Accept", "text/csv").await.text.lines().count(), 4002);

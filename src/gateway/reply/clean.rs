@@ -1,6 +1,6 @@
 //! Takes out of an upstream's errors what a caller must not see. Numbers are copied, so every digit survives.
 
-use crate::json::{Reader, push_string};
+use crate::json::{Reader, push_string, unquote};
 
 /// Where Apollo, Yoga, Hasura, Hot Chocolate and graphql-php put stack traces and SQL.
 const INTERNAL_KEYS: [&str; 9] = [
@@ -34,9 +34,7 @@ impl Cleaned {
             b'{' => ('{', b'}'),
             b'[' => ('[', b']'),
             b'"' => {
-                // JavaScript can cut a message inside a character.
-                let text = sonic_rs::Deserializer::from_slice(reader.value()?).utf8_lossy().deserialize().ok()?;
-                self.add_string(text, secrets);
+                self.add_string(unquote(reader.value()?)?, secrets.iter());
                 return Some(());
             }
             _ => return str::from_utf8(reader.value()?).ok().map(|literal| self.json.push_str(literal)),
@@ -50,7 +48,8 @@ impl Cleaned {
             } else {
                 self.json.extend((!self.json.ends_with(open)).then_some(','));
                 if let Some(key) = key {
-                    self.add_string(key, secrets);
+                    // A short one, such as `code`, may be part of an ordinary key.
+                    self.add_string(key, secrets.iter().filter(|secret| secret.len() >= 8));
                     self.json.push(':');
                 }
                 self.copy(reader, secrets, depth + 1)?;
@@ -61,7 +60,7 @@ impl Cleaned {
         Some(())
     }
 
-    fn add_string(&mut self, mut text: String, secrets: &[String]) {
+    fn add_string<'a>(&mut self, mut text: String, secrets: impl Iterator<Item = &'a String>) {
         for secret in secrets {
             if text.contains(secret) {
                 (text, self.lost_something) = (text.replace(secret, "[hidden]"), true);
@@ -85,6 +84,9 @@ mod tests {
         let cleaned = clean(json, &["hush".into()]).unwrap();
         assert_eq!(cleaned.json, "[{\"a\":[1.10,1e999,\"\u{fffd}\"],\"b\":{},\"c\":\"at [hidden]\"}]");
         assert!(cleaned.lost_something);
+        let keys =
+            clean(br#"{"code": 1, "\ud83d": 2, "10.0.0.1:80": 3}"#, &["code".into(), "10.0.0.1".into()]).unwrap();
+        assert_eq!(keys.json, "{\"code\":1,\"\u{fffd}\":2,\"[hidden]:80\":3}");
         assert!(!clean(br#"{"a": [null, true]}"#, &["hush".into()]).unwrap().lost_something);
         assert!(clean(format!("{}{}", "[".repeat(9999), "]".repeat(9999)).as_bytes(), &[]).is_none());
     }

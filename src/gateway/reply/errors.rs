@@ -7,6 +7,7 @@ use serde_json::value::RawValue;
 use super::clean::clean;
 use crate::gateway::json::{at, string};
 use crate::gateway::problem::{Code, Error, Problem, field};
+use crate::json::member;
 use crate::snapshot::Statuses;
 
 pub(super) struct Errors {
@@ -38,7 +39,7 @@ impl Errors {
         let code = code_of(first);
         let declared = at(first, &["extensions", "http", "status"]).and_then(|status| status.parse().ok());
         // Apollo Server and Yoga move a resolver's `extensions.http.status` out of the body, to the reply itself.
-        let moved = Some(http_status).filter(|status| (400..500).contains(status) && at(first, &["path"]).is_some());
+        let moved = Some(http_status).filter(|status| (400..500).contains(status) && member(first, "path").is_some());
         // graphql-js gives a bad variable no code.
         let bad_variable =
             message_of(first).is_some_and(|message| message.starts_with("Variable \"$")) && code.is_none();
@@ -49,7 +50,7 @@ impl Errors {
             .or(bad_variable.then_some(400))
             .unwrap_or(statuses.fallback());
         let errors = self.list.iter().map(|error| {
-            let path = at(error.get(), &["path"]).and_then(|path| serde_json::from_str::<&RawValue>(path).ok());
+            let path = member(error.get(), "path").and_then(|path| serde_json::from_str::<&RawValue>(path).ok());
             let fields = [
                 message_of(error.get()).map(|message| field("message", message)),
                 path.map(|path| field("path", path)),

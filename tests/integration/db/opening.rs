@@ -5,6 +5,13 @@ use sqlx::{AnyConnection, AssertSqlSafe, Connection, Executor};
 
 use super::usage::{all_usage, quota};
 use super::{ADMIN, NOW, open};
+use crate::support::{Setup, process};
+
+async fn connect(url: &str) -> AnyConnection {
+    sqlx::any::install_default_drivers();
+    let direct = url.strip_prefix("sqlite://").map(|file| format!("sqlite:{}?mode=rwc", file.replace('#', "%23")));
+    AnyConnection::connect(direct.as_deref().unwrap_or(url)).await.unwrap()
+}
 
 pub async fn nodes_that_start_together_all_migrate(url: &str) {
     let nodes = (0..6).map(|node| {
@@ -20,10 +27,7 @@ pub async fn nodes_that_start_together_all_migrate(url: &str) {
 }
 
 pub async fn data_of_every_format_opens_whole(url: &str) {
-    sqlx::any::install_default_drivers();
-    let direct = url.strip_prefix("sqlite://").map(|file| format!("sqlite:{}?mode=rwc", file.replace('#', "%23")));
-    let mut connection = AnyConnection::connect(direct.as_deref().unwrap_or(url)).await.unwrap();
-
+    let mut connection = connect(url).await;
     sqlx::migrate!().run_to(2, &mut connection).await.unwrap();
     let rows = format!(
         "INSERT INTO accounts VALUES ('acme', 'free', '{{}}', 0, {NOW}, 1);
@@ -36,8 +40,9 @@ pub async fn data_of_every_format_opens_whole(url: &str) {
 
     sqlx::migrate!().run_to(3, &mut connection).await.unwrap();
     let (now, tomorrow) = ("8080abd1cab68603", "80c088c08cb98603");
-    let batch =
-        hex::decode(format!("01 0461636d65 06474554202f61 {now} 01020304 01 07 {now} 05 {tomorrow}").replace(' ', ""));
+    let batch = hex::decode(
+        format!("01 01 0461636d65 06474554202f61 {now} 01020304 01 07 {now} 05 {tomorrow}").replace(' ', ""),
+    );
     connection.execute(sqlx::query("INSERT INTO journal VALUES ('node', 1, $1)").bind(batch.unwrap())).await.unwrap();
     connection.close().await.unwrap();
 
@@ -47,6 +52,14 @@ pub async fn data_of_every_format_opens_whole(url: &str) {
     assert_eq!(usage[0].counts, Counts { calls: 11, refusals: 22, errors: 33, cost: 44 });
     assert_eq!(db.load_quotas(NOW).await.unwrap(), [quota(7, NOW, 15)]);
     assert_eq!(db.count_by_plan().await.unwrap(), [("free".to_owned(), 1)]);
+}
+
+pub async fn a_node_does_not_start_on_a_newer_format(url: &str) {
+    open(url).await.close().await;
+    connect(url).await.execute("UPDATE _sqlx_migrations SET version = 9999 WHERE version = 3").await.unwrap();
+    let yaml = format!("database: '{url}'\nlimits: {{ monthly: 1/month }}");
+    let ran = process::run(&Setup::with_upstream("http://127.0.0.1:1", "schema: none").yaml(&yaml), &["serve"]).await;
+    assert!(ran.stderr.contains("set up by a newer querygate"), "{}", ran.stderr);
 }
 
 #[tokio::test]

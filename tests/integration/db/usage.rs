@@ -12,7 +12,7 @@ pub fn calls(account: &str, route: &str, minute: Micros, calls: u64) -> MinuteUs
 }
 
 pub fn batch(usage: impl IntoIterator<Item = MinuteUsage>) -> Batch {
-    Batch { usage: usage.into_iter().collect(), quotas: Vec::new() }
+    Batch { usage: usage.into_iter().collect(), ..Batch::default() }
 }
 
 pub fn quota(counter: u128, at: Micros, amount: u64) -> QuotaRow {
@@ -106,12 +106,22 @@ pub async fn folds_that_overlap_or_are_cut_off_count_each_batch_once(url: &str) 
     assert_eq!(db.load_quotas(NOW).await.unwrap(), [quota(1, NOW, 4)]);
 }
 
-pub async fn a_reset_clears_what_is_still_in_the_journal(url: &str) {
+pub async fn a_reset_voids_earlier_calls_whenever_they_are_written(url: &str) {
     let db = open(url).await;
-    let batch = Batch { quotas: vec![quota(1, NOW, 5), quota(2, NOW, 5)], usage: Vec::new() };
+    let batch = Batch { quotas: vec![quota(1, NOW, 5), quota(2, NOW, 5)], ..Batch::default() };
     db.write_batch("node", 1, &batch, NOW).await.unwrap();
     db.publish_reset(&[1], "acme", "monthly", ADMIN).await.unwrap();
     assert_eq!(db.load_quotas(NOW).await.unwrap(), [quota(2, NOW, 5)]);
+
+    // From a node that has not heard of the reset, and from one that has.
+    db.write_batch("node", 2, &batch, NOW).await.unwrap();
+    let revision = db.changes_since(0).await.unwrap().revision;
+    let heard = Batch { revision, quotas: vec![quota(1, NOW, 3)], ..Batch::default() };
+    db.write_batch("other", 1, &heard, NOW).await.unwrap();
+    let expected = [quota(1, NOW, 3), quota(2, NOW, 10)];
+    assert_eq!(db.load_quotas(NOW).await.unwrap(), expected);
+    db.prune(NOW + 2 * HOUR, KEEP).await.unwrap();
+    assert_eq!(db.load_quotas(NOW).await.unwrap(), expected);
 }
 
 pub async fn no_name_or_number_spoils_a_batch(url: &str) {
@@ -193,7 +203,7 @@ pub async fn quotas_are_summed_forgotten_and_expired(url: &str) {
     let batches =
         [vec![quota(big, NOW, 5), quota(7, later, 1), quota(big, NOW, 2)], vec![quota(big, NOW, 3), quota(7, NOW, 4)]];
     for (sequence, quotas) in (1..).zip(batches) {
-        db.write_batch("node", sequence, &Batch { quotas, usage: Vec::new() }, NOW).await.unwrap();
+        db.write_batch("node", sequence, &Batch { quotas, ..Batch::default() }, NOW).await.unwrap();
     }
     assert_eq!(db.load_quotas(NOW).await.unwrap(), [quota(7, NOW, 4), quota(7, later, 1), quota(big, NOW, 10)]);
     assert_eq!(db.load_quotas(NOW + DAY).await.unwrap(), [quota(7, later, 1)]);

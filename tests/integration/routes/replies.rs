@@ -140,6 +140,7 @@ async fn the_upstreams_own_status() {
         (202, data, "200"),
         (500, coded, "400 BAD_USER_INPUT"),
         (409, r#"{"errors":[{"message":"x","path":["user"]}],"data":null}"#, "409 UPSTREAM_ERROR"),
+        (400, r#"{"errors":[{"message":"x","path":null}]}"#, "400 UPSTREAM_ERROR"),
         (400, r#"{"errors":[{"message":"Variable \"$role\" got invalid value"}]}"#, "400 UPSTREAM_ERROR"),
         (400, r#"{"errors":[{"message":"Cannot query field"}]}"#, "502 UPSTREAM_ERROR"),
         (401, coded, "401 UNAUTHENTICATED"),
