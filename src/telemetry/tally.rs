@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashMapExt};
 use parking_lot::Mutex;
 
 use super::RouteStats;
@@ -29,6 +29,12 @@ struct Row {
 }
 
 impl Tally {
+    /// Leaves as much room as was used, so that a busy worker does not grow its maps anew each time.
+    fn take(&mut self) -> Self {
+        let (usage, quotas) = (HashMap::with_capacity(self.usage.len()), HashMap::with_capacity(self.quotas.len()));
+        std::mem::replace(self, Self { usage, quotas })
+    }
+
     pub fn counts(&mut self, account: Option<&Arc<Account>>, route: &Arc<RouteStats>, at: Micros) -> &mut Counts {
         let key =
             (account.map_or(Subject::EVERYONE, |account| account.subject), Arc::as_ptr(route).addr(), at - at % MINUTE);
@@ -65,7 +71,7 @@ impl Tallies {
     pub fn take(&self) -> Batch {
         let mut batch = Batch::default();
         for tally in self.0.lock().iter() {
-            let Tally { usage, quotas } = std::mem::take(&mut *tally.lock());
+            let Tally { usage, quotas } = tally.lock().take();
             batch.usage.extend(usage.into_iter().map(|((.., minute), row)| MinuteUsage {
                 account: row.account.map(|account| account.name.clone()).unwrap_or_default(),
                 route: row.route.name.clone(),

@@ -3,6 +3,8 @@
 //! serde's visitors cannot look at a value before choosing how to read it, and refuse numbers
 //! that no float can hold. Every method gives `None` where the text is malformed.
 
+mod scan;
+
 use std::borrow::Cow;
 
 pub struct Reader<'a> {
@@ -40,7 +42,8 @@ impl<'a> Reader<'a> {
         if self.peek()? != b'"' {
             return None;
         }
-        let (quoted, has_escapes) = self.string()?;
+        let (end, has_escapes) = scan::string(self.rest, 1)?;
+        let quoted = self.rest.split_off(..end)?;
         let key = if has_escapes {
             Cow::Owned(unquote(quoted)?.into_bytes())
         } else {
@@ -59,35 +62,16 @@ impl<'a> Reader<'a> {
         self.rest
     }
 
-    /// Passes over the next value, however deep, and gives its text, which is then known to be JSON in UTF-8.
-    pub fn checked_value(&mut self) -> Option<&'a [u8]> {
-        self.peek()?;
-        let length = sonic_rs::get(self.rest, [0_usize; 0]).ok()?.as_raw_str().len();
-        self.rest.split_off(..length)
-    }
-
-    /// As `checked_value`, but faster for a number or a plain string, which it takes on trust.
+    /// Passes over the next value, however deep, and gives its text, which is then known to be JSON.
+    #[inline]
     pub fn value(&mut self) -> Option<&'a [u8]> {
-        let length = match self.peek()? {
-            b'"' => return self.string().map(|(quoted, _)| quoted),
-            b'[' | b'{' => return self.checked_value(),
-            b'-' | b'0'..=b'9' => {
-                let is_numeric = |byte: &&u8| matches!(byte, b'0'..=b'9' | b'-' | b'+' | b'.' | b'e' | b'E');
-                self.rest.iter().take_while(is_numeric).count()
-            }
-            _ => ["null", "true", "false"].iter().find(|word| self.rest.starts_with(word.as_bytes()))?.len(),
-        };
-        self.rest.split_off(..length)
+        self.peek()?;
+        self.rest.split_off(..scan::value(self.rest, 0)?)
     }
 
-    /// The string that is next, with its quotes, and whether it has escapes.
-    fn string(&mut self) -> Option<(&'a [u8], bool)> {
-        let end = 1 + memchr::memchr2(b'"', b'\\', &self.rest[1..])?;
-        if self.rest[end] == b'"' {
-            Some((self.rest.split_off(..=end)?, false))
-        } else {
-            Some((self.checked_value()?, true))
-        }
+    /// As `value`, and the text is known to be UTF-8.
+    pub fn checked_value(&mut self) -> Option<&'a [u8]> {
+        self.value().filter(|json| simdutf8::basic::from_utf8(json).is_ok())
     }
 }
 
