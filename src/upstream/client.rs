@@ -8,6 +8,8 @@ use std::time::Duration;
 use bytes::{Bytes, BytesMut};
 use reqwest::header::{HOST, HeaderMap};
 use reqwest::{Body, Certificate, ClientBuilder, Method, Request, Response, Url, redirect, retry};
+use tower::layer::layer_fn;
+use tower::{Service, ServiceExt, service_fn};
 
 use super::body::Watched;
 use super::target::{Target, targets};
@@ -66,11 +68,20 @@ pub(super) fn builder(trust: &Trust) -> Result<ClientBuilder, String> {
     })
 }
 
+/// reqwest clones its connector several times for each call, though few calls connect. This makes that cheap.
+fn shared<S: Service<R, Future: Send> + Clone + Send + Sync, R: Send>(
+    connector: S,
+) -> impl Service<R, Response = S::Response, Error = S::Error, Future: Send> + Clone {
+    let connector = Arc::new(connector);
+    service_fn(move |target| S::clone(&connector).oneshot(target))
+}
+
 impl Client {
     pub fn new(trust: &Trust, replicas: &[Url]) -> Result<Self, String> {
         let (targets, aliases) = targets(replicas);
         let aliases = Arc::new(aliases);
-        let builder = || builder(trust).map(|builder| builder.dns_resolver(aliases.clone()));
+        let builder =
+            || builder(trust).map(|builder| builder.dns_resolver(aliases.clone()).connector_layer(layer_fn(shared)));
         Ok(Self {
             targets,
             pooled: builder()?.build().map_err(cause)?,
