@@ -11,10 +11,14 @@ use std::time::{Duration, Instant};
 pub use http::{ADMIN_TOKEN, Connection, Message, admin_request, ask, request, status_of};
 use tempfile::TempDir;
 
-pub const BINARY: &str = env!("CARGO_BIN_EXE_querygate");
 pub const BOTH_CORES: &str = "0,1";
 /// Longer than anything that works should take.
 pub const PATIENCE: Duration = Duration::from_secs(120);
+
+/// QUERYGATE names another build to run.
+fn binary() -> String {
+    std::env::var("QUERYGATE").unwrap_or_else(|_| env!("CARGO_BIN_EXE_querygate").into())
+}
 
 pub fn require(programs: &[&str]) {
     for program in programs {
@@ -43,7 +47,7 @@ pub fn comes_true(within: Duration, mut condition: impl FnMut() -> bool) -> bool
 
 /// What a command of the binary prints. It must succeed.
 pub fn querygate(arguments: &[&str], config: &Path) -> String {
-    let output = Command::new(BINARY).args(arguments).arg("-c").arg(config).output().unwrap();
+    let output = Command::new(binary()).args(arguments).arg("-c").arg(config).output().unwrap();
     assert!(output.status.success(), "{arguments:?}: {:.2000}", String::from_utf8_lossy(&output.stderr));
     String::from_utf8(output.stdout).unwrap()
 }
@@ -121,7 +125,7 @@ impl Server {
     pub fn gateway(cores: &str, config: &Path, port: u16, folder: &Folder) -> Self {
         let log = |name| fs::File::create(folder.path(name)).unwrap();
         Self::start(
-            pinned(cores, BINARY)
+            pinned(cores, &binary())
                 .arg("serve")
                 .arg("-c")
                 .arg(config)

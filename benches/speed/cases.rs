@@ -38,6 +38,8 @@ pub struct Case {
     pub uses_redis: bool,
     pub logs: bool,
     pub has_admin: bool,
+    /// Whether folding the journal of usage is real work, which a short round would miss.
+    pub has_much_usage: bool,
     limits: &'static str,
     routes: String,
     accounts: u64,
@@ -69,6 +71,7 @@ impl Case {
             uses_redis: false,
             logs: false,
             has_admin: false,
+            has_much_usage: false,
             limits: LIMITS,
             routes: route("GET /users/{id}", "operation: GetUser, select: user"),
             accounts: 1,
@@ -124,7 +127,6 @@ pub fn all() -> Vec<Case> {
         jsonwebtoken::encode(&Header::default(), &claims, &EncodingKey::from_secret(SECRET.as_bytes()).unwrap())
             .unwrap();
     let login = "operation: Login, login: { account: email, success: login.token, per_ip: 1000/15min }";
-    let no_quota = "{ requests: 1000000000/min, bursts: { rate: 1000000/s, burst: 2000000 }, hourly: { rate: 4000000000/hour, algorithm: fixed_window } }";
     vec![
         Case::plain(),
         Case { uses_redis: true, ..case("The same, limits in Redis", Some(1.6)) },
@@ -141,9 +143,9 @@ pub fn all() -> Vec<Case> {
             more: format!("auth: {{ jwt: {{ secret: {SECRET} }} }}"),
             ..case("Stored route, a JWT for the key", None)
         },
-        case("10,000 routes, all in use", None).with_routes(10_000),
-        Case { limits: no_quota, ..case("100,000 accounts, all in use, no database", None).with_accounts(100_000) },
-        case("100,000 accounts, all in use, usage written", None).with_accounts(100_000),
+        Case { routes: one_route("limits: { own: 1000000/s }"), ..case("Stored route with a fourth limit", None) },
+        Case { has_much_usage: true, ..case("10,000 such routes, all in use", None).with_routes(10_000) },
+        Case { has_much_usage: true, ..case("100,000 accounts, all in use", None).with_accounts(100_000) },
         Case {
             request: request("GET /users/########", KEY, ""),
             numbers: 1_000_000,

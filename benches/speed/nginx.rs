@@ -10,7 +10,7 @@ fn start(cores: &str, folder: &Folder, upstreams: &str, location: &str) -> Serve
         "daemon off; master_process off; pid {root}{port}.pid; error_log stderr;
          events {{ worker_connections 4096; }}
          http {{
-           access_log off; keepalive_requests 1000000000; sendfile on; tcp_nopush on; open_file_cache max=8; {temporary}
+           access_log off; keepalive_requests 1000000000; sendfile on; open_file_cache max=8; {temporary}
            client_max_body_size 2m; client_body_buffer_size 2m; default_type application/json; root {root};
            {upstreams}
            server {{ listen 127.0.0.1:{port}; location / {{ {location} }} }}

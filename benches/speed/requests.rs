@@ -11,6 +11,9 @@ use crate::rig::{Folder, Server, free_port, pinned};
 const MEASURED: &str = "0";
 const OTHERS: &str = "1";
 
+/// A round that long holds one fold of the journal.
+const BETWEEN_FOLDS: u64 = 30;
+
 pub const HEADING: &str = "| Work | CPU µs | nginx µs | Ratio | Target | p99 ms | nginx p99 ms | Resident MB |\n|---|--:|--:|--:|--:|--:|--:|--:|";
 
 pub struct Rounds {
@@ -51,15 +54,15 @@ pub fn measure(case: &Case, rounds: &Rounds) -> String {
     let first = case.request.replace("########", "00000000");
     let reply = [gateway.ask(&first), gateway.ask(&first)];
     assert!(reply[1].starts_with(&format!("HTTP/1.1 {}", case.status)), "{}: {:.500}", case.name, reply[1]);
-    let mut sent = 0;
+    let (mut sent, seconds) = (0, if case.has_much_usage { BETWEEN_FOLDS } else { rounds.seconds });
     // Warm up until every account, route and counter has been used, unless the point is that none repeats.
     while sent == 0 || sent < case.numbers && case.numbers <= 1_000_000 {
-        sent += round(&folder, case, (&gateway, None), case.status, 1, sent).requests;
+        sent += round(&folder, case, (&gateway, None), case.status, seconds, sent).requests;
     }
     let (mut ours, mut theirs) = (Vec::new(), Vec::new());
     for _ in 0..rounds.count {
         theirs.push(round(&folder, case, (&proxy, None), 200, rounds.seconds, sent));
-        ours.push(round(&folder, case, (&gateway, redis.as_ref()), case.status, rounds.seconds, sent));
+        ours.push(round(&folder, case, (&gateway, redis.as_ref()), case.status, seconds, sent));
         sent += ours[ours.len() - 1].requests + 1000;
     }
 
