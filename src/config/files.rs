@@ -5,9 +5,9 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use super::look_alikes::{look_alike, stowaway};
 use super::{At, Config, Jwt, Log, LogFormat, Problems, Report, reader, tree};
 use crate::graphql::Library;
+use crate::spelling::{look_alike, stowaway};
 
 /// The variables that `${NAME}` can name.
 #[derive(Clone, Default)]

@@ -6,7 +6,6 @@ mod json_schema;
 mod jwt;
 mod limits;
 mod lines;
-mod look_alikes;
 mod problems;
 mod reader;
 mod route_name;

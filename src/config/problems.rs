@@ -8,8 +8,8 @@ use indexmap::IndexSet;
 use serde::Serialize;
 
 use super::lines::line_of;
-use super::look_alikes::look_alike;
 use crate::graphql::Diagnostic;
+use crate::spelling::look_alike;
 
 /// Finding a line reads the file again, so only this many problems get one.
 const MOST_LINES: usize = 50;
@@ -116,9 +116,11 @@ impl Problems {
                 return Problem { file: file.clone(), line: Some(*line), key, message };
             }
             let line = (index < MOST_LINES).then(|| line_of(text, &found.at.0, found.is_repeat.into())).flatten();
-            if let Some(odd) = line.and_then(|line| look_alike(text.lines().nth(line - 1)?)) {
-                message += &format!(" (the line holds {odd})");
-            }
+            // A special space after a colon makes a nested key a plain value, which is blamed on the key above.
+            let nearby = line.into_iter().flat_map(|line| text.lines().skip(line - 1)).zip(["the", "the next"]);
+            let mut hints =
+                nearby.filter_map(|(line, which)| Some(format!(" ({which} line holds {})", look_alike(line)?)));
+            message.extend(hints.next());
             Problem { file: file.to_owned(), line, key, message }
         };
         let mut problems: Vec<_> = self.found.iter().enumerate().map(locate).collect();

@@ -100,6 +100,7 @@ async fn run_migrations(connection: &mut AnyConnection) -> Result<()> {
         MigrateError::VersionMissing(_) => DbError::Invalid(
             "the database was set up by a newer querygate; run that release, or restore a backup".into(),
         ),
+        changed @ MigrateError::VersionMismatch(_) => DbError::Invalid(format!("the database's {changed}")),
         other => DbError::unavailable(other),
     })
 }

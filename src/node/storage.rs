@@ -93,11 +93,10 @@ impl Storage {
     async fn try_sync(&self, gateway: &Gateway) -> Result<(), DbError> {
         let (mut revision, snapshot) = (self.revision.lock().await, gateway.snapshot());
         let db = match self.db() {
-            Some(db) => db,
+            Some(db) => db.clone(),
             None if snapshot.database.is_needed() => {
                 gateway.has_database.store(true, Relaxed);
-                let db = Db::open(&snapshot.database.url).await?;
-                self.db.get_or_init(|| db)
+                Db::open(&snapshot.database.url).await?
             }
             None => return Ok(()),
         };
@@ -108,6 +107,8 @@ impl Storage {
             gateway.memory.forget(changes.resets.iter().copied().map(Key));
             outbox.revision = changes.revision;
         }
+        // Not sooner, or a batch could be written before the outbox has a revision.
+        let db = self.db.get_or_init(|| db);
         if revision.is_none() {
             gateway.memory.restore(self.histories(db, gateway).await?);
         }

@@ -8,13 +8,14 @@ use std::time::Duration;
 use bytes::{Bytes, BytesMut};
 use reqwest::header::{HOST, HeaderMap};
 use reqwest::{Body, Certificate, ClientBuilder, Method, Request, Response, Url, redirect, retry};
+use tokio::time::{Instant, timeout_at};
 use tower::layer::layer_fn;
 use tower::{Service, ServiceExt, service_fn};
 
 use super::body::Watched;
 use super::target::{Target, targets};
 use super::{Trust, Upstream};
-use crate::clock::Micros;
+use crate::clock::{Micros, micros};
 
 /// Below Node's five seconds, so that a mutation is rarely sent on a connection that the upstream is closing.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(4);
@@ -99,8 +100,9 @@ impl Client {
         now: Micros,
     ) -> Result<Reply, Failure> {
         let (order, mut position, was_sent) = (upstream.load.order(now), 0, Arc::new(AtomicBool::new(false)));
+        let began = Instant::now();
         let rest = |replica: usize, cause: &str| {
-            if upstream.load.note_refused(replica, now) {
+            if upstream.load.note_refused(replica, now + micros(began.elapsed())) {
                 let address = upstream.replicas[replica].authority();
                 tracing::warn!("upstream `{}` takes no connection at {address}: {cause}", upstream.name);
             }
@@ -132,7 +134,7 @@ impl Client {
                 }
             }
         };
-        let result = tokio::time::timeout(timeout, std::pin::pin!(exchange)).await;
+        let result = timeout_at(began + timeout, std::pin::pin!(exchange)).await;
         let result = result.unwrap_or_else(|_| {
             if was_sent.load(Relaxed) {
                 return Err(Failure::TimedOut);

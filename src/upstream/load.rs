@@ -57,20 +57,20 @@ impl Load {
     }
 
     /// The replicas in the order to try them: those that are up take turns, and resting ones come last.
-    /// After a rest, one call tries a replica first, and not all: it may take seconds to fail again.
+    /// After a rest, a replica gets one of its turns, and not all: it may take seconds to fail again.
     pub(super) fn order(&self, now: Micros) -> SmallVec<[usize; 4]> {
         if self.resting_until.len() == 1 {
             return SmallVec::from_slice(&[0]);
         }
         let (mut up, resting): (SmallVec<_>, SmallVec<[_; 4]>) =
             (0..self.resting_until.len()).partition(|&replica| self.resting_until[replica].load(Relaxed) == 0);
-        let turn = self.turn.fetch_add(1, Relaxed) % up.len().max(1);
-        up.rotate_left(turn);
-        let mut is_trying = false;
+        let turn = self.turn.fetch_add(1, Relaxed);
+        let first = turn % up.len().max(1);
+        up.rotate_left(first);
         for replica in resting {
             let renew = |until| (until != 0 && until <= now).then_some(now + REST);
-            let is_due = !is_trying && self.resting_until[replica].fetch_update(Relaxed, Relaxed, renew).is_ok();
-            is_trying |= is_due;
+            let is_due = turn % self.resting_until.len() == replica
+                && self.resting_until[replica].fetch_update(Relaxed, Relaxed, renew).is_ok();
             up.insert(if is_due { 0 } else { up.len() }, replica);
         }
         up

@@ -32,6 +32,7 @@ async fn each_mistake_names_its_place_and_cause() {
         ("admin:\n  token:\u{a0}hunter2\n  listen: 1".into(), "line 5 holds a no-break or other special space, U+00A0"),
         ("log:\n  access：no\n  format: json".into(), "line 5 holds a full-width character, U+FF1A"),
         ("limits: { a: 1\u{a0}per\u{a0}s }".into(), "(the line holds a no-break or other special space, U+00A0)"),
+        ("log:\n  format:\u{a0}json".into(), "(the next line holds a no-break or other special space, U+00A0)"),
         ("log: { format: “json” }".into(), "(the line holds a curly quote, U+201C)"),
         ("log: { format: js\u{43e}n }".into(), "a Greek or Cyrillic letter among Latin ones, U+043E"),
         ("docs: maybe # “да”".into(), "expected true or false\n"),

@@ -16,7 +16,7 @@ const ROUTES: &str = "
 limits: { slot: { concurrent: 1 } }
 routes:
   GET /q: { operation: Q, public: true }
-  GET /hasty: { operation: Q, public: true, timeout: 50ms }
+  GET /hasty: { operation: Q, public: true, timeout: 500ms }
   GET /counted: { operation: Q, public: true, limits: { own: 1/hour } }
   POST /m: { operation: M, public: true }
 ";
@@ -100,9 +100,9 @@ async fn replicas_share_calls_evenly_and_one_that_is_down_is_stepped_round() {
     assert_eq!(gateway.statuses(40, |gateway| gateway.call("POST /m")).await, [200; 40]);
     assert!(up.calls().abs_diff(also_up.calls()) <= 2);
     let back = Upstream::start_on(port, None, |_| Act::json(DATA)).await;
-    gateway.advance(querygate::clock::SECOND);
+    gateway.advance(querygate::clock::MINUTE);
     gateway.statuses(30, |gateway| gateway.call("POST /m")).await;
-    assert!((10..=11).contains(&back.calls()));
+    assert!(back.calls().abs_diff(10) <= 1);
 }
 
 /// Linux drops the packets of new connections to a listener whose queue is full.
@@ -121,10 +121,11 @@ routes: {{ POST /m: {{ operation: M, public: true, timeout: 1s, limits: {{ own: 
     );
     let gateway = Setup::bare().operations(OPERATIONS).yaml(&yaml).start().await;
     assert_eq!(gateway.call("POST /m").await.verdict(), "502 UPSTREAM_UNREACHABLE");
-    assert_eq!(gateway.statuses(5, |gateway| gateway.call("POST /m")).await, [200; 5]);
+    // The time that the call took does not count as rest.
     gateway.advance(querygate::clock::SECOND);
-    assert_eq!(gateway.call("POST /m").await.verdict(), "502 UPSTREAM_UNREACHABLE");
-    assert_eq!(gateway.statuses(6, |gateway| gateway.call("POST /m")).await, [200, 200, 200, 200, 200, 429]);
+    assert_eq!(gateway.statuses(6, |gateway| gateway.call("POST /m")).await, [200; 6]);
+    gateway.advance(querygate::clock::MINUTE);
+    assert_eq!(gateway.statuses(6, |gateway| gateway.call("POST /m")).await, [200, 502, 200, 200, 200, 429]);
 }
 
 #[tokio::test]

@@ -14,6 +14,9 @@ const INTERNAL_KEYS: [&str; 9] = [
     "originalerror",
     "debugmessage",
 ];
+/// These stay whole, even if a short secret is a part of one.
+const USUAL_KEYS: [&str; 10] =
+    ["message", "path", "locations", "line", "column", "extensions", "code", "exception", "http", "status"];
 const DEEPEST: usize = 120;
 
 pub(super) struct Cleaned {
@@ -34,7 +37,7 @@ impl Cleaned {
             b'{' => ('{', b'}'),
             b'[' => ('[', b']'),
             b'"' => {
-                self.add_string(unquote(reader.value()?)?, secrets.iter());
+                self.add_string(unquote(reader.value()?)?, secrets);
                 return Some(());
             }
             _ => return str::from_utf8(reader.value()?).ok().map(|literal| self.json.push_str(literal)),
@@ -48,8 +51,8 @@ impl Cleaned {
             } else {
                 self.json.extend((!self.json.ends_with(open)).then_some(','));
                 if let Some(key) = key {
-                    // A short one, such as `code`, may be part of an ordinary key.
-                    self.add_string(key, secrets.iter().filter(|secret| secret.len() >= 8));
+                    let secrets = if USUAL_KEYS.contains(&&*key) { &[] } else { secrets };
+                    self.add_string(key, secrets);
                     self.json.push(':');
                 }
                 self.copy(reader, secrets, depth + 1)?;
@@ -60,7 +63,7 @@ impl Cleaned {
         Some(())
     }
 
-    fn add_string<'a>(&mut self, mut text: String, secrets: impl Iterator<Item = &'a String>) {
+    fn add_string(&mut self, mut text: String, secrets: &[String]) {
         for secret in secrets {
             if text.contains(secret) {
                 (text, self.lost_something) = (text.replace(secret, "[hidden]"), true);

@@ -14,7 +14,7 @@ pub use part::Part;
 
 use super::syntax::{self, Document, LinkError, LinkFault};
 use super::{Kind, Operation, Variable};
-use crate::spelling::hint;
+use crate::spelling::{hint, look_alike};
 
 /// A fault in a file of operations.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -101,11 +101,13 @@ impl<'a> Loader<'a> {
         if !errors.is_empty() {
             self.broken.push(text);
         }
+        let lines: Vec<&str> = syntax::lines(text).collect();
         for error in errors {
-            let message = format!("syntax error: {}", error.message);
+            let mut message = format!("syntax error: {}", error.message);
+            let odd = lines.get(error.position.0.saturating_sub(1)).and_then(|line| look_alike(line));
+            message.extend(odd.map(|odd| format!(" (the line holds {odd})")));
             self.faults.insert(Diagnostic::new(file, error.position.0, message));
         }
-        let lines: Vec<&str> = syntax::lines(text).collect();
         for definition in &document.definitions {
             let added = Part::read(&document, definition, file).and_then(|part| {
                 let description = definition.description.clone().or_else(|| comment_above(&lines, part.line));

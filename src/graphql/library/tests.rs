@@ -103,6 +103,12 @@ fn counts_lines_with_any_line_end() {
 }
 
 #[test]
+fn names_a_character_that_only_looks_right() {
+    let (_, faults) = load(&[("q", "query Q {\n a\u{a0}b }")]);
+    assert!(faults[0].ends_with("(the line holds a no-break or other special space, U+00A0)"), "{faults:?}");
+}
+
+#[test]
 fn bounds_nesting_before_parsing() {
     only(&format!("{}{}", "{a".repeat(64), "}".repeat(64)));
     only(&format!("{{a(b:{}{})}}", "[".repeat(62), "]".repeat(62)));

@@ -1,4 +1,8 @@
-//! Suggestions for misspelt names.
+//! Suggestions for misspelt names, and hints at mistyped characters.
+
+mod look_alikes;
+
+pub use look_alikes::{look_alike, stowaway};
 
 /// Edit distance is quadratic and callers choose the names, so longer ones get no suggestion.
 const LONGEST_NAME: usize = 100;

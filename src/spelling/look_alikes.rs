@@ -24,7 +24,7 @@ fn first(line: &str, kind_of: impl Fn(&str, char, &str) -> Option<&'static str>)
 }
 
 /// Names the first look-alike in a line that is known to be at fault.
-pub(super) fn look_alike(line: &str) -> Option<String> {
+pub fn look_alike(line: &str) -> Option<String> {
     let is_latin = |character: char| character.is_ascii_alphabetic();
     first(line, |before, character, after| match character {
         '‘'..='‟' => Some("a curly quote"),
@@ -40,7 +40,7 @@ pub(super) fn look_alike(line: &str) -> Option<String> {
 }
 
 /// Names the first that would silently become part of a secret or a path, in a line that may well be right.
-pub(super) fn stowaway(line: &str) -> Option<String> {
+pub fn stowaway(line: &str) -> Option<String> {
     first(line, |before, character, _| match character {
         '‘'..='‟' if before.trim_end().ends_with([':', '[', ',', '-']) => Some("a curly quote"),
         _ => is_invisible(character).then_some("an invisible character"),
