@@ -13,6 +13,7 @@ const OTHERS: &str = "1";
 
 /// A round that long holds one fold of the journal.
 const BETWEEN_FOLDS: u64 = 30;
+const MOST_LONG_ROUNDS: usize = 5;
 
 pub const HEADING: &str = "| Work | CPU µs | nginx µs | Ratio | Target | p99 ms | nginx p99 ms | Resident MB |\n|---|--:|--:|--:|--:|--:|--:|--:|";
 
@@ -60,7 +61,7 @@ pub fn measure(case: &Case, rounds: &Rounds) -> String {
         sent += round(&folder, case, (&gateway, None), case.status, seconds, sent).requests;
     }
     let (mut ours, mut theirs) = (Vec::new(), Vec::new());
-    for _ in 0..rounds.count {
+    for _ in 0..if case.has_much_usage { rounds.count.min(MOST_LONG_ROUNDS) } else { rounds.count } {
         theirs.push(round(&folder, case, (&proxy, None), 200, rounds.seconds, sent));
         ours.push(round(&folder, case, (&gateway, redis.as_ref()), case.status, seconds, sent));
         sent += ours[ours.len() - 1].requests + 1000;
