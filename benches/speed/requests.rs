@@ -55,13 +55,18 @@ pub fn measure(case: &Case, rounds: &Rounds) -> String {
     let first = case.request.replace("########", "00000000");
     let reply = [gateway.ask(&first), gateway.ask(&first)];
     assert!(reply[1].starts_with(&format!("HTTP/1.1 {}", case.status)), "{}: {:.500}", case.name, reply[1]);
-    let (mut sent, seconds) = (0, if case.has_much_usage { BETWEEN_FOLDS } else { rounds.seconds });
+    let (count, seconds) = if case.has_much_usage {
+        (rounds.count.min(MOST_LONG_ROUNDS), BETWEEN_FOLDS)
+    } else {
+        (rounds.count, rounds.seconds)
+    };
+    let mut sent = 0;
     // Warm up until every account, route and counter has been used, unless the point is that none repeats.
     while sent == 0 || sent < case.numbers && case.numbers <= 1_000_000 {
         sent += round(&folder, case, (&gateway, None), case.status, seconds, sent).requests;
     }
     let (mut ours, mut theirs) = (Vec::new(), Vec::new());
-    for _ in 0..if case.has_much_usage { rounds.count.min(MOST_LONG_ROUNDS) } else { rounds.count } {
+    for _ in 0..count {
         theirs.push(round(&folder, case, (&proxy, None), 200, rounds.seconds, sent));
         ours.push(round(&folder, case, (&gateway, redis.as_ref()), case.status, seconds, sent));
         sent += ours[ours.len() - 1].requests + 1000;

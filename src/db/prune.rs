@@ -27,21 +27,23 @@ impl Db {
             ("usage_minutes", "minute, account, route", "minute", KEEP_MINUTES.min(keep.saturating_add(HOUR))),
             ("quotas", "counter, slot", "expires_at", 0),
             ("last_batches", "node", "written_at", KEEP_LAST_BATCHES),
-            ("counter_resets", "revision, counter", "created_at", KEEP_RESETS),
         ] {
-            if table == "counter_resets" {
-                // They may void rows that are still in the journal.
-                folded.clone()?;
-            }
-            let Some(cutoff) = now.checked_sub(age) else { continue };
-            // The outer test spares a row that was renewed after the inner one chose it.
-            let delete = format!(
-                "DELETE FROM {table} WHERE {time} <= $1
-                 AND ({key}) IN (SELECT {key} FROM {table} WHERE {time} <= $1 LIMIT {ROWS_AT_ONCE})"
-            );
-            while self.delete_some(&delete, cutoff).await? == ROWS_AT_ONCE {
-                tokio::time::sleep(PAUSE).await;
-            }
+            self.delete_old(table, key, time, now.checked_sub(age)).await?;
+        }
+        // Resets may void rows that are still in the journal.
+        folded?;
+        self.delete_old("counter_resets", "revision, counter", "created_at", now.checked_sub(KEEP_RESETS)).await
+    }
+
+    async fn delete_old(&self, table: &str, key: &str, time: &str, cutoff: Option<Micros>) -> Result<()> {
+        let Some(cutoff) = cutoff else { return Ok(()) };
+        // The outer test spares a row that was renewed after the inner one chose it.
+        let delete = format!(
+            "DELETE FROM {table} WHERE {time} <= $1
+             AND ({key}) IN (SELECT {key} FROM {table} WHERE {time} <= $1 LIMIT {ROWS_AT_ONCE})"
+        );
+        while self.delete_some(&delete, cutoff).await? == ROWS_AT_ONCE {
+            tokio::time::sleep(PAUSE).await;
         }
         Ok(())
     }

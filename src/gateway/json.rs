@@ -34,7 +34,7 @@ impl<'a> Entries<'a> {
                 Cow::Borrowed(key) => Cow::Borrowed(str::from_utf8(key).ok()?),
                 Cow::Owned(key) => Cow::Owned(String::from_utf8(key).ok()?),
             };
-            let (length, end) = (reader.checked_value()?.len(), json.len() - reader.rest().len());
+            let (length, end) = (reader.value()?.len(), json.len() - reader.rest().len());
             entries.push((key, json.get(end - length..end)?));
             more = reader.more(b'}')?;
         }
@@ -67,7 +67,7 @@ pub(super) fn text_of(body: &[u8]) -> Result<&str, Problem> {
 
 pub(super) fn well_formed<'a>(json: &'a str, what: &str) -> Result<&'a str, Problem> {
     let mut reader = Reader::new(json.as_bytes());
-    reader.checked_value().filter(|_| reader.peek().is_none()).map(|_| json).ok_or_else(|| malformed(json, what))
+    reader.value().filter(|_| reader.peek().is_none()).map(|_| json).ok_or_else(|| malformed(json, what))
 }
 
 /// Reads the text again, with a parser that says where it goes wrong.
