@@ -8,6 +8,7 @@ mod usage;
 
 use querygate::clock::{DAY, Micros, SECOND};
 use querygate::db::{Db, Stamp};
+use sqlx::{AnyConnection, Connection};
 
 use crate::support::postgres::{Postgres, on_both_engines};
 
@@ -18,6 +19,12 @@ const ADMIN: Stamp = Stamp { actor: "admin", at: NOW };
 
 async fn open(url: &str) -> Db {
     Db::open(url).await.unwrap()
+}
+
+async fn connect(url: &str) -> AnyConnection {
+    sqlx::any::install_default_drivers();
+    let direct = url.strip_prefix("sqlite://").map(|file| format!("sqlite:{}?mode=rwc", file.replace('#', "%23")));
+    AnyConnection::connect(direct.as_deref().unwrap_or(url)).await.unwrap()
 }
 
 on_both_engines! {

@@ -100,9 +100,9 @@ async fn replicas_share_calls_evenly_and_one_that_is_down_is_stepped_round() {
     assert_eq!(gateway.statuses(40, |gateway| gateway.call("POST /m")).await, [200; 40]);
     assert!(up.calls().abs_diff(also_up.calls()) <= 2);
     let back = Upstream::start_on(port, None, |_| Act::json(DATA)).await;
-    gateway.advance(querygate::clock::MINUTE);
+    gateway.advance(2 * querygate::clock::SECOND);
     gateway.statuses(30, |gateway| gateway.call("POST /m")).await;
-    assert!(back.calls().abs_diff(10) <= 1);
+    assert_eq!(back.calls(), 10);
 }
 
 /// Linux drops the packets of new connections to a listener whose queue is full.

@@ -2,9 +2,9 @@ use std::collections::BTreeSet;
 
 use querygate::clock::HOUR;
 use querygate::db::Changes;
-use sqlx::{AnyConnection, Connection, Executor};
+use sqlx::Executor;
 
-use super::{ADMIN, KEEP, NOW, open};
+use super::{ADMIN, KEEP, NOW, connect, open};
 
 fn key_counts(changes: &Changes) -> Vec<(&str, usize)> {
     changes.accounts.iter().map(|changed| (changed.account.name.as_str(), changed.keys.len())).collect()
@@ -83,7 +83,7 @@ pub async fn many_accounts_load_at_once(url: &str) {
         INSERT INTO accounts SELECT 'account-' || n, 'free', '{}', 0, 0, 1 FROM numbers;
         INSERT INTO api_keys
         SELECT name, 'id', '0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef', 0, NULL FROM accounts";
-    AnyConnection::connect(&url.replace('#', "%23")).await.unwrap().execute(seed).await.unwrap();
+    connect(url).await.execute(seed).await.unwrap();
     let loaded = db.changes_since(0).await.unwrap().accounts;
     assert_eq!(loaded.iter().filter(|account| account.keys.len() == 1).count(), 100_000);
 }

@@ -1,17 +1,11 @@
 use futures_util::future::join_all;
 use querygate::clock::DAY;
 use querygate::db::{Counts, Db, DbError};
-use sqlx::{AnyConnection, AssertSqlSafe, Connection, Executor};
+use sqlx::{AssertSqlSafe, Connection, Executor};
 
 use super::usage::{all_usage, quota};
-use super::{ADMIN, NOW, open};
+use super::{ADMIN, NOW, connect, open};
 use crate::support::{Setup, process};
-
-async fn connect(url: &str) -> AnyConnection {
-    sqlx::any::install_default_drivers();
-    let direct = url.strip_prefix("sqlite://").map(|file| format!("sqlite:{}?mode=rwc", file.replace('#', "%23")));
-    AnyConnection::connect(direct.as_deref().unwrap_or(url)).await.unwrap()
-}
 
 pub async fn nodes_that_start_together_all_migrate(url: &str) {
     let nodes = (0..6).map(|node| {
