@@ -22,7 +22,7 @@ const LIMITS: &str =
     "{ requests: 1000000000/min, bursts: { rate: 1000000/s, burst: 2000000 }, monthly: 4000000000/month }";
 const BUDGET: &str = "{ points: { rate: 4000000000/s, unit: cost } }";
 const SECRET: &str = "a secret that only this benchmark uses";
-const KEY: &str = "X-API-Key: key-00000000\r\n";
+const KEY: &str = "X-API-Key: bench-key-00000000\r\n";
 
 #[derive(Clone)]
 pub struct Case {
@@ -89,7 +89,7 @@ impl Case {
         Self {
             accounts: count,
             numbers: count,
-            request: request("GET /users/7", "X-API-Key: key-########\r\n", ""),
+            request: request("GET /users/7", "X-API-Key: bench-key-########\r\n", ""),
             ..self
         }
     }
@@ -97,7 +97,7 @@ impl Case {
     /// All but where things listen.
     pub fn yaml(&self) -> String {
         let accounts: String = (0..self.accounts)
-            .map(|number| format!("  a{number}: {{ plan: paid, keys: key-{number:08} }}\n"))
+            .map(|number| format!("  a{number}: {{ plan: paid, keys: bench-key-{number:08} }}\n"))
             .collect();
         let Self { workers, logs, limits, routes, more, .. } = self;
         format!(

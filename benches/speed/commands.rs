@@ -232,14 +232,14 @@ fn slowest_document(excess: u64) -> Timing {
         let time = median_of_three(|attempt| {
             // A new name each time, or the compiled query would be used again.
             let body = json!({ "query": format!("query Attempt{attempt} {document}") }).to_string();
-            let call = request("POST /graphql", "X-API-Key: key-00000000\r\n", &body);
+            let call = request("POST /graphql", "X-API-Key: bench-key-00000000\r\n", &body);
             let (status, time) = time_answer(gateway.port, &call);
             // A 413 for any other document would mean that it never met the limit that it is for.
             let expected: &[u16] = if excess > 1 && name.starts_with("size") { &[413] } else { &[200, 400] };
             assert!(expected.contains(&status), "{name}: {status}");
             time
         });
-        (format!("{} the limit: {name}", if excess == 1 { "At" } else { "Far past" }), time)
+        (format!("{} the limit: {name}", if excess == 1 { "ConfigPath" } else { "Far past" }), time)
     };
     documents(excess as usize).into_iter().map(time).max_by(|one, other| one.1.total_cmp(&other.1)).unwrap()
 }

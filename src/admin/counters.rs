@@ -16,11 +16,11 @@ use crate::config::{Per, Unit};
 use crate::db::{DbError, Stamp, TOKEN_PREFIX};
 use crate::limit::{Algorithm, Charge, Limiter, Subject};
 use crate::node::Node;
-use crate::snapshot::{Endpoint, Limit, Place, Plan, Snapshot};
+use crate::snapshot::{CounterOwner, Endpoint, Limit, Place, Plan, Snapshot};
 use crate::spelling::hint;
 
 /// Whose counters are wanted.
-pub(super) struct Whose<'a> {
+pub(super) struct CounterSelection<'a> {
     snapshot: &'a Snapshot,
     /// For the audit log.
     label: String,
@@ -59,7 +59,7 @@ fn every_plan<'a>(snapshot: &'a Snapshot, likeliest: Option<&str>) -> Vec<Option
     std::iter::once(likeliest.and_then(|name| plans.get(name))).chain(plans.values().map(Some)).collect()
 }
 
-impl<'a> Whose<'a> {
+impl<'a> CounterSelection<'a> {
     /// Only a token says which plan its account is on, so for such an account `plan` may.
     pub fn account(node: &Node, snapshot: &'a Snapshot, name: &str, plan: Option<&str>) -> Result<Self> {
         let directory = &node.gateway.directory;
@@ -149,15 +149,16 @@ impl<'a> Whose<'a> {
     /// Each counter once, with a charge that reaches it.
     fn counters(&self) -> (Vec<Counter>, Vec<Charge>) {
         let (mut seen, mut found) = (HashSet::new(), (Vec::new(), Vec::new()));
-        let account = if let Kind::Account(account, _) = &self.kind { Some(&**account) } else { None };
         for &plan in &self.plans {
             let plan_name = plan.map(|plan| plan.name.as_str());
             for endpoint in self.snapshot.endpoints.iter().filter(|endpoint| endpoint.allows(plan_name)) {
                 let is_anonymous = endpoint.public && plan_name.is_none_or(|plan| plan == "anonymous");
                 for limit in endpoint.limits(plan).filter(|limit| self.only.is_none_or(|only| only == limit.name)) {
-                    let Some(quota) = self.snapshot.quota(limit, account, plan_name, self.address) else { continue };
-                    for (key_id, subject) in self.subjects(limit, is_anonymous) {
-                        let charge = Charge::new(quota.rule, quota.counter.key(subject), 1);
+                    for (key_id, owner) in self.owners(limit, plan_name, is_anonymous) {
+                        let Some(quota) = self.snapshot.quota(limit, &owner) else { continue };
+                        // An address stands in for an absent header or parameter. Other values cannot be listed.
+                        let value = |_: &Per| owner.network.filter(|_| matches!(self.kind, Kind::Address));
+                        let Some(charge) = limit.charge(quota, &owner, value, 1) else { continue };
                         if seen.insert(charge.key) {
                             let rule = limit.describe(Some(quota)).to_string();
                             found.extend([(Counter::unread(limit, endpoint, key_id, rule, &charge), charge)]);
@@ -169,30 +170,31 @@ impl<'a> Whose<'a> {
         found
     }
 
-    /// Whom the limit counts them as, with the id of the key where it counts each key. Counters by a header's or a
-    /// parameter's value cannot be found, and those for all callers together are nobody's.
-    fn subjects(&self, limit: &Limit, is_anonymous: bool) -> Vec<(Option<&str>, Subject)> {
-        let address = self.address.map(|address| address_subject(address, self.snapshot.config().ipv6_prefix));
-        let subject = |login_name: Option<Subject>, account: Option<Subject>, key: Option<Subject>| {
-            limit.subject(login_name, |per| match per {
-                Per::Account => account,
-                Per::Key => key,
-                Per::Ip => address,
-                Per::All => Some(Subject::EVERYONE).filter(|_| !limit.counts_everyone_together()),
-                Per::Header(_) | Per::Param(_) => address.filter(|_| matches!(self.kind, Kind::Address)),
-            })
-        };
-        let only = match (&self.kind, matches!(limit.place, Place::Login(_))) {
-            (Kind::Address, _) => subject(None, address.filter(|_| is_anonymous), address.filter(|_| is_anonymous)),
-            (Kind::Login(name), true) => subject(Some(*name), None, None),
-            (Kind::Login(_), false) | (Kind::Account(..), true) => None,
-            (Kind::Account(account, keys), false) if limit.per.contains(&Per::Key) && !keys.is_empty() => {
-                let of_key = |hash| subject(None, Some(account.subject), Some(Subject::of_key(hash)));
-                return keys.iter().filter_map(|(id, hash)| Some((Some(id.as_str()), of_key(hash)?))).collect();
+    /// The owners that the limit may count them as, with the id of the key where it counts each key.
+    /// A counter for all callers together has no owner.
+    fn owners<'s>(
+        &'s self,
+        limit: &Limit,
+        plan: Option<&'s str>,
+        is_anonymous: bool,
+    ) -> Vec<(Option<&'s str>, CounterOwner<'s>)> {
+        if limit.counts_everyone_together() {
+            return Vec::new();
+        }
+        let network = self.address.map(|address| address_subject(address, self.snapshot.config().ipv6_prefix));
+        let owner = CounterOwner { plan, address: self.address, network, ..CounterOwner::default() };
+        match (&self.kind, matches!(limit.place, Place::Login(_))) {
+            (Kind::Address, _) => vec![(None, CounterOwner { caller: network.filter(|_| is_anonymous), ..owner })],
+            (Kind::Login(name), true) => vec![(None, CounterOwner { login_name: Some(*name), ..owner })],
+            (Kind::Login(_), false) | (Kind::Account(..), true) => Vec::new(),
+            (Kind::Account(account, keys), false) => {
+                let owner = CounterOwner { account: Some(account), caller: Some(account.subject), ..owner };
+                if !limit.per.contains(&Per::Key) || keys.is_empty() {
+                    return vec![(None, owner)];
+                }
+                keys.iter().map(|(id, hash)| (Some(id.as_str()), CounterOwner { key: Some(hash), ..owner })).collect()
             }
-            (Kind::Account(account, _), false) => subject(None, Some(account.subject), Some(account.subject)),
-        };
-        Vec::from_iter(only.map(|subject| (None, subject)))
+        }
     }
 }
 

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::{Outcome, Stop};
 use crate::clock::Micros;
-use crate::gateway::Code;
+use crate::problem::Code;
 use crate::upstream::{Failure, HeaderMap};
 
 const FIRST_CEILING: Duration = Duration::from_millis(500);
@@ -16,10 +16,10 @@ const LAST_CEILING: Duration = Duration::from_secs(30);
 const RESERVE_DIVISOR: u32 = 5;
 /// The gateway gives these only before it sends anything upstream.
 const NOTHING_SENT: [Code; 7] = [
-    Code::SlowSender,
+    Code::RequestTimeout,
     Code::UpstreamUnreachable,
     Code::Overloaded,
-    Code::Stopping,
+    Code::ShuttingDown,
     Code::LimiterUnavailable,
     Code::SchemaUnavailable,
     Code::AuthUnavailable,

@@ -103,7 +103,7 @@ fn headers(arguments: &Arguments) -> Result<HeaderMap> {
     let mut headers = HeaderMap::new();
     for text in &arguments.headers {
         let (name, value) = parse_header(text)?;
-        headers.append(name.outgoing, value);
+        headers.append(name.parsed, value);
     }
     if let Some(key) = &arguments.key {
         headers.entry("x-api-key").or_insert(key.trim().parse().map_err(|_| "the key holds a control character")?);

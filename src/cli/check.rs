@@ -7,10 +7,10 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::{ConfigFile, Result, output, print_json};
-use crate::config::{At, Problems, Report};
+use crate::config::{ConfigPath, Problems, Report};
 use crate::db::{Db, DbError};
 use crate::node::Schemas;
-use crate::snapshot::{Endpoint, Limit, Plan, Serves, Snapshot};
+use crate::snapshot::{Endpoint, EndpointKind, Limit, Plan, Snapshot};
 use crate::upstream::NoSchema;
 
 #[derive(clap::Args)]
@@ -64,7 +64,7 @@ fn notes(snapshot: &Snapshot, schemas: &Schemas) -> std::result::Result<Vec<Stri
         let mut endpoints = snapshot.endpoints.iter().filter(|endpoint| endpoint.backend_index == index);
         match (&problem, endpoints.find(|endpoint| endpoint.may_be_priced(&snapshot.limits))) {
             (NoSchema::Refused(_), Some(priced)) => problems.error(
-                &At::root().key("upstreams").key(name).key("schema"),
+                &ConfigPath::root().key("upstreams").key(name).key("schema"),
                 format!(
                     "`{}` needs a price, and so a schema, but {problem}; give `schema` the path of a file",
                     priced.name
@@ -108,9 +108,9 @@ fn summarise(snapshot: &Snapshot, endpoint: &Endpoint) -> Summary {
         let own = plan.limits.iter().filter(|limit| limit.applies_to(&endpoint.key));
         limits.extend(own.map(|limit| format!("plan {}, {}", plan.name, describe(limit, &[]))));
     }
-    let guards = match &endpoint.serves {
-        Serves::Dynamic(dynamic) => dynamic.rules.as_ref().map_or(&[][..], |rules| &rules.guards),
-        Serves::Stored(_) => &[],
+    let guards = match &endpoint.kind {
+        EndpointKind::Dynamic(dynamic) => dynamic.rules.as_ref().map_or(&[][..], |rules| &rules.guards),
+        EndpointKind::Stored(_) => &[],
     };
     Summary {
         route: endpoint.name.to_string(),

@@ -24,7 +24,7 @@ use clap::{Args, Parser, Subcommand};
 
 use crate::config::{Environment, Files, Fingerprint, Report};
 use crate::node::Schemas;
-use crate::snapshot::{Snapshot, Surroundings};
+use crate::snapshot::{BuildContext, Snapshot};
 
 type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
 
@@ -122,7 +122,7 @@ impl ConfigFile {
         let (files, schemas) = (self.files()?, Schemas::default());
         schemas.fetch_all(&files).await;
         Ok((
-            Snapshot::build(Arc::new(files), &Surroundings { schemas: schemas.known(), ..Surroundings::default() })?,
+            Snapshot::build(Arc::new(files), &BuildContext { schemas: schemas.known(), ..BuildContext::default() })?,
             schemas,
         ))
     }

@@ -1,4 +1,4 @@
-//! Upstreams, stored routes and dynamic mode.
+//! Upstreams and stored routes.
 
 use std::path::{Path, PathBuf};
 
@@ -35,6 +35,8 @@ pub struct Upstream {
     /// The caller's headers to pass on. Default: Authorization, Cookie and Accept-Language.
     pub forward_headers: Vec<Name>,
     pub errors: ErrorStatuses,
+    /// Whether callers see the message of an error that no code or rule claims. It may name tables or constraints.
+    pub expose_errors: bool,
 }
 
 impl Upstream {
@@ -60,6 +62,7 @@ impl Default for Upstream {
             headers: IndexMap::new(),
             forward_headers: ["Authorization", "Cookie", "Accept-Language"].map(preset).into(),
             errors: ErrorStatuses::new(),
+            expose_errors: false,
         }
     }
 }
@@ -80,6 +83,8 @@ pub struct Route {
     pub upstream: Option<String>,
     /// One line on what the route does.
     pub summary: Option<String>,
+    /// More about the route, in Markdown, for the API reference.
+    pub description: Option<String>,
     /// Whether callers with no credential are served.
     #[serde(default)]
     pub public: bool,
@@ -99,6 +104,8 @@ pub struct Route {
     pub errors_at: Option<DottedPath>,
     #[serde(default)]
     pub errors: ErrorStatuses,
+    /// Whether callers see the message of an error that no code or rule claims. Default: as the upstream says.
+    pub expose_errors: Option<bool>,
     #[serde(default)]
     pub partial: Partial,
     #[serde(default)]
@@ -191,78 +198,4 @@ pub struct Login {
     pub per_account: Option<Allowance>,
     /// Default: 5/15min.
     pub per_account_and_ip: Option<Allowance>,
-}
-
-#[derive(Clone, Deserialize, JsonSchema)]
-#[serde(default)]
-pub struct Dynamic {
-    pub path: String,
-    /// Needed only with several upstreams.
-    pub upstream: Option<String>,
-    /// Whether callers with no credential are served.
-    pub public: bool,
-    /// Callers on other plans get 403.
-    pub allow_plans: Option<Vec<String>>,
-    pub priority: Priority,
-    /// Default: the upstream's.
-    pub timeout: Option<Span>,
-    pub max_cost: u64,
-    /// `{ a { b } }` is 2.
-    pub max_depth: u32,
-    pub max_aliases: u64,
-    pub max_tokens: usize,
-    pub mutations: bool,
-    pub introspection: bool,
-    /// Refuse a list that could be given a size and was not.
-    pub require_slicing: bool,
-    /// Report what would be refused for its cost or shape, and let it through.
-    pub shadow: bool,
-    /// Other bounds for some plans.
-    pub plans: IndexMap<String, DynamicPlan>,
-    /// Fields that no query may select, as `Type.field`.
-    pub deny: Vec<String>,
-    /// Fields that queries may select although a route guards them.
-    pub allow: Vec<String>,
-    pub limits: IndexMap<String, Limit>,
-    /// An Apollo manifest, or a JSON map of id to text.
-    pub documents: Option<PathBuf>,
-    /// Run nothing but `documents`.
-    pub only_documents: bool,
-}
-
-impl Default for Dynamic {
-    fn default() -> Self {
-        Self {
-            path: "/graphql".into(),
-            upstream: None,
-            public: false,
-            allow_plans: None,
-            priority: Priority::Normal,
-            timeout: None,
-            max_cost: 1000,
-            max_depth: 12,
-            max_aliases: 30,
-            max_tokens: 15_000,
-            mutations: false,
-            introspection: false,
-            require_slicing: false,
-            shadow: false,
-            plans: IndexMap::new(),
-            deny: Vec::new(),
-            allow: Vec::new(),
-            limits: IndexMap::new(),
-            documents: None,
-            only_documents: false,
-        }
-    }
-}
-
-#[derive(Clone, Copy, Default, Deserialize, JsonSchema)]
-#[serde(default)]
-pub struct DynamicPlan {
-    pub max_cost: Option<u64>,
-    pub max_depth: Option<u32>,
-    pub max_aliases: Option<u64>,
-    pub mutations: Option<bool>,
-    pub introspection: Option<bool>,
 }

@@ -5,9 +5,9 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use super::{At, Config, Jwt, Log, LogFormat, Problems, Report, reader, tree};
+use super::{Config, ConfigPath, Jwt, Log, LogFormat, Problems, Report, reader, tree};
 use crate::graphql::Library;
-use crate::spelling::{look_alike, stowaway};
+use crate::spelling::{look_alike, stray_character};
 
 /// The variables that `${NAME}` can name.
 #[derive(Clone, Default)]
@@ -80,13 +80,16 @@ impl Files {
         if config.queries.is_some() || !config.routes.is_empty() {
             let queries = folder.join(config.queries.as_deref().unwrap_or(Path::new("../queries")));
             if let Err((path, error)) = gather(&queries, seen, &mut HashSet::new(), &mut sources) {
-                problems.unreadable(&At::root().key("queries"), format!("{} {}", path.display(), unreadable(&error)));
+                problems.unreadable(
+                    &ConfigPath::root().key("queries"),
+                    format!("{} {}", path.display(), unreadable(&error)),
+                );
             }
         }
         let (library, diagnostics) = Library::load(&sources);
         for diagnostic in diagnostics {
-            problems.diagnostic(&At::root(), diagnostic);
-            problems.leave_out(&At::root().key("queries"));
+            problems.diagnostic(&ConfigPath::root(), diagnostic);
+            problems.leave_out(&ConfigPath::root().key("queries"));
         }
 
         let mut named = HashMap::new();
@@ -116,7 +119,7 @@ impl Files {
     /// A warning for each line with a character that was probably pasted in by mistake.
     pub fn stray_characters(&self) -> impl Iterator<Item = String> {
         (1..).zip(self.text.lines()).filter_map(|(number, line)| {
-            Some(format!("{}:{number}: {}, is taken as part of the text", self.path.display(), stowaway(line)?))
+            Some(format!("{}:{number}: {}, is taken as part of the text", self.path.display(), stray_character(line)?))
         })
     }
 }
@@ -166,18 +169,20 @@ fn explain(error: &serde_yaml::Error, text: &str) -> String {
     format!("{error}{cause}")
 }
 
-fn named_files(config: &Config) -> Vec<(At, &Path)> {
+fn named_files(config: &Config) -> Vec<(ConfigPath, &Path)> {
     let mut files = Vec::new();
     for (name, upstream) in &config.upstreams {
-        let at = At::root().key("upstreams").key(name);
+        let at = ConfigPath::root().key("upstreams").key(name);
         files.extend(upstream.schema_file().map(|file| (at.key("schema"), file)));
         files.extend(upstream.ca_file.as_deref().map(|file| (at.key("ca_file"), file)));
     }
     let public_key = config.auth.jwt.as_ref().and_then(Jwt::public_key_file);
-    files.extend(public_key.map(|file| (At::root().key("auth").key("jwt").key("public_key"), file)));
-    files.extend(config.counters.ca_file.as_deref().map(|file| (At::root().key("counters").key("ca_file"), file)));
+    files.extend(public_key.map(|file| (ConfigPath::root().key("auth").key("jwt").key("public_key"), file)));
+    files.extend(
+        config.counters.ca_file.as_deref().map(|file| (ConfigPath::root().key("counters").key("ca_file"), file)),
+    );
     let documents = config.dynamic.as_ref().and_then(|dynamic| dynamic.documents.as_deref());
-    files.extend(documents.map(|file| (At::root().key("dynamic").key("documents"), file)));
+    files.extend(documents.map(|file| (ConfigPath::root().key("dynamic").key("documents"), file)));
     files
 }
 

@@ -1,5 +1,6 @@
 //! The YAML's types, loading and diagnostics. Whether the values make sense together is for `snapshot` to say.
 
+mod dynamic;
 mod endpoints;
 mod files;
 mod json_schema;
@@ -13,12 +14,13 @@ mod settings;
 mod tree;
 mod values;
 
+pub use dynamic::*;
 pub use endpoints::*;
 pub use files::{Environment, Files, Fingerprint, peek_log_format};
 pub use json_schema::json_schema;
 pub use jwt::Jwt;
 pub use limits::*;
-pub use problems::{At, Problem, Problems, Report};
+pub use problems::{ConfigPath, Problem, Problems, Report};
 pub use route_name::{RouteName, Segment, escape_segment};
 pub use settings::*;
 pub use values::*;

@@ -16,9 +16,9 @@ const MOST_LINES: usize = 50;
 
 /// A key path in the configuration file.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub struct At(Vec<String>);
+pub struct ConfigPath(Vec<String>);
 
-impl At {
+impl ConfigPath {
     pub fn root() -> Self {
         Self::default()
     }
@@ -32,7 +32,7 @@ impl At {
     }
 }
 
-impl fmt::Display for At {
+impl fmt::Display for ConfigPath {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         for (index, key) in self.0.iter().enumerate() {
             let dot = if index == 0 { "" } else { "." };
@@ -45,7 +45,7 @@ impl fmt::Display for At {
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 struct Found {
-    at: At,
+    at: ConfigPath,
     message: String,
     /// Set where the fault lies in another file than the configuration.
     place: Option<(PathBuf, usize)>,
@@ -65,46 +65,46 @@ impl Problems {
         self.found.is_empty()
     }
 
-    pub fn error(&mut self, at: &At, message: impl Into<String>) {
+    pub fn error(&mut self, at: &ConfigPath, message: impl Into<String>) {
         self.found.insert(Found { at: at.clone(), message: message.into(), place: None, is_repeat: false });
     }
 
     /// An error that says something is missing. It is dropped if that is because a value there could not be read.
-    pub fn missing(&mut self, at: &At, message: impl Into<String>) {
+    pub fn missing(&mut self, at: &ConfigPath, message: impl Into<String>) {
         if !self.has_left_out_within(at) {
             self.error(at, message);
         }
     }
 
     /// Passes a value on, or notes its error.
-    pub fn check<T>(&mut self, at: &At, result: Result<T, impl ToString>) -> Option<T> {
+    pub fn check<T>(&mut self, at: &ConfigPath, result: Result<T, impl ToString>) -> Option<T> {
         result.map_err(|problem| self.error(at, problem.to_string())).ok()
     }
 
-    pub fn diagnostic(&mut self, at: &At, Diagnostic { file, line, message }: Diagnostic) {
+    pub fn diagnostic(&mut self, at: &ConfigPath, Diagnostic { file, line, message }: Diagnostic) {
         self.found.insert(Found { at: at.clone(), message, place: Some((file, line)), is_repeat: false });
     }
 
-    pub(super) fn repeated(&mut self, at: &At) {
+    pub(super) fn repeated(&mut self, at: &ConfigPath) {
         let message = "this key is given twice".into();
         self.found.insert(Found { at: at.clone(), message, place: None, is_repeat: true });
     }
 
-    pub(super) fn unreadable(&mut self, at: &At, message: impl Into<String>) {
+    pub(super) fn unreadable(&mut self, at: &ConfigPath, message: impl Into<String>) {
         self.error(at, message);
         self.leave_out(at);
     }
 
-    pub(super) fn leave_out(&mut self, at: &At) {
+    pub(super) fn leave_out(&mut self, at: &ConfigPath) {
         self.left_out.insert(at.0.clone());
     }
 
-    pub fn is_left_out(&self, at: &At) -> bool {
+    pub fn is_left_out(&self, at: &ConfigPath) -> bool {
         self.left_out.contains(&at.0)
     }
 
     /// Whether this value, a part of it, or something that holds it was left out.
-    pub fn has_left_out_within(&self, At(path): &At) -> bool {
+    pub fn has_left_out_within(&self, ConfigPath(path): &ConfigPath) -> bool {
         (0..path.len()).any(|length| self.left_out.contains(&path[..length]))
             || self.left_out.range(path.clone()..).next().is_some_and(|next| next.starts_with(path))
     }

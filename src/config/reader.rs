@@ -8,7 +8,7 @@ use serde::de::value::StrDeserializer;
 use serde::de::{self, DeserializeOwned, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
 
 use super::tree::Node;
-use super::{At, Problems};
+use super::{ConfigPath, Problems};
 use crate::limit::parse_count;
 use crate::spelling::{hint, nearest};
 
@@ -23,7 +23,7 @@ const GUARDS: [&str; 3] = ["from", "allow_plans", "login"];
 pub(super) fn read<T: DeserializeOwned>(root: &Node, problems: &mut Problems) -> Option<T> {
     let problems = RefCell::new(problems);
     for _ in 0..MOST_ATTEMPTS {
-        let error = match T::deserialize(Reader { node: root, at: At::root(), problems: &problems }) {
+        let error = match T::deserialize(Reader { node: root, at: ConfigPath::root(), problems: &problems }) {
             Ok(value) => return Some(value),
             Err(error) => error,
         };
@@ -43,7 +43,7 @@ pub(super) fn read<T: DeserializeOwned>(root: &Node, problems: &mut Problems) ->
 #[error("{message}")]
 struct Error {
     message: String,
-    at: Option<At>,
+    at: Option<ConfigPath>,
     missing: Option<&'static str>,
 }
 
@@ -68,7 +68,7 @@ impl de::Error for Error {
 
 struct Reader<'a, 'p> {
     node: &'a Node,
-    at: At,
+    at: ConfigPath,
     problems: &'a RefCell<&'p mut Problems>,
 }
 
@@ -234,7 +234,7 @@ impl<'a, 'p> Children<'a, 'p> {
     }
 }
 
-fn place(at: At) -> impl FnOnce(Error) -> Error {
+fn place(at: ConfigPath) -> impl FnOnce(Error) -> Error {
     |error| Error { at: error.at.or(Some(at)), ..error }
 }
 

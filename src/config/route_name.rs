@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use actix_web::http::Method;
+use http::Method;
 use percent_encoding::percent_decode_str;
 
 use crate::spelling::hint;

@@ -43,6 +43,8 @@ pub struct Config {
     pub ipv6_prefix: u8,
     /// The largest request body. Default: 1MiB.
     pub max_body: Size,
+    /// The most that all request and reply bodies in memory may take up together. Default: 512MiB.
+    pub max_buffered: Size,
     /// How long a caller has to send its headers, and again its body. Default: 10s.
     pub read_timeout: Span,
     /// How long an idle connection stays open. Keep it above your load balancer's. Default: 75s.
@@ -87,6 +89,7 @@ impl Default for Config {
             client_ip_header: preset("X-Forwarded-For"),
             ipv6_prefix: 56,
             max_body: preset("1MiB"),
+            max_buffered: preset("512MiB"),
             read_timeout: Span::seconds(10),
             keep_alive: Span::seconds(75),
             shutdown: Shutdown::default(),
@@ -177,11 +180,13 @@ pub struct Log {
     /// Whether to write a line for each call to standard output.
     pub access: bool,
     pub format: LogFormat,
+    /// The least important events that go to standard error. A reload applies a change.
+    pub level: LogLevel,
 }
 
 impl Default for Log {
     fn default() -> Self {
-        Self { access: true, format: LogFormat::Text }
+        Self { access: true, format: LogFormat::Text, level: LogLevel::Info }
     }
 }
 
@@ -190,6 +195,15 @@ impl Default for Log {
 pub enum LogFormat {
     Text,
     Json,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum LogLevel {
+    Error,
+    Warn,
+    Info,
+    Debug,
 }
 
 #[derive(Clone, Deserialize, JsonSchema)]

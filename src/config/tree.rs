@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 use serde::de::{Deserialize, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde_json::Value;
 
-use super::{At, Environment, Problems};
+use super::{ConfigPath, Environment, Problems};
 
 #[derive(Clone, Debug)]
 pub(super) enum Node {
@@ -25,7 +25,7 @@ pub(super) fn parse(text: &str, environment: &Environment, problems: &mut Proble
     if matches!(root, Node::Map(_)) {
         NumberTexts(&mut root).deserialize(serde_yaml::Deserializer::from_str(text))?;
     }
-    root.resolve(&At::root(), environment, problems);
+    root.resolve(&ConfigPath::root(), environment, problems);
     Ok(root)
 }
 
@@ -47,7 +47,7 @@ impl Node {
         }
     }
 
-    fn resolve(&mut self, at: &At, environment: &Environment, problems: &mut Problems) {
+    fn resolve(&mut self, at: &ConfigPath, environment: &Environment, problems: &mut Problems) {
         match self {
             Self::Text(text) if text.contains("${") => match expand(text, environment) {
                 Ok(expanded) => *text = expanded,
@@ -88,7 +88,7 @@ impl From<Value> for Node {
 }
 
 /// A map's own keys beat those that `<<` brings in, and earlier merges beat later ones: <https://yaml.org/type/merge.html>
-fn merge(entries: Vec<(String, Node)>, into: &mut IndexMap<String, Node>, at: &At, problems: &mut Problems) {
+fn merge(entries: Vec<(String, Node)>, into: &mut IndexMap<String, Node>, at: &ConfigPath, problems: &mut Problems) {
     let (merges, own): (Vec<_>, Vec<_>) = entries.into_iter().partition(|(key, _)| key == "<<");
     let inherited = into.len();
     for (key, value) in own {

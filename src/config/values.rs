@@ -141,11 +141,11 @@ impl FromStr for Address {
     }
 }
 
-/// A header's name. actix-web and reqwest use different versions of the `http` crate, so it is held for both.
+/// A header's name.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Name {
-    pub incoming: actix_web::http::header::HeaderName,
-    pub outgoing: http::HeaderName,
+    pub parsed: http::HeaderName,
+    /// The name in the letter case that the file uses, for messages.
     pub written: String,
 }
 
@@ -153,9 +153,8 @@ impl FromStr for Name {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let (incoming, outgoing) =
-            text.parse().ok().zip(text.parse().ok()).ok_or(format!("`{text}` is not a header name"))?;
-        Ok(Self { incoming, outgoing, written: text.to_owned() })
+        let parsed = text.parse().map_err(|_| format!("`{text}` is not a header name"))?;
+        Ok(Self { parsed, written: text.to_owned() })
     }
 }
 
@@ -252,7 +251,7 @@ impl fmt::Display for Per {
             Self::Ip => f.write_str("ip"),
             Self::All => f.write_str("all"),
             Self::Param(path) => write!(f, "param.{path}"),
-            Self::Header(name) => write!(f, "header.{}", name.incoming),
+            Self::Header(name) => write!(f, "header.{}", name.parsed),
         }
     }
 }

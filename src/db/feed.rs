@@ -7,7 +7,7 @@ use super::accounts::Account;
 use super::audit::Stamp;
 use super::connection::Connection;
 use super::error::Result;
-use super::keys::Key;
+use super::keys::StoredKey;
 use super::sql::{Columns, Tuple, Value, multi_row, sql};
 use crate::clock::Micros;
 
@@ -28,7 +28,7 @@ pub struct Changes {
 pub struct AccountWithKeys {
     pub account: Account,
     /// All that are not revoked. Expiry makes no change in the feed, so the node must check it.
-    pub keys: Vec<Key>,
+    pub keys: Vec<StoredKey>,
 }
 
 struct Reset {
@@ -97,7 +97,7 @@ impl Connection {
     }
 
     async fn accounts_since(&mut self, seen: u64) -> Result<Vec<AccountWithKeys>> {
-        let (account, key) = (Account::COLUMNS, Key::COLUMNS);
+        let (account, key) = (Account::COLUMNS, StoredKey::COLUMNS);
         let select = sql(
             format!(
                 "SELECT {account}, {key} FROM accounts LEFT JOIN api_keys ON account = name
@@ -106,7 +106,7 @@ impl Connection {
             &[&seen],
         );
         let mut accounts: Vec<AccountWithKeys> = Vec::new();
-        for (account, key) in self.rows(select, |row| Ok((Account::read(row)?, Key::read(row)?))).await? {
+        for (account, key) in self.rows(select, |row| Ok((Account::read(row)?, StoredKey::read(row)?))).await? {
             match accounts.last_mut() {
                 Some(last) if last.account.name == account.name => last.keys.extend(key),
                 _ => accounts.push(AccountWithKeys { account, keys: Vec::from_iter(key) }),

@@ -13,7 +13,7 @@ use crate::clock::{Micros, timestamp};
 const KEY_PREFIX: &str = "qg_";
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Key {
+pub struct StoredKey {
     pub id: String,
     pub hash: [u8; 32],
     pub created_at: Micros,
@@ -31,7 +31,7 @@ pub fn hash_key(key: &[u8]) -> [u8; 32] {
     Sha256::digest(key).into()
 }
 
-impl Key {
+impl StoredKey {
     pub(super) const COLUMNS: &str = "id, hash, api_keys.created_at, expires_at";
 
     /// `None` where an outer join found no key.
@@ -59,14 +59,14 @@ impl Db {
     }
 
     /// Oldest first. A key that has expired is listed until it is revoked.
-    pub async fn keys(&self, account: &str) -> Result<Vec<Key>> {
+    pub async fn keys(&self, account: &str) -> Result<Vec<StoredKey>> {
         let mut connection = self.connect().await?;
         connection.account(account).await?;
         let select = sql(
-            format!("SELECT {} FROM api_keys WHERE account = $1 ORDER BY created_at, id", Key::COLUMNS),
+            format!("SELECT {} FROM api_keys WHERE account = $1 ORDER BY created_at, id", StoredKey::COLUMNS),
             &[&account],
         );
-        Ok(connection.rows(select, Key::read).await?.into_iter().flatten().collect())
+        Ok(connection.rows(select, StoredKey::read).await?.into_iter().flatten().collect())
     }
 
     pub async fn revoke_key(&self, account: &str, id: &str, stamp: Stamp<'_>) -> Result<()> {

@@ -23,7 +23,7 @@ pub use audit::{AuditEntry, Stamp};
 pub use batch::Batch;
 pub use error::DbError;
 pub use feed::{AccountWithKeys, Changes};
-pub use keys::{Key, NewKey, hash_key, random_hex};
+pub use keys::{NewKey, StoredKey, hash_key, random_hex};
 pub use page::{MAX_PAGE_SIZE, Page};
 pub use quotas::QuotaRow;
 pub use usage::{Counts, HourUsage, MinuteUsage, Peaks, UsageFilter};

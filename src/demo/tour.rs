@@ -11,7 +11,7 @@ fn album_query(photos: u32) -> String {
 pub fn tour(demo: &Demo) -> String {
     let (gateway, album, folder) =
         (format!("http://{}", demo.server.address), demo.album, demo.folder.path().display());
-    let (key, affordable, too_dear) = ("-H 'X-API-Key: demo-free-key'", album_query(10), album_query(100));
+    let (key, affordable, cost_too_high) = ("-H 'X-API-Key: demo-free-key'", album_query(10), album_query(100));
     let dashboard = demo.server.admin_address.map(|address| format!("http://{address}/#token={}", demo.admin_token));
     let dashboard = dashboard.unwrap_or_default();
     format!(
@@ -35,7 +35,7 @@ A login. After five wrong passwords for one account, this address gets a 429:
   for i in 1 2 3 4 5 6; do curl -s -o /dev/null -w '%{{http_code}}\n' {gateway}/login -d '{{"email":"ann@example.com","password":"guess"}}'; done
 
 Raw GraphQL is priced. This query costs 3400, and is refused:
-  curl {key} {gateway}/graphql -d '{too_dear}'
+  curl {key} {gateway}/graphql -d '{cost_too_high}'
 
 This one costs 340, so a budget of 2000 a minute lets five through:
   for i in 1 2 3 4 5 6; do curl -s -o /dev/null -w '%{{http_code}} cost %header{{x-query-cost}}\n' {key} {gateway}/graphql -d '{affordable}'; done

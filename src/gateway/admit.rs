@@ -11,8 +11,8 @@ use super::problem::{Code, Problem};
 use crate::auth::fold_login_name;
 use crate::clock::{Micros, SECOND, micros};
 use crate::config::{Per, Unit};
-use crate::limit::{Charge, Mark, Subject, Ticket, Verdict};
-use crate::snapshot::{Endpoint, Limit, Login, LoginPart, Place, Quota};
+use crate::limit::{Charge, LoginExemption, Subject, Ticket, Verdict};
+use crate::snapshot::{CounterOwner, Endpoint, Limit, Login, LoginPart, Place, Quota};
 
 const LONGEST_LOGIN_NAME: usize = 1024;
 
@@ -34,21 +34,18 @@ pub(super) async fn admit<'a>(
             Some(Err(problem)) => return Err(problem),
         };
         if amount > quota.rule.capacity && !limit.shadow {
-            return Err(price::too_dear(
+            return Err(price::cost_too_high(
                 request,
                 amount,
                 quota.rule.capacity,
                 &format!("the whole of your limit `{}`", limit.name),
             ));
         }
-        let subject =
-            limit.subject(attempt.as_ref().map(|attempt| attempt.folded), |per| Some(subject(call, per, request)));
-        let mut charge = charge(call, quota, subject.expect("only a login route has login limits"), amount);
+        let owner = CounterOwner { login_name: attempt.as_ref().map(|attempt| attempt.folded), ..owner(call) };
+        let charge = limit.charge(quota, &owner, |per| Some(subject(call, per, request)), amount);
+        let mut charge = charge.expect("only a login route has login limits");
         if let Some(attempt) = &attempt {
             (charge.essential, charge.exemption) = (true, attempt.exemption(call, limit));
-        }
-        if limit.counts_everyone_together() {
-            charge.overflow = charge.key;
         }
         charges.push(charge);
         call.limits.push(limit);
@@ -69,7 +66,7 @@ pub(super) async fn bad_call(call: &mut Call<'_>) -> Result<(), Problem> {
     for limit in call.snapshot.limits.top_level.iter().filter(|one| one.counts_bad_calls() && one.applies_to(endpoint))
     {
         if let Some(quota) = quota(call, limit) {
-            charges.push(charge(call, quota, call.address_subject(), 1));
+            charges.extend(limit.charge(quota, &owner(call), |_| None, 1));
             call.limits.push(limit);
         }
     }
@@ -77,23 +74,26 @@ pub(super) async fn bad_call(call: &mut Call<'_>) -> Result<(), Problem> {
 }
 
 fn quota(call: &Call, limit: &Limit) -> Option<Quota> {
-    call.snapshot.quota(limit, call.caller.account.as_deref(), call.caller.plan_name(), Some(call.peer.address))
+    call.snapshot.quota(limit, &owner(call))
 }
 
-/// When memory is full, an account still gets a counter to itself, so no flood can lock it out.
-fn charge(call: &Call, quota: Quota, subject: Subject, amount: u64) -> Charge {
-    let stand_in = call.caller.account.as_ref().map_or_else(|| subject.crowd(), |account| account.subject);
-    Charge { overflow: quota.counter.key(stand_in), ..Charge::new(quota.rule, quota.counter.key(subject), amount) }
+fn owner<'a>(call: &'a Call) -> CounterOwner<'a> {
+    CounterOwner {
+        account: call.caller.account.as_deref(),
+        plan: call.caller.plan_name(),
+        address: Some(call.peer.address),
+        caller: Some(call.subject()),
+        network: Some(call.address_subject()),
+        key: call.caller.key.as_ref(),
+        login_name: None,
+    }
 }
 
 /// Where a value is absent, the address stands in: callers never share an empty key.
 fn subject(call: &Call, per: &Per, request: &Request) -> Subject {
     let named = match per {
-        Per::Account => return call.subject(),
-        Per::Key => return call.caller.key.map_or_else(|| call.subject(), |key| Subject::of_key(&key)),
-        Per::All => return Subject::EVERYONE,
-        Per::Ip => None,
-        Per::Header(name) => call.header(&name.incoming).map(|value| Subject::new("value", value)),
+        Per::Account | Per::Key | Per::All | Per::Ip => None,
+        Per::Header(name) => call.header(name.parsed.as_str()).map(|value| Subject::new("value", value)),
         Per::Param(path) => request.value_at(&path.0).and_then(|json| {
             Some(canonical(&json)).filter(|text| !text.is_empty()).map(|text| Subject::new("value", text.as_bytes()))
         }),
@@ -127,9 +127,9 @@ impl<'a> Attempt<'a> {
     }
 
     /// The mark that a login from this address earns, and that waives the limit on the name alone.
-    fn exemption(&self, call: &Call, limit: &Limit) -> Option<Mark> {
+    fn exemption(&self, call: &Call, limit: &Limit) -> Option<LoginExemption> {
         (limit.place == Place::Login(LoginPart::Account) && self.login.success.is_some() && !call.peer.is_doubtful)
-            .then(|| Mark::new(self.login.exemptions, self.folded.and(call.address_subject()), self.exact))
+            .then(|| LoginExemption::new(self.login.exemptions, self.folded.and(call.address_subject()), self.exact))
     }
 }
 

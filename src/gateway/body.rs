@@ -33,7 +33,7 @@ pub(super) async fn read(call: &Call<'_>, payload: &mut Payload) -> Result<Bytes
                 let allowed =
                     config.read_timeout.0 + Duration::from_secs_f64(body.len() as f64 / BYTES_PER_EXTRA_SECOND);
                 let next = timeout_at(*began.get_or_insert_with(Instant::now) + allowed, payload.next()).await;
-                next.map_err(|_| Problem::new(Code::SlowSender, "the body did not arrive in time"))?
+                next.map_err(|_| Problem::new(Code::RequestTimeout, "the body did not arrive in time"))?
             }
         };
         match next {

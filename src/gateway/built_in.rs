@@ -40,7 +40,7 @@ pub(super) async fn answer(call: &mut Call<'_>) -> Result<Answer, Problem> {
             Ok(Answer::json(200, document.await))
         }
         "/readyz" if call.gateway.is_stopping.load(Relaxed) => {
-            Err(Problem::new(Code::Stopping, "the gateway is shutting down"))
+            Err(Problem::new(Code::ShuttingDown, "the gateway is shutting down"))
         }
         _ => Ok(Answer::json(200, Bytes::from_static(br#"{"status":"ok"}"#))),
     }

@@ -140,7 +140,7 @@ fn key(call: &Call, endpoint: &Endpoint, request: &Request, settings: config::Ca
         add(call.caller.plan_name().unwrap_or("").as_bytes());
         request.bound_headers.iter().for_each(|(_, value)| add(value.as_bytes()));
         for (index, name) in endpoint.backend.upstream.forward_headers.iter().enumerate() {
-            for value in call.head.headers.get_all(&name.incoming) {
+            for value in call.head.headers.get_all(name.parsed.as_str()) {
                 add(&index.to_le_bytes());
                 add(value.as_bytes());
             }

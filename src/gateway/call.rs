@@ -94,7 +94,7 @@ impl<'a> Call<'a> {
         };
         let own_id = head.headers.get(&REQUEST_ID).map(HeaderValue::as_bytes).filter(is_plain);
         let lines =
-            head.headers.get_all(&config.client_ip_header.incoming).as_slice().iter().map(HeaderValue::as_bytes);
+            head.headers.get_all(config.client_ip_header.parsed.as_str()).as_slice().iter().map(HeaderValue::as_bytes);
         let socket = head.peer_addr.map_or(Ipv4Addr::UNSPECIFIED.into(), |socket| socket.ip());
         let call = Self {
             worker,

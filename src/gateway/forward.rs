@@ -82,8 +82,8 @@ fn headers(call: &Call, upstream: &Upstream, request: &Request, is_for_nobody: b
     }
     add(FORWARDED_FOR, address_text(&mut pen, call.peer.address));
     for name in &upstream.forward_headers {
-        for value in call.head.headers.get_all(&name.incoming) {
-            add(name.outgoing.clone(), pen.text(value).cut());
+        for value in call.head.headers.get_all(name.parsed.as_str()) {
+            add(name.parsed.clone(), pen.text(value).cut());
         }
     }
     if let Some(account) = &call.caller.account {

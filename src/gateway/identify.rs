@@ -40,9 +40,9 @@ pub(super) async fn identify(call: &mut Call<'_>, endpoint: &Endpoint) -> Result
 
 /// Whether the call has an API key. A wrong one is refused.
 fn by_key(call: &mut Call) -> Result<bool, Problem> {
-    let header = &call.snapshot.config().auth.key_header.incoming;
+    let header = call.snapshot.config().auth.key_header.parsed.as_str();
     let Some(value) = call.header(header) else { return Ok(false) };
-    let as_bearer = bearer(value).filter(|_| header == AUTHORIZATION);
+    let as_bearer = bearer(value).filter(|_| header == "authorization");
     let hash = hash_key(as_bearer.unwrap_or(value));
     match account_of(call, &hash) {
         Ok(account) => (call.caller.account, call.caller.key) = (Some(account), Some(hash)),

@@ -29,12 +29,11 @@ use arc_swap::ArcSwap;
 use self::bind::QueryDesk;
 use self::cache::ReplyCache;
 pub use self::pipeline::handle;
-pub(crate) use self::problem::Code;
 pub use self::worker::Worker;
 use crate::auth::Directory;
 use crate::clock::Clock;
 use crate::limit::MemoryStore;
-use crate::snapshot::Snapshot;
+use crate::snapshot::{LimiterHandle, Snapshot};
 use crate::telemetry::{AccessLog, Stats, Tallies};
 
 /// What all workers share. All but the snapshot outlasts a reload.
@@ -77,6 +76,11 @@ impl Gateway {
 
     pub fn snapshot(&self) -> Arc<Snapshot> {
         self.snapshot.load_full()
+    }
+
+    /// Gives the calling thread its own way to the counters.
+    pub async fn limiter_handle(&self) -> LimiterHandle {
+        LimiterHandle::start(self.memory.clone(), self.clock.clone(), &self.snapshot()).await
     }
 
     /// Calls in flight finish on the snapshot that they began with.

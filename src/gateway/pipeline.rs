@@ -27,7 +27,7 @@ pub async fn handle(worker: Rc<Worker>, mut request: Request) -> Result<Response
 async fn serve(call: &mut Call<'_>, payload: &mut Payload) -> Result<Answer, Problem> {
     // The body is read even for a call that will be refused, as answering sooner would close the connection.
     let body = if matches!(payload, Payload::None) { Ok(Bytes::new()) } else { body::read(call, payload).await };
-    let found = call.snapshot.router.find(&call.head.method, call.head.uri.path());
+    let found = call.snapshot.router.find(&call.head.method.as_str().parse().unwrap_or_default(), call.head.uri.path());
     if built_in::takes(call, &found) {
         return Box::pin(built_in::answer(call)).await;
     }

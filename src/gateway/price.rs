@@ -4,16 +4,16 @@ use super::bind::{Operation, Request};
 use super::call::Call;
 use super::problem::{Code, Problem};
 use crate::graphql::{CostError, Formula};
-use crate::snapshot::{Endpoint, Serves};
+use crate::snapshot::{Endpoint, EndpointKind};
 
 pub(super) fn price(call: &mut Call, endpoint: &Endpoint, request: &Request) -> Result<(), Problem> {
-    let (max_cost, shadow) = match &endpoint.serves {
-        Serves::Stored(route) => (route.max_cost, false),
-        Serves::Dynamic(dynamic) => (Some(dynamic.bounds(call.caller.plan_name()).max_cost), dynamic.shadow),
+    let (max_cost, shadow) = match &endpoint.kind {
+        EndpointKind::Stored(route) => (route.max_cost, false),
+        EndpointKind::Dynamic(dynamic) => (Some(dynamic.bounds(call.caller.plan_name()).max_cost), dynamic.shadow),
     };
     let Some(max) = max_cost else { return Ok(()) };
     let (formula, cost) = estimate(call, request)?;
-    if let Serves::Dynamic(dynamic) = &endpoint.serves
+    if let EndpointKind::Dynamic(dynamic) = &endpoint.kind
         && dynamic.require_slicing
         && let Some(field) = formula.unsliced(&|name| request.variable(name))
     {
@@ -22,7 +22,9 @@ pub(super) fn price(call: &mut Call, endpoint: &Endpoint, request: &Request) -> 
         })?;
     }
     if cost > max {
-        refuse_unless_shadow(call, shadow, Code::CostTooHigh, |_| too_dear(request, cost, max, "the most allowed"))?;
+        refuse_unless_shadow(call, shadow, Code::CostTooHigh, |_| {
+            cost_too_high(request, cost, max, "the most allowed")
+        })?;
     }
     Ok(())
 }
@@ -46,7 +48,7 @@ pub(super) fn estimate<'r>(call: &mut Call, request: &'r Request) -> Result<(&'r
     Ok((formula, estimate))
 }
 
-pub(super) fn too_dear(request: &Request, cost: u64, max: u64, ceiling: &str) -> Problem {
+pub(super) fn cost_too_high(request: &Request, cost: u64, max: u64, ceiling: &str) -> Problem {
     let path =
         request.formula().map(|formula| formula.dearest_path(&|name| request.variable(name))).unwrap_or_default();
     let detail = format!("this costs {cost}, and {ceiling} is {max}; the dearest part is `{path}`");

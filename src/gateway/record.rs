@@ -66,11 +66,7 @@ fn tally(call: &Call, status: u16, now: Micros) {
             counts.errors += 1;
         }
     }
-    for (_, charge) in call.charges() {
-        if let Some(slot) = charge.lasting_slot(now) {
-            tally.add_to_quota(charge.key, slot, charge.amount);
-        }
-    }
+    tally.add_charges(call.ticket.as_ref().map_or(&[], |ticket| ticket.charges()), now);
 }
 
 fn log(call: &Call, status: u16, now: Micros) {

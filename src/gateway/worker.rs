@@ -10,8 +10,8 @@ use parking_lot::Mutex;
 use super::Gateway;
 use super::rate_headers::Policies;
 use super::scratch::Scratch;
-use crate::limit::{Limiter, RedisStore};
-use crate::snapshot::Snapshot;
+use crate::limit::Limiter;
+use crate::snapshot::{LimiterHandle, Snapshot};
 use crate::telemetry::Tally;
 use crate::upstream::Client;
 
@@ -19,6 +19,7 @@ pub struct Worker {
     pub(super) gateway: Arc<Gateway>,
     pub(super) tally: Arc<Mutex<Tally>>,
     pub(super) scratch: Scratch,
+    limiters: LimiterHandle,
     view: RefCell<Rc<View>>,
 }
 
@@ -34,27 +35,22 @@ pub(super) struct View {
 impl Worker {
     /// Must be made on the thread that uses it. Waits briefly for Redis, so that the first calls are counted there.
     pub async fn start(gateway: Arc<Gateway>) -> Rc<Self> {
-        let view = Rc::new(View::new(&gateway, None));
-        if let Some(redis) = view.limiter.redis() {
-            redis.first_attempt().await;
-        }
+        let limiters = gateway.limiter_handle().await;
+        let view = Rc::new(View::new(&gateway, &limiters, None));
         tokio::task::spawn_local(give_memory_back());
         Rc::new(Self {
             tally: gateway.tallies.for_worker(),
             scratch: Scratch::default(),
             view: RefCell::new(view),
+            limiters,
             gateway,
         })
-    }
-
-    pub fn limiter(&self) -> Rc<Limiter> {
-        self.view().limiter.clone()
     }
 
     pub(super) fn view(&self) -> Rc<View> {
         let mut view = self.view.borrow_mut();
         if !Arc::ptr_eq(&view.snapshot, &self.gateway.snapshot.load()) {
-            *view = Rc::new(View::new(&self.gateway, Some(&view)));
+            *view = Rc::new(View::new(&self.gateway, &self.limiters, Some(&view)));
         }
         view.clone()
     }
@@ -70,15 +66,9 @@ async fn give_memory_back() {
 
 impl View {
     /// Keeps every connection whose settings have not changed.
-    fn new(gateway: &Gateway, previous: Option<&Self>) -> Self {
+    fn new(gateway: &Gateway, limiters: &LimiterHandle, previous: Option<&Self>) -> Self {
         let snapshot = gateway.snapshot();
-        let on_failure = |snapshot: &Snapshot| snapshot.config().counters.on_failure;
-        let same_store = previous
-            .filter(|old| old.snapshot.redis == snapshot.redis && on_failure(&old.snapshot) == on_failure(&snapshot));
-        let limiter = same_store.map(|old| old.limiter.clone()).unwrap_or_else(|| {
-            let redis = snapshot.redis.clone().map(|settings| RedisStore::start(settings, gateway.clock.clone()));
-            Limiter::new(gateway.memory.clone(), redis.map(|redis| (redis, on_failure(&snapshot))))
-        });
+        let limiter = limiters.limiter(&snapshot);
         let clients = snapshot.backends.iter().map(|backend| {
             let (new, mut old) =
                 (&backend.upstream, previous.iter().flat_map(|old| old.snapshot.backends.iter().zip(&old.clients)));

@@ -1,6 +1,6 @@
 //! One limit's part in one call, and what the stores can do with it.
 
-use super::{Algorithm, Key, Mark, Rule};
+use super::{Algorithm, CounterKey, LoginExemption, Rule};
 use crate::clock::{DAY, Micros};
 
 /// How long a successful login exempts its address.
@@ -9,19 +9,19 @@ pub(super) const EXEMPTION_LASTS: Micros = 30 * DAY;
 #[derive(Clone, Copy, Debug)]
 pub struct Charge {
     pub rule: Rule,
-    pub key: Key,
+    pub key: CounterKey,
     /// Counted in place of `key` when memory is full. It must come from a bounded set, as it always gets room.
-    pub overflow: Key,
+    pub overflow: CounterKey,
     pub amount: u64,
     /// While this mark exists, the charge is waived. It must be in the same group as `key`.
-    pub exemption: Option<Mark>,
+    pub exemption: Option<LoginExemption>,
     /// Enforced on this node during an outage that lets other limits lapse.
     pub essential: bool,
     pub outcome: Outcome,
 }
 
 impl Charge {
-    pub fn new(rule: Rule, key: Key, amount: u64) -> Self {
+    pub fn new(rule: Rule, key: CounterKey, amount: u64) -> Self {
         Self { rule, key, overflow: key, amount, exemption: None, essential: false, outcome: Outcome::default() }
     }
 

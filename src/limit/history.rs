@@ -2,7 +2,7 @@
 //! not an algorithm's state, so that nodes can add to it without reading it.
 
 use super::algorithm::Counter;
-use super::{Algorithm, Charge, Key, Rule};
+use super::{Algorithm, Charge, CounterKey, Rule};
 use crate::clock::Micros;
 
 /// Logs and buckets are saved to this fraction of their period.
@@ -10,7 +10,7 @@ const SLICES: u64 = 64;
 
 #[derive(Clone, Debug)]
 pub struct History {
-    pub key: Key,
+    pub key: CounterKey,
     /// Amounts by time, oldest first.
     pub amounts: Vec<(Micros, u64)>,
     pub expires: Micros,

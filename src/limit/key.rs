@@ -30,8 +30,8 @@ impl CounterId {
         Self(digest(&parts) & !GROUP)
     }
 
-    pub fn key(self, subject: Subject) -> Key {
-        Key(self.0 ^ subject.0)
+    pub fn key(self, subject: Subject) -> CounterKey {
+        CounterKey(self.0 ^ subject.0)
     }
 }
 
@@ -60,31 +60,31 @@ impl Subject {
     }
 
     /// The crowd that stands in for this subject when there is no room for a counter of its own.
-    pub fn crowd(self) -> Self {
+    pub fn overflow_bucket(self) -> Self {
         Self(self.0 % OVERFLOW_COUNTERS)
     }
 }
 
 /// Redis and the database hold keys, so the way that they are made must not change.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Key(pub u128);
+pub struct CounterKey(pub u128);
 
 /// A mark that a subject has earned under one exact name. A name has endless spellings, so they share a few places,
 /// and what a place holds tells them apart.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Mark {
-    pub(super) key: Key,
+pub struct LoginExemption {
+    pub(super) key: CounterKey,
     /// As many bits as Lua's numbers hold.
     pub(super) proof: u64,
 }
 
-impl Mark {
+impl LoginExemption {
     pub fn new(kind: CounterId, subject: Subject, name: Subject) -> Self {
         Self { key: kind.key(subject.and(Subject(name.0 % MARK_PLACES))), proof: (name.0 >> 76) as u64 }
     }
 }
 
-impl Key {
+impl CounterKey {
     /// Equal for all counters of one subject, so that Redis Cluster keeps them together.
     pub(super) fn group(self) -> u16 {
         (self.0 >> 112) as u16

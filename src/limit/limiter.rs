@@ -115,7 +115,7 @@ impl Limiter {
         }
         self.memory.apply(action, &mut part);
         if part.iter().any(|charge| charge.is_counted() && charge.rule.is_lasting()) {
-            self.memory.stood_in.store(true, Relaxed);
+            self.memory.used_local_fallback.store(true, Relaxed);
         }
         for (charge, applied) in charges.iter_mut().filter(|charge| chosen(charge)).zip(part) {
             *charge = applied;

@@ -11,7 +11,7 @@ use smallvec::SmallVec;
 use super::algorithm::Counter;
 use super::charge::{Action, EXEMPTION_LASTS};
 use super::turnstile::Turnstiles;
-use super::{Charge, History, Key, Status};
+use super::{Charge, CounterKey, History, Status};
 use crate::clock::{Clock, Micros};
 
 /// Enough that growing or sweeping one holds its lock for well under a millisecond at the default `max_keys`.
@@ -36,12 +36,12 @@ pub struct MemoryStore {
     max_keys: AtomicUsize,
     overflowed: AtomicU64,
     /// Set when a lasting quota is counted here in Redis's place.
-    pub(super) stood_in: AtomicBool,
-    pub(super) turnstiles: Turnstiles<Key>,
+    pub(super) used_local_fallback: AtomicBool,
+    pub(super) turnstiles: Turnstiles<CounterKey>,
     pub(super) clock: Clock,
 }
 
-fn shard_of(key: Key) -> usize {
+fn shard_of(key: CounterKey) -> usize {
     (key.0 >> 64) as usize % SHARDS
 }
 
@@ -52,7 +52,7 @@ impl MemoryStore {
             keys: AtomicUsize::new(0),
             max_keys: AtomicUsize::new(max_keys),
             overflowed: AtomicU64::new(0),
-            stood_in: AtomicBool::new(false),
+            used_local_fallback: AtomicBool::new(false),
             turnstiles: Turnstiles::default(),
             clock,
         }
@@ -72,8 +72,8 @@ impl MemoryStore {
     }
 
     /// Whether Redis has missed a charge on a lasting quota since this was last asked.
-    pub fn take_stood_in(&self) -> bool {
-        self.stood_in.swap(false, Relaxed)
+    pub fn take_used_local_fallback(&self) -> bool {
+        self.used_local_fallback.swap(false, Relaxed)
     }
 
     /// Raises each counter to its history. Doing so twice changes nothing.
@@ -84,7 +84,7 @@ impl MemoryStore {
     }
 
     /// Forgets counters that were reset on another node.
-    pub fn forget(&self, keys: impl Iterator<Item = Key>) {
+    pub fn forget(&self, keys: impl Iterator<Item = CounterKey>) {
         for key in keys {
             let mut shard = self.shards[shard_of(key)].lock();
             shard.histories.remove(&key.0.to_le_bytes());
@@ -153,12 +153,12 @@ struct Table<'a> {
 }
 
 impl Table<'_> {
-    fn shard(&mut self, key: Key) -> &mut Shard {
+    fn shard(&mut self, key: CounterKey) -> &mut Shard {
         let wanted = shard_of(key);
         &mut self.shards.iter_mut().find(|(index, _)| *index == wanted).expect("every key's shard is locked").1
     }
 
-    fn live(&mut self, key: Key) -> Option<&mut Counter> {
+    fn live(&mut self, key: CounterKey) -> Option<&mut Counter> {
         let now = self.now;
         self.shard(key).counters.get_mut(&key.0.to_le_bytes()).filter(|counter| !counter.is_idle(now))
     }

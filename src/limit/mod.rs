@@ -15,7 +15,7 @@ mod turnstile;
 pub use self::redis::{RedisSettings, RedisStore, Topology};
 pub use charge::{Charge, Outcome, Status};
 pub use history::History;
-pub use key::{CounterId, Key, Mark, Subject};
+pub use key::{CounterId, CounterKey, LoginExemption, Subject};
 pub use limiter::{Limiter, OnFailure, Verdict};
 pub use memory::MemoryStore;
 pub use rate::{MAX_COUNT, Period, Rate, parse_count, parse_span};

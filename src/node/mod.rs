@@ -19,7 +19,7 @@ use crate::clock::Clock;
 use crate::config::{Environment, Files, Fingerprint, Report};
 use crate::db::DbError;
 use crate::gateway::Gateway;
-use crate::snapshot::{Snapshot, Surroundings};
+use crate::snapshot::{BuildContext, Snapshot};
 
 pub struct Options {
     pub config: PathBuf,
@@ -59,18 +59,18 @@ impl Node {
         let (mut seen, schemas) = (Fingerprint::default(), Schemas::default());
         let files = Arc::new(Files::load(&config, &environment, &mut seen)?);
         schemas.fetch_briefly(&files, false).await;
-        let surroundings = Surroundings { schemas: schemas.known(), ..Surroundings::default() };
-        let snapshot = Snapshot::build(files, &surroundings)?;
+        let context = BuildContext { schemas: schemas.known(), ..BuildContext::default() };
+        let snapshot = Snapshot::build(files, &context)?;
         snapshot.notes.iter().for_each(|note| tracing::info!("{note}"));
         snapshot.drift.0.iter().for_each(|problem| tracing::error!("{problem}"));
         let reloads = Mutex::new(Reloads { last_at: clock.now(), ..Reloads::default() });
-        let gateway = Gateway::new(snapshot, surroundings.stats, clock, access_log);
+        let gateway = Gateway::new(snapshot, context.stats, clock, access_log);
         let storage = Storage::start(&gateway).await?;
         Ok(Arc::new(Self { gateway, storage, schemas, reloads, config, environment, seen: seen.into() }))
     }
 }
 
 /// Keeps slow work off the thread that runs the node's timers.
-async fn aside<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+async fn run_blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
     tokio::task::spawn_blocking(work).await.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()))
 }

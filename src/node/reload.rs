@@ -3,10 +3,10 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Node, aside};
+use super::{Node, run_blocking};
 use crate::clock::Micros;
-use crate::config::{At, Config, Files, Fingerprint, Problems, Report};
-use crate::snapshot::{Snapshot, Surroundings};
+use crate::config::{Config, ConfigPath, Files, Fingerprint, Problems, Report};
+use crate::snapshot::{BuildContext, Snapshot};
 
 /// A file is trusted once it has stayed the same for this long. Half of one may well be valid, with fewer routes.
 const SETTLE: Duration = Duration::from_millis(25);
@@ -23,7 +23,7 @@ pub struct Reloads {
 impl Node {
     pub(super) async fn files_changed(&self) -> bool {
         let seen = self.seen.lock().await.clone();
-        aside(move || seen.retake() != seen).await
+        run_blocking(move || seen.retake() != seen).await
     }
 
     pub async fn reload(&self) -> Result<(), Report> {
@@ -50,7 +50,7 @@ impl Node {
     async fn read_settled(&self) -> (Result<Files, Report>, Fingerprint) {
         loop {
             let (path, environment) = (self.config.clone(), self.environment.clone());
-            let attempt = aside(move || {
+            let attempt = run_blocking(move || {
                 let mut seen = Fingerprint::default();
                 let files = Files::load(&path, &environment, &mut seen);
                 std::thread::sleep(SETTLE);
@@ -97,7 +97,7 @@ impl Node {
         for plan in self.gateway.directory.accounts_by_plan().into_keys().filter(is_removed) {
             let message =
                 format!("accounts in the database are on the plan `{plan}`, and get 503 without it; move them first");
-            problems.error(&At::root().key("plans"), message);
+            problems.error(&ConfigPath::root().key("plans"), message);
         }
         new.files.report(&problems)
     }
@@ -121,9 +121,9 @@ impl Node {
 
     async fn build(&self, files: Arc<Files>) -> Result<Snapshot, Report> {
         let (gateway, schemas) = (self.gateway.clone(), self.schemas.known());
-        aside(move || {
+        run_blocking(move || {
             let (stats, previous) = (gateway.stats.clone(), Some(gateway.snapshot()));
-            Snapshot::build(files, &Surroundings { schemas, stats, previous })
+            Snapshot::build(files, &BuildContext { schemas, stats, previous })
         })
         .await
     }

@@ -9,7 +9,7 @@ use futures_util::future::join_all;
 use parking_lot::Mutex;
 use tokio::time::{Instant, timeout};
 
-use super::aside;
+use super::run_blocking;
 use crate::config::Files;
 use crate::graphql::Schema;
 use crate::snapshot::{Backend, Digest, SchemaKey, digest, upstreams};
@@ -77,7 +77,7 @@ impl Schemas {
         let known = self.0.lock().get(key).and_then(|asked| Some(asked.schema.as_ref()?.0));
         let answer = timeout(patience, introspect(&backend.upstream)).await;
         let parsed = match answer.unwrap_or_else(|_| Err(NoSchema::Unreachable("no reply in time".into()))) {
-            Ok(json) => aside(move || parse_if_new(&json, known)).await,
+            Ok(json) => run_blocking(move || parse_if_new(&json, known)).await,
             Err(problem) => Err(problem),
         };
         let mut all = self.0.lock();

@@ -10,7 +10,7 @@ use super::StartError;
 use crate::clock::micros;
 use crate::db::{Batch, Db, DbError, QuotaRow, Stamp};
 use crate::gateway::Gateway;
-use crate::limit::{History, Key, RedisStore};
+use crate::limit::{CounterKey, History, RedisStore};
 
 /// After a long outage, all that was held could not be written within one deadline.
 const MOST_ROWS_IN_A_BATCH: usize = 20_000;
@@ -104,7 +104,7 @@ impl Storage {
         if changes.complete || !changes.resets.is_empty() {
             let mut outbox = self.outbox.lock().await;
             gateway.tallies.forget_quotas(&changes.resets);
-            gateway.memory.forget(changes.resets.iter().copied().map(Key));
+            gateway.memory.forget(changes.resets.iter().copied().map(CounterKey));
             outbox.revision = changes.revision;
         }
         // Not sooner, or a batch could be written before the outbox has a revision.
@@ -170,7 +170,7 @@ impl Storage {
     async fn histories(&self, db: &Db, gateway: &Gateway) -> Result<Vec<History>, DbError> {
         self.try_flush(db, gateway).await?;
         let history = |rows: &[QuotaRow]| History {
-            key: Key(rows[0].counter),
+            key: CounterKey(rows[0].counter),
             amounts: rows.iter().map(|row| (row.at, row.amount)).collect(),
             expires: rows.iter().map(|row| row.expires).max().unwrap_or(0),
         };

@@ -6,8 +6,7 @@ use std::time::Duration;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep};
 
-use super::{Node, aside};
-use crate::gateway::Worker;
+use super::{Node, run_blocking};
 
 const WATCH_FILES: Duration = Duration::from_millis(100);
 /// Bounds how much a killed process loses, and how long another node takes to see a change.
@@ -31,13 +30,15 @@ pub async fn start_upkeep(node: &Arc<Node>) -> JoinSet<()> {
     jobs.spawn_local(every(FOLD_JOURNAL, node.clone(), async |node| node.storage.fold_journal().await));
     jobs.spawn_local(every(PRUNE, node.clone(), async |node| node.storage.prune(&node.gateway).await));
 
-    let (worker, mut is_owed, mut was_shared) = (Worker::start(node.gateway.clone()).await, false, false);
+    let (limiters, mut is_owed, mut was_shared) = (node.gateway.limiter_handle().await, false, false);
     let mut restore_quotas = async move |node: &Arc<Node>| {
-        let limiter = worker.limiter();
+        let limiter = limiters.limiter(&node.gateway.snapshot());
         let redis = limiter.redis();
         is_owed |= match redis {
             Some(_) if node.storage.db().is_none() => false,
-            Some(redis) => (redis.may_have_lost_counts().await == Some(true)) | node.gateway.memory.take_stood_in(),
+            Some(redis) => {
+                (redis.may_have_lost_counts().await == Some(true)) | node.gateway.memory.take_used_local_fallback()
+            }
             None => was_shared,
         };
         was_shared = redis.is_some();
@@ -90,7 +91,7 @@ async fn refresh_token_keys(node: &Arc<Node>) {
 async fn flush_log(node: &Arc<Node>) {
     let gateway = node.gateway.clone();
     if gateway.access_log.has_lines() {
-        aside(move || gateway.access_log.flush()).await;
+        run_blocking(move || gateway.access_log.flush()).await;
     }
 }
 
@@ -103,7 +104,7 @@ async fn sweep(node: &Arc<Node>) {
         tracing::warn!("{lost} lines of the access log could not be written");
     }
     gateway.stats.forget_unused();
-    aside(move || {
+    run_blocking(move || {
         gateway.memory.sweep();
         mimalloc::collect(true);
     })

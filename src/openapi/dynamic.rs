@@ -1,6 +1,6 @@
 //! The endpoint that takes callers' own GraphQL.
 
-use actix_web::http::Method;
+use http::Method;
 use serde_json::{Value, json};
 
 use super::limits::Limits;

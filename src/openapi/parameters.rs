@@ -2,9 +2,9 @@
 
 use std::collections::HashMap;
 
-use actix_web::http::Method;
 use apollo_compiler::ast::{self, InputValueDefinition};
 use apollo_compiler::schema::ExtendedType;
+use http::Method;
 use serde_json::{Value, json};
 
 use super::Builder;

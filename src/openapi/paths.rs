@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use actix_web::http::Method;
+use http::Method;
 use indexmap::{IndexMap, IndexSet};
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use serde_json::value::{RawValue, to_raw_value};
@@ -13,7 +13,7 @@ use super::markdown::paragraphs;
 use super::types::annotated;
 use super::{Builder, access, dynamic};
 use crate::config::{RouteName, Segment};
-use crate::snapshot::{Endpoint, Route, Serves};
+use crate::snapshot::{Endpoint, EndpointKind, Route};
 
 /// Operations by path and method. They are kept as text, which takes a tenth of the memory.
 pub(super) type Paths = IndexMap<String, IndexMap<String, Box<RawValue>>>;
@@ -43,12 +43,12 @@ impl<'a> Builder<'a> {
         let limits = Limits::of(self.snapshot, endpoint);
         let mut operation =
             json!({ "operationId": self.operation_id(endpoint, method), "tags": [tag(&endpoint.name)] });
-        let about = match &endpoint.serves {
-            Serves::Stored(route) => {
+        let about = match &endpoint.kind {
+            EndpointKind::Stored(route) => {
                 self.add_inputs(&mut operation, endpoint, route, &Vec::from_iter(spelling.parameters()));
                 introduce(&mut operation, route)
             }
-            Serves::Dynamic(settings) => {
+            EndpointKind::Dynamic(settings) => {
                 let (table, bounds) = dynamic::bounds(settings, &limits);
                 operation["summary"] = "Run a GraphQL operation of your own".into();
                 operation["x-query-bounds"] = bounds;

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use actix_web::http::Method;
+use http::Method;
 use serde_json::{Value, json};
 
 use super::errors::{self, Format};

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use super::yaml::{Map, one_line};
 use crate::config::{Environment, Files, Fingerprint};
-use crate::snapshot::{Snapshot, Surroundings};
+use crate::snapshot::{BuildContext, Snapshot};
 
 const CONFIG: &str = "config/querygate.yaml";
 
@@ -71,7 +71,7 @@ impl Project {
         let stand_ins =
             self.variables.iter().zip(1..).map(|(name, number): (_, u32)| (name.clone(), number.to_string()));
         let files = Files::load(config, &Environment(stand_ins.collect()), &mut Fingerprint::default())?;
-        Snapshot::build(Arc::new(files), &Surroundings::default()).map(drop)
+        Snapshot::build(Arc::new(files), &BuildContext::default()).map(drop)
     }
 }
 

@@ -10,7 +10,7 @@ use ipnet::IpNet;
 use super::{Build, Endpoint, Limit, LimitSet};
 use crate::auth::jwt::Verifier;
 use crate::auth::{Account, KeyHash, Tokens};
-use crate::config::{At, Jwt, Network, Overrides, Problems};
+use crate::config::{ConfigPath, Jwt, Network, Overrides, Problems};
 use crate::db::{TOKEN_PREFIX, hash_key};
 use crate::spelling::hint;
 use crate::upstream::{self, HeaderValue};
@@ -43,7 +43,7 @@ impl Callers {
 pub(super) fn check_overrides(
     overrides: &Overrides,
     limits: &BTreeMap<&str, Vec<&Limit>>,
-    at: &At,
+    at: &ConfigPath,
     problems: &mut Problems,
 ) {
     for (name, value) in overrides {
@@ -89,7 +89,7 @@ impl Build<'_> {
                 check_overrides(
                     overrides,
                     &limits,
-                    &At::root().key(section).key(name).key("overrides"),
+                    &ConfigPath::root().key(section).key(name).key("overrides"),
                     &mut self.errors,
                 );
             }
@@ -103,7 +103,7 @@ impl Build<'_> {
 
     fn add_networks(&mut self, callers: &mut Callers) {
         for (written, exceptions) in &self.config.networks {
-            let at = At::root().key("networks").key(written);
+            let at = ConfigPath::root().key("networks").key(written);
             let Some(Network(network)) = self.errors.check(&at, written.trim().parse::<Network>()) else { continue };
             if callers.networks.insert(network, exceptions.overrides.clone()).is_some() {
                 self.warnings.push(format!("{at} replaces an earlier entry, which is also {network}"));
@@ -115,7 +115,7 @@ impl Build<'_> {
     }
 
     fn add_account(&mut self, name: &str, config: &crate::config::Account, callers: &mut Callers) {
-        let at = At::root().key("accounts").key(name);
+        let at = ConfigPath::root().key("accounts").key(name);
         match &config.plan {
             Some(plan) => self.check_plan(&at.key("plan"), plan),
             None if self.config.plans.keys().all(|plan| plan == "anonymous") => {}
@@ -141,13 +141,13 @@ impl Build<'_> {
     }
 
     fn tokens(&mut self, jwt: &Jwt) -> Option<Tokens> {
-        let at = At::root().key("auth").key("jwt");
+        let at = ConfigPath::root().key("auth").key("jwt");
         if let Some(plan) = &jwt.default_plan {
             self.check_plan(&at.key("default_plan"), plan);
         }
         // Keeping the verifier keeps its fetched keys, so a reload does not depend on the issuer being up.
         let previous =
-            self.surroundings.previous.as_ref().filter(|previous| previous.config().auth.jwt.as_ref() == Some(jwt));
+            self.context.previous.as_ref().filter(|previous| previous.config().auth.jwt.as_ref() == Some(jwt));
         let kept = previous.and_then(|previous| previous.callers.tokens.as_ref()).filter(|_| jwt.jwks_url.is_some());
         let verifier = match (kept, jwt.public_key_file()) {
             (Some(tokens), _) => tokens.verifier.clone(),

@@ -1,7 +1,7 @@
 //! Which pages may call the gateway.
 
 use super::Build;
-use crate::config::At;
+use crate::config::ConfigPath;
 use crate::upstream::Upstream;
 
 pub struct Cors {
@@ -33,7 +33,7 @@ fn origin(text: &str) -> Result<String, String> {
 
 impl Build<'_> {
     pub(super) fn cors(&mut self) -> Option<Cors> {
-        let (config, at) = (self.config.cors.as_ref()?, At::root().key("cors").key("origins"));
+        let (config, at) = (self.config.cors.as_ref()?, ConfigPath::root().key("cors").key("origins"));
         let allows_any = config.origins.iter().any(|origin| origin == "*");
         if allows_any && config.credentials {
             self.errors.error(&at, "with `credentials`, `*` would let every site act as your users; list the origins");

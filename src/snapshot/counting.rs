@@ -1,35 +1,71 @@
-//! Whom a limit counts, and at what rate. Calls and the admin API both find counters this way.
+//! Chooses the counter that a limit uses for a caller. Calls and the admin API both find counters this way.
 
 use std::net::IpAddr;
 
 use super::{Limit, LoginPart, Place, Quota, Snapshot};
 use crate::auth::Account;
 use crate::config::Per;
-use crate::limit::{Algorithm, Subject};
+use crate::limit::{Algorithm, Charge, Subject};
+
+/// Whose counters are wanted. A call knows its address; the admin API may know only an account or a login name.
+#[derive(Clone, Copy, Default)]
+pub struct CounterOwner<'a> {
+    pub account: Option<&'a Account>,
+    pub plan: Option<&'a str>,
+    pub address: Option<IpAddr>,
+    /// The account's subject, or else the address's.
+    pub caller: Option<Subject>,
+    /// The subject of the address, or of its network for IPv6.
+    pub network: Option<Subject>,
+    /// The SHA-256 of the API key.
+    pub key: Option<&'a [u8; 32]>,
+    /// The folded name that a login is for.
+    pub login_name: Option<Subject>,
+}
 
 impl Snapshot {
-    /// An account's overrides come before its network's. `None` is unlimited.
-    pub fn quota(
-        &self,
-        limit: &Limit,
-        account: Option<&Account>,
-        plan: Option<&str>,
-        address: Option<IpAddr>,
-    ) -> Option<Quota> {
-        let of_account = account.and_then(|account| account.overrides.as_deref());
-        let of_networks = address.into_iter().flat_map(|address| self.callers.network_overrides(address));
-        limit.quota(plan, of_account.into_iter().chain(of_networks).filter_map(|overrides| overrides.get(&limit.name)))
+    /// The rate that applies to the owner. An account's overrides come before its network's. `None` is unlimited.
+    pub fn quota(&self, limit: &Limit, owner: &CounterOwner) -> Option<Quota> {
+        let of_account = owner.account.and_then(|account| account.overrides.as_deref());
+        let of_networks = owner.address.into_iter().flat_map(|address| self.callers.network_overrides(address));
+        let overrides = of_account.into_iter().chain(of_networks);
+        limit.quota(owner.plan, overrides.filter_map(|overrides| overrides.get(&limit.name)))
     }
 }
 
 impl Limit {
-    /// `None` if the limit needs a login name or a part of `per` that is not known.
-    pub fn subject(&self, login_name: Option<Subject>, known: impl Fn(&Per) -> Option<Subject>) -> Option<Subject> {
+    /// A charge of `amount` on the owner's counter, or `None` if the limit counts by something that is not known.
+    /// `value` gives the subject for `per: header.NAME` and `per: param.NAME`.
+    pub fn charge(
+        &self,
+        quota: Quota,
+        owner: &CounterOwner,
+        value: impl Fn(&Per) -> Option<Subject>,
+        amount: u64,
+    ) -> Option<Charge> {
+        let subject = self.subject(owner, value)?;
+        let mut charge = Charge::new(quota.rule, quota.counter.key(subject), amount);
+        if !self.counts_everyone_together() {
+            // When memory is full, an account still gets a counter to itself, so no flood can lock it out.
+            let overflow = owner.account.map_or_else(|| subject.overflow_bucket(), |account| account.subject);
+            charge.overflow = quota.counter.key(overflow);
+        }
+        Some(charge)
+    }
+
+    fn subject(&self, owner: &CounterOwner, value: impl Fn(&Per) -> Option<Subject>) -> Option<Subject> {
+        let part = |per: &Per| match per {
+            Per::Account => owner.caller,
+            Per::Key => owner.key.map(Subject::of_key).or(owner.caller),
+            Per::Ip => owner.network,
+            Per::All => Some(Subject::EVERYONE),
+            Per::Header(_) | Per::Param(_) => value(per),
+        };
         match self.place {
-            Place::Login(LoginPart::Ip) => known(&Per::Ip),
-            Place::Login(LoginPart::Account) => login_name,
-            Place::Login(LoginPart::AccountAndIp) => Some(login_name?.and(known(&Per::Ip)?)),
-            _ => self.per.iter().map(known).reduce(|one, other| Some(one?.and(other?)))?,
+            Place::Login(LoginPart::Ip) => owner.network,
+            Place::Login(LoginPart::Account) => owner.login_name,
+            Place::Login(LoginPart::AccountAndIp) => Some(owner.login_name?.and(owner.network?)),
+            _ => self.per.iter().map(part).reduce(|one, other| Some(one?.and(other?)))?,
         }
     }
 

@@ -6,8 +6,8 @@ use quick_cache::Weighter;
 use quick_cache::sync::Cache;
 
 use super::endpoint::Common;
-use super::{Backend, Build, Digest, Documents, Endpoint, LimitSet, Serves, Supply};
-use crate::config::{self, At, RouteName};
+use super::{Backend, Build, Digest, Documents, Endpoint, EndpointKind, LimitSet, Supply};
+use crate::config::{self, ConfigPath, RouteName};
 use crate::graphql::{Bounds, Coordinate, Pricing, Query, Refusal, Schema, Watched};
 
 const CACHE_BYTES: u64 = 32 << 20;
@@ -135,7 +135,7 @@ impl Build<'_> {
         set: &LimitSet,
         routes: &[Endpoint],
     ) -> Option<Endpoint> {
-        let (config, at) = (self.config.dynamic.as_ref()?, At::root().key("dynamic"));
+        let (config, at) = (self.config.dynamic.as_ref()?, ConfigPath::root().key("dynamic"));
         let name = format!("POST {}", config.path).parse::<RouteName>().and_then(|name| {
             if name.parameters().next().is_none() { Ok(name) } else { Err("this path cannot have parameters".into()) }
         });
@@ -162,12 +162,12 @@ impl Build<'_> {
         };
         let config::Dynamic { public, ref allow_plans, priority, timeout, ref limits, .. } = *config;
         let common = Common { name, public, allow_plans, priority, timeout, limits, login_limits: Vec::new() };
-        Some(self.endpoint(at, common, (index, backend), set, Serves::Dynamic(Box::new(dynamic))))
+        Some(self.endpoint(at, common, (index, backend), set, EndpointKind::Dynamic(Box::new(dynamic))))
     }
 
     fn rules<'e>(
         &mut self,
-        at: &At,
+        at: &ConfigPath,
         config: &config::Dynamic,
         backend: &Backend,
         routes: impl Iterator<Item = &'e Endpoint>,
@@ -196,7 +196,7 @@ impl Build<'_> {
         Some(Arc::new(Rules { pricing, guards, compiled, watched, bounds }))
     }
 
-    fn coordinates(&mut self, at: &At, written: &[String], backend: &Backend) -> Vec<Coordinate> {
+    fn coordinates(&mut self, at: &ConfigPath, written: &[String], backend: &Backend) -> Vec<Coordinate> {
         let fields: Vec<Coordinate> =
             written.iter().filter_map(|text| self.errors.check(at, text.trim().parse())).collect();
         if let Some(schema) = backend.schema() {

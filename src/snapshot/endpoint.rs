@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 
 use super::limit::route_key;
 use super::{Backend, Build, Dynamic, Limit, LimitSet, Plan, Route};
-use crate::config::{self, At, Priority, RouteName, Span};
+use crate::config::{self, ConfigPath, Priority, RouteName, Span};
 use crate::telemetry::RouteStats;
 
 pub struct Endpoint {
@@ -16,7 +16,7 @@ pub struct Endpoint {
     pub key: String,
     /// Differs between endpoints, and between snapshots.
     pub id: u128,
-    pub at: At,
+    pub at: ConfigPath,
     pub backend: Arc<Backend>,
     /// The backend's place in the snapshot, and so that of each worker's client for it.
     pub backend_index: usize,
@@ -27,19 +27,19 @@ pub struct Endpoint {
     pub top_level_limits: Vec<Arc<Limit>>,
     pub own_limits: Vec<Arc<Limit>>,
     pub stats: Arc<RouteStats>,
-    pub serves: Serves,
+    pub kind: EndpointKind,
 }
 
-pub enum Serves {
+pub enum EndpointKind {
     Stored(Box<Route>),
     Dynamic(Box<Dynamic>),
 }
 
 impl Endpoint {
     pub fn route(&self) -> Option<&Route> {
-        match &self.serves {
-            Serves::Stored(route) => Some(route),
-            Serves::Dynamic(_) => None,
+        match &self.kind {
+            EndpointKind::Stored(route) => Some(route),
+            EndpointKind::Dynamic(_) => None,
         }
     }
 
@@ -79,11 +79,11 @@ pub(super) struct Common<'a> {
 impl Build<'_> {
     pub(super) fn endpoint(
         &mut self,
-        at: At,
+        at: ConfigPath,
         common: Common,
         (backend_index, backend): (usize, Arc<Backend>),
         set: &LimitSet,
-        serves: Serves,
+        kind: EndpointKind,
     ) -> Endpoint {
         let key = route_key(&common.name);
         let own_limits = [self.own_limits(&at, &key, common.limits), common.login_limits].concat();
@@ -91,7 +91,7 @@ impl Build<'_> {
         self.check_positive(&at.key("timeout"), common.timeout);
         common.allow_plans.iter().flatten().for_each(|plan| self.check_plan(&at.key("allow_plans"), plan));
         let endpoint = Endpoint {
-            stats: self.surroundings.stats.route(&common.name.to_string()),
+            stats: self.context.stats.route(&common.name.to_string()),
             top_level_limits: set.top_level.iter().filter(|limit| limit.applies_to(&key)).cloned().collect(),
             timeout: common.timeout.map_or(backend.upstream.timeout, |timeout| timeout.0),
             name: common.name,
@@ -104,7 +104,7 @@ impl Build<'_> {
             backend,
             backend_index,
             own_limits,
-            serves,
+            kind,
         };
         for (name, limit) in common.limits {
             self.check_counted_params(&endpoint.at.key("limits").key(name), &limit.per, std::iter::once(&endpoint));

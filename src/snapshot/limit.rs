@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::{Build, LoginPart};
 use crate::clock::{HOUR, Micros, SECOND, micros};
-use crate::config::{self, Allowance, At, Override, Per, RouteName, Unit};
+use crate::config::{self, Allowance, ConfigPath, Override, Per, RouteName, Unit};
 use crate::limit::{Algorithm, CounterId, MAX_COUNT, Rate, Rule};
 use crate::telemetry::LimitStats;
 
@@ -180,7 +180,7 @@ impl Limit {
 impl Build<'_> {
     pub(super) fn limit(
         &mut self,
-        at: &At,
+        at: &ConfigPath,
         (name, config): (&str, &config::Limit),
         (place, scope): (Place, &str),
         Namesakes { algorithm, earlier }: Namesakes,
@@ -193,7 +193,7 @@ impl Build<'_> {
             per: if config.per.is_empty() { vec![Per::Account] } else { config.per.clone() },
             unit: config.unit,
             shadow: config.shadow,
-            stats: self.surroundings.stats.limit(name),
+            stats: self.context.stats.limit(name),
             routes: config.routes.as_ref().map(|routes| routes.iter().map(route_key).collect()),
             scope: scope.to_owned(),
             algorithm: algorithm_of(config).or(algorithm),
@@ -219,7 +219,7 @@ impl Build<'_> {
         Arc::new(limit)
     }
 
-    fn check_limit(&mut self, at: &At, name: &str, config: &config::Limit, place: Place) {
+    fn check_limit(&mut self, at: &ConfigPath, name: &str, config: &config::Limit, place: Place) {
         if name.is_empty() || !name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.:/ ".contains(&byte)) {
             self.errors.error(at, "a limit's name goes into headers, so use ASCII letters, digits and `-_.:/` only");
         }

@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 
 use super::limit::{Namesakes, algorithm_of, route_key};
 use super::{Build, Endpoint, Limit, Place, Plan};
-use crate::config::{self, At, Per};
+use crate::config::{self, ConfigPath, Per};
 use crate::spelling::hint;
 use crate::upstream::HeaderValue;
 
@@ -38,14 +38,14 @@ impl LimitSet {
 
 impl Build<'_> {
     pub(super) fn limit_set(&mut self) -> LimitSet {
-        let (config, at) = (self.config, At::root().key("limits"));
+        let (config, at) = (self.config, ConfigPath::root().key("limits"));
         let top_level = config
             .limits
             .iter()
             .map(|(name, one)| self.limit(&at.key(name), (name, one), (Place::TopLevel, ""), Namesakes::default()));
         let mut set = LimitSet { top_level: top_level.collect(), plans: IndexMap::default() };
         for (plan, contents) in &config.plans {
-            let at = At::root().key("plans").key(plan);
+            let at = ConfigPath::root().key("plans").key(plan);
             let limits =
                 contents.limits.iter().map(|(name, one)| self.plan_limit(&at.key("limits").key(name), name, one, &set));
             let limits = limits.collect();
@@ -57,7 +57,7 @@ impl Build<'_> {
         set
     }
 
-    fn plan_limit(&mut self, at: &At, name: &str, config: &config::Limit, earlier: &LimitSet) -> Arc<Limit> {
+    fn plan_limit(&mut self, at: &ConfigPath, name: &str, config: &config::Limit, earlier: &LimitSet) -> Arc<Limit> {
         let algorithm = self.config.plans.values().filter_map(|plan| plan.limits.get(name)).find_map(algorithm_of);
         let mut in_plans = earlier.plans.values().flat_map(|plan| &plan.limits).filter(|other| other.name == name);
         let namesakes = Namesakes { algorithm, earlier: in_plans.find_map(|other| other.usual) };
@@ -90,7 +90,7 @@ impl Build<'_> {
     /// The limits of one endpoint. `key` is also the scope of their counters.
     pub(super) fn own_limits(
         &mut self,
-        at: &At,
+        at: &ConfigPath,
         key: &str,
         limits: &IndexMap<String, config::Limit>,
     ) -> Vec<Arc<Limit>> {
@@ -101,7 +101,7 @@ impl Build<'_> {
             .collect()
     }
 
-    pub(super) fn check_names_apart(&mut self, at: &At, key: &str, own: &[Arc<Limit>], set: &LimitSet) {
+    pub(super) fn check_names_apart(&mut self, at: &ConfigPath, key: &str, own: &[Arc<Limit>], set: &LimitSet) {
         for (index, limit) in own.iter().enumerate() {
             let shared = set.all(&[]).filter(|other| other.applies_to(key));
             if shared.chain(&own[..index]).any(|other| other.name == limit.name) {
@@ -114,10 +114,11 @@ impl Build<'_> {
     /// Checks what top-level and plan limits say of routes and their parameters.
     pub(super) fn check_narrowed_limits(&mut self, set: &LimitSet, endpoints: &[Endpoint]) {
         let config = self.config;
-        let in_plans = config.plans.iter().map(|(name, plan)| (At::root().key("plans").key(name), &plan.limits));
+        let in_plans =
+            config.plans.iter().map(|(name, plan)| (ConfigPath::root().key("plans").key(name), &plan.limits));
         let keys: HashSet<_> =
             config.routes.keys().filter_map(|name| name.parse().ok()).map(|name| route_key(&name)).collect();
-        for (at, limits) in std::iter::once((At::root(), &config.limits)).chain(in_plans) {
+        for (at, limits) in std::iter::once((ConfigPath::root(), &config.limits)).chain(in_plans) {
             for (name, limit) in limits {
                 let at = at.key("limits").key(name);
                 for route in limit.routes.iter().flatten() {
@@ -138,7 +139,7 @@ impl Build<'_> {
     /// `per: param.NAME` must name a variable of at least one of the endpoints.
     pub(super) fn check_counted_params<'e>(
         &mut self,
-        at: &At,
+        at: &ConfigPath,
         per: &[Per],
         endpoints: impl Iterator<Item = &'e Endpoint> + Clone,
     ) {

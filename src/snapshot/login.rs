@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::limit::Namesakes;
 use super::{Backend, Build, Limit, Place};
-use crate::config::{self, Allowance, At, DottedPath, Per};
+use crate::config::{self, Allowance, ConfigPath, DottedPath, Per};
 use crate::graphql::Operation;
 use crate::limit::{Algorithm, CounterId};
 use crate::spelling::hint;
@@ -51,7 +51,7 @@ fn rates(config: &config::Login) -> [(LoginPart, &'static str, Allowance); 3] {
 impl Build<'_> {
     pub(super) fn login(
         &mut self,
-        at: &At,
+        at: &ConfigPath,
         config: &config::Login,
         operation: &Operation,
         backend: &Backend,

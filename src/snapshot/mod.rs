@@ -9,6 +9,7 @@ mod dynamic;
 mod endpoint;
 mod limit;
 mod limit_set;
+mod limiter_handle;
 mod login;
 mod params;
 mod plain_reply;
@@ -28,11 +29,13 @@ use tokio::sync::OnceCell;
 
 pub use self::callers::{Callers, Plan};
 pub use self::cors::Cors;
+pub use self::counting::CounterOwner;
 pub use self::documents::{Digest, Documents, digest, parse_digest};
 pub use self::dynamic::{Compiled, Dynamic, Guard, QueryBounds, QueryKey, Rules};
-pub use self::endpoint::{Endpoint, Serves};
+pub use self::endpoint::{Endpoint, EndpointKind};
 pub use self::limit::{Limit, Place, Quota};
 pub use self::limit_set::LimitSet;
+pub use self::limiter_handle::LimiterHandle;
 pub use self::login::{Login, LoginPart};
 pub use self::params::{Param, Supply, request_prefix};
 pub use self::route::Route;
@@ -40,7 +43,7 @@ pub use self::router::{Found, Router};
 pub use self::statuses::Statuses;
 pub use self::stores::Database;
 pub use self::upstreams::{Backend, SchemaKey, upstreams};
-use crate::config::{At, Config, Files, Problem, Problems, Report};
+use crate::config::{Config, ConfigPath, Files, Problem, Problems, Report};
 use crate::graphql::Schema;
 use crate::limit::RedisSettings;
 use crate::telemetry::{RouteStats, Stats};
@@ -70,7 +73,7 @@ pub struct Snapshot {
 
 /// What a snapshot depends on besides the files.
 #[derive(Clone, Default)]
-pub struct Surroundings {
+pub struct BuildContext {
     pub schemas: HashMap<SchemaKey, Arc<Schema>>,
     pub stats: Arc<Stats>,
     /// Its connection counts and fetched keys carry over.
@@ -81,7 +84,7 @@ pub struct Surroundings {
 struct Build<'a> {
     files: &'a Files,
     config: &'a Config,
-    surroundings: &'a Surroundings,
+    context: &'a BuildContext,
     errors: Problems,
     drift: Problems,
     notes: Vec<String>,
@@ -89,8 +92,8 @@ struct Build<'a> {
 }
 
 impl Snapshot {
-    pub fn build(files: Arc<Files>, surroundings: &Surroundings) -> Result<Self, Report> {
-        let mut build = Build::new(&files, surroundings);
+    pub fn build(files: Arc<Files>, context: &BuildContext) -> Result<Self, Report> {
+        let mut build = Build::new(&files, context);
         build.check_settings();
         build.warn_of_doubtful_settings();
         let backends = build.backends();
@@ -109,7 +112,7 @@ impl Snapshot {
         if !errors.is_empty() {
             return Err(Report([files.report(&errors).0, drift.0].concat()));
         }
-        let (unrouted, openapi) = (surroundings.stats.route(""), OnceCell::new());
+        let (unrouted, openapi) = (context.stats.route(""), OnceCell::new());
         Ok(Self {
             files,
             backends,
@@ -142,19 +145,19 @@ impl Snapshot {
     /// Why these overrides would do nothing, or the wrong thing.
     pub fn check_overrides(&self, overrides: &crate::config::Overrides) -> Result<(), String> {
         let mut problems = Problems::default();
-        callers::check_overrides(overrides, &self.limits.by_name(&self.endpoints), &At::root(), &mut problems);
+        callers::check_overrides(overrides, &self.limits.by_name(&self.endpoints), &ConfigPath::root(), &mut problems);
         if problems.is_empty() { Ok(()) } else { Err(problems.to_string()) }
     }
 }
 
 impl<'a> Build<'a> {
-    fn new(files: &'a Files, surroundings: &'a Surroundings) -> Self {
+    fn new(files: &'a Files, context: &'a BuildContext) -> Self {
         let (errors, drift) = (files.problems.clone(), Problems::default());
-        Self { files, config: &files.config, surroundings, errors, drift, notes: Vec::new(), warnings: Vec::new() }
+        Self { files, config: &files.config, context, errors, drift, notes: Vec::new(), warnings: Vec::new() }
     }
 
     fn check_settings(&mut self) {
-        let (config, root) = (self.config, At::root());
+        let (config, root) = (self.config, ConfigPath::root());
         if config.workers.is_some_and(|workers| !(1..=512).contains(&workers)) {
             self.errors.error(&root.key("workers"), "must be from 1 to 512");
         }
@@ -170,7 +173,7 @@ impl<'a> Build<'a> {
         if config.upstreams.is_empty() {
             self.errors.missing(&root.key("upstreams"), "name at least one upstream, with its `url`");
         }
-        if config.client_ip_header.incoming == "forwarded" {
+        if config.client_ip_header.parsed == "forwarded" {
             self.errors
                 .error(&root.key("client_ip_header"), "this must be a plain list of addresses, as X-Forwarded-For is");
         }
@@ -179,14 +182,15 @@ impl<'a> Build<'a> {
         }
     }
 
-    fn check_positive(&mut self, at: &At, span: Option<crate::config::Span>) {
+    fn check_positive(&mut self, at: &ConfigPath, span: Option<crate::config::Span>) {
         if span.is_some_and(|span| span.0.is_zero()) {
             self.errors.error(at, "must be longer than zero");
         }
     }
 
-    fn check_plan(&mut self, at: &At, plan: &str) {
-        if !self.config.plans.contains_key(plan) && !self.errors.is_left_out(&At::root().key("plans").key(plan)) {
+    fn check_plan(&mut self, at: &ConfigPath, plan: &str) {
+        if !self.config.plans.contains_key(plan) && !self.errors.is_left_out(&ConfigPath::root().key("plans").key(plan))
+        {
             self.errors
                 .error(at, format!("unknown plan `{plan}`{}", crate::spelling::hint(plan, self.config.plans.keys())));
         }

@@ -5,7 +5,7 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::{Backend, Build};
-use crate::config::{self, At, Literal, RouteName, Source};
+use crate::config::{self, ConfigPath, Literal, RouteName, Source};
 use crate::graphql::{InputError, Operation, Scalars, Schema, Type, Variable, input};
 use crate::spelling::hint;
 
@@ -95,7 +95,7 @@ pub fn request_prefix(text: &str, operation_name: Option<&str>) -> String {
 impl Build<'_> {
     pub(super) fn params(
         &mut self,
-        at: &At,
+        at: &ConfigPath,
         name: &RouteName,
         config: &config::Route,
         operation: &Operation,
@@ -131,7 +131,7 @@ impl Build<'_> {
         params
     }
 
-    fn supply(&mut self, at: &At, variable: &Variable, config: &config::Param, backend: &Backend) -> Supply {
+    fn supply(&mut self, at: &ConfigPath, variable: &Variable, config: &config::Param, backend: &Backend) -> Supply {
         let config::Param { value, from, default, min, max } = config;
         let (min, max, is_bounded) = (*min, *max, min.is_some() || max.is_some());
         let default = default.as_ref().map(|default| self.literal(&at.key("default"), variable, default, backend));
@@ -163,7 +163,7 @@ impl Build<'_> {
         }
     }
 
-    fn check_bounds(&mut self, at: &At, variable: &Variable, default: Option<&str>, (min, max): (f64, f64)) {
+    fn check_bounds(&mut self, at: &ConfigPath, variable: &Variable, default: Option<&str>, (min, max): (f64, f64)) {
         let default = default.and_then(|default| default.trim_matches('"').parse::<f64>().ok());
         if variable.ty.is_list() || matches!(variable.ty.inner_named_type().as_str(), "String" | "Boolean") {
             self.errors.error(at, format!("`min` and `max` are for numbers, and this is `{}`", variable.ty));
@@ -174,7 +174,7 @@ impl Build<'_> {
         }
     }
 
-    fn literal(&mut self, at: &At, variable: &Variable, Literal(value): &Literal, backend: &Backend) -> String {
+    fn literal(&mut self, at: &ConfigPath, variable: &Variable, Literal(value): &Literal, backend: &Backend) -> String {
         let describe = |error: InputError| format!("`{}{}`: {}", variable.name, error.path, error.message);
         let (ty, scalars) = (&variable.ty, &self.config.scalars);
         let coerce =

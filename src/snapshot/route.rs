@@ -3,12 +3,12 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use actix_web::http::Method;
+use http::Method;
 
 use super::endpoint::Common;
 use super::plain_reply::PlainReply;
-use super::{Backend, Build, Endpoint, LimitSet, Login, Param, Serves, Statuses, Supply, request_prefix};
-use crate::config::{self, At, Cache, DottedPath, Partial, Response, RouteName, UnknownParams};
+use super::{Backend, Build, Endpoint, EndpointKind, LimitSet, Login, Param, Statuses, Supply, request_prefix};
+use crate::config::{self, Cache, ConfigPath, DottedPath, Partial, Response, RouteName, UnknownParams};
 use crate::graphql::{Diagnostic, Formula, Kind, Operation, Selected, Typed};
 use crate::spelling::hint;
 
@@ -21,6 +21,7 @@ pub struct Route {
     pub params: Vec<Param>,
     pub ignores_unknown_params: bool,
     pub summary: Option<String>,
+    pub description: Option<String>,
     pub max_cost: Option<u64>,
     pub status: u16,
     pub null_status: u16,
@@ -58,7 +59,7 @@ impl Build<'_> {
     pub(super) fn routes(&mut self, backends: &[Arc<Backend>], set: &LimitSet) -> Vec<Endpoint> {
         let (mut endpoints, mut prepared) = (Vec::new(), HashMap::new());
         for (written, config) in &self.config.routes {
-            let at = At::root().key("routes").key(written);
+            let at = ConfigPath::root().key("routes").key(written);
             let name = self.errors.check(&at, written.trim().parse::<RouteName>());
             let operation = self.operation(&at.key("operation"), config.operation.trim());
             let backend = self.backend_of(&at, config.upstream.as_deref(), backends);
@@ -84,15 +85,15 @@ impl Build<'_> {
                 limits: &config.limits,
                 login_limits: login_limits.unwrap_or_default(),
             };
-            endpoints.push(self.endpoint(at, common, (index, backend), set, Serves::Stored(Box::new(route))));
+            endpoints.push(self.endpoint(at, common, (index, backend), set, EndpointKind::Stored(Box::new(route))));
         }
         endpoints
     }
 
-    fn operation(&mut self, at: &At, name: &str) -> Option<Arc<Operation>> {
+    fn operation(&mut self, at: &ConfigPath, name: &str) -> Option<Arc<Operation>> {
         let library = &self.files.library;
         let operation = library.get(name).cloned();
-        if operation.is_none() && !self.errors.is_left_out(&At::root().key("queries")) {
+        if operation.is_none() && !self.errors.is_left_out(&ConfigPath::root().key("queries")) {
             self.errors.error(at, format!("unknown operation `{name}`{}", hint(name, library.names())));
         }
         operation
@@ -100,7 +101,7 @@ impl Build<'_> {
 
     fn route(
         &mut self,
-        at: &At,
+        at: &ConfigPath,
         (name, config): (&RouteName, &config::Route),
         operation: Arc<Operation>,
         backend: &Backend,
@@ -118,6 +119,7 @@ impl Build<'_> {
             request_prefix: prepared.request_prefix,
             ignores_unknown_params: config.unknown_params == UnknownParams::Ignore,
             summary: config.summary.clone(),
+            description: config.description.clone(),
             max_cost: config.max_cost,
             status: config.status.map_or(200, |status| status.0),
             null_status: config.null_status.map_or(404, |status| status.0),
@@ -132,7 +134,7 @@ impl Build<'_> {
         }
     }
 
-    fn check_paths(&mut self, at: &At, route: &Route, backend: &Backend) {
+    fn check_paths(&mut self, at: &ConfigPath, route: &Route, backend: &Backend) {
         let success =
             (at.key("login").key("success"), route.login.as_ref().and_then(|login| login.success.as_ref()), true);
         let paths = [
@@ -158,7 +160,7 @@ impl Build<'_> {
 
     fn check_combinations(
         &mut self,
-        at: &At,
+        at: &ConfigPath,
         (name, config): (&RouteName, &config::Route),
         route: &Route,
         backend: &Backend,

@@ -2,12 +2,12 @@
 
 use std::borrow::Cow;
 
-use actix_web::http::Method;
+use http::Method;
 use matchit::InsertError;
 use percent_encoding::percent_decode_str;
 use smallvec::SmallVec;
 
-use super::{Build, Endpoint, Serves};
+use super::{Build, Endpoint, EndpointKind};
 use crate::config::escape_segment;
 
 /// A tree for each method, so that `POST /r/summary` does not hide `GET /r/{day}`.
@@ -72,7 +72,7 @@ impl Build<'_> {
     pub(super) fn router(&mut self, endpoints: &[Endpoint]) -> Router {
         let mut router = Router::default();
         for (index, endpoint) in endpoints.iter().enumerate() {
-            let also_get = matches!(endpoint.serves, Serves::Dynamic(_)).then_some(&Method::GET);
+            let also_get = matches!(endpoint.kind, EndpointKind::Dynamic(_)).then_some(&Method::GET);
             for method in std::iter::once(&endpoint.name.method).chain(also_get) {
                 match router.tree(method).insert(endpoint.name.pattern(), index) {
                     Ok(()) => {}

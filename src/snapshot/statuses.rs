@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 
 use super::Build;
-use crate::config::{At, ErrorStatuses};
+use crate::config::{ConfigPath, ErrorStatuses};
 
 /// The codes of Apollo Server, GraphQL Yoga, Hasura, Hot Chocolate, Spring and gRPC-style servers, folded.
 const BUILT_IN: [(u16, &[&str]); 6] = [
@@ -78,9 +78,9 @@ impl Statuses {
 }
 
 impl Build<'_> {
-    pub(super) fn statuses(&mut self, at: &At, upstream: &str, own: &ErrorStatuses) -> Statuses {
+    pub(super) fn statuses(&mut self, at: &ConfigPath, upstream: &str, own: &ErrorStatuses) -> Statuses {
         let inherited = &self.config.upstreams[upstream].errors;
-        for (at, map) in [(&At::root().key("upstreams").key(upstream), inherited), (at, own)] {
+        for (at, map) in [(&ConfigPath::root().key("upstreams").key(upstream), inherited), (at, own)] {
             let mut seen = std::collections::HashSet::new();
             for code in map.keys().filter(|code| !seen.insert(fold(code))) {
                 self.errors.error(&at.key("errors").key(code), "this code is given twice, in another spelling");

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::Build;
-use crate::config::{At, Files};
+use crate::config::{ConfigPath, Files};
 use crate::limit::{RedisSettings, Topology};
 
 const DEFAULT_FILE: &str = "querygate.db";
@@ -51,13 +51,13 @@ impl Build<'_> {
         if database.file.is_none()
             && !["postgres://", "postgresql://"].iter().any(|scheme| database.url.starts_with(scheme))
         {
-            self.errors.error(&At::root().key("database"), "expected sqlite://FILE or postgres://...");
+            self.errors.error(&ConfigPath::root().key("database"), "expected sqlite://FILE or postgres://...");
         }
         database
     }
 
     pub(super) fn redis(&mut self) -> Option<RedisSettings> {
-        let (config, at) = (&self.config.counters, At::root().key("counters"));
+        let (config, at) = (&self.config.counters, ConfigPath::root().key("counters"));
         self.check_positive(&at.key("timeout"), Some(config.timeout));
         if config.prefix.contains(['{', '}']) {
             self.errors.error(&at.key("prefix"), "braces would put every key on one cluster slot");

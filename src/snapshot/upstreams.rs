@@ -3,8 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Build, Surroundings};
-use crate::config::{self, At, Files, Header, Name, Source};
+use super::{Build, BuildContext};
+use crate::config::{self, ConfigPath, Files, Header, Name, Source};
 use crate::graphql::{Pricing, Schema};
 use crate::spelling::hint;
 use crate::upstream::{BoundHeader, Client, HeaderValue, Load, Trust, Upstream, header};
@@ -47,8 +47,8 @@ impl Backend {
 
 /// The backends that can be made of the files, whatever else is wrong with them: enough to introspect.
 pub fn upstreams(files: &Files) -> Vec<Arc<Backend>> {
-    let surroundings = Surroundings::default();
-    let mut build = Build::new(files, &surroundings);
+    let context = BuildContext::default();
+    let mut build = Build::new(files, &context);
     let introspected = files.config.upstreams.iter().filter(|(_, upstream)| upstream.introspects());
     let backends = introspected.map(|(name, upstream)| build.backend(name, upstream, &mut Vec::new()));
     backends.filter(|backend| backend.schema_key.is_some()).collect()
@@ -61,7 +61,8 @@ impl Build<'_> {
         // One `cost` section serves all upstreams, so a field needs to be in only one of them.
         for (key, problem) in &unmatched {
             if unmatched.iter().filter(|(other, _)| other == key).count() == backends.len() {
-                self.schema_problems(&backends[0]).error(&At::root().key("cost").key("fields").key(key), problem);
+                self.schema_problems(&backends[0])
+                    .error(&ConfigPath::root().key("cost").key("fields").key(key), problem);
             }
         }
         backends
@@ -70,11 +71,11 @@ impl Build<'_> {
     /// The backend that an endpoint names, or the only one.
     pub(super) fn backend_of(
         &mut self,
-        at: &At,
+        at: &ConfigPath,
         name: Option<&str>,
         backends: &[Arc<Backend>],
     ) -> Option<(usize, Arc<Backend>)> {
-        let (names, section) = (self.config.upstreams.keys(), At::root().key("upstreams"));
+        let (names, section) = (self.config.upstreams.keys(), ConfigPath::root().key("upstreams"));
         let name = match (name, names.len()) {
             (Some(name), _) if self.config.upstreams.contains_key(name) => name,
             (None, 1) => &names[0],
@@ -98,7 +99,7 @@ impl Build<'_> {
         config: &config::Upstream,
         unmatched: &mut Vec<(String, String)>,
     ) -> Arc<Backend> {
-        let at = At::root().key("upstreams").key(name);
+        let at = ConfigPath::root().key("upstreams").key(name);
         let upstream = self.upstream(&at, name, config);
         let schema_key =
             upstream.replicas.first().filter(|_| config.introspects()).map(|url| (name.to_owned(), url.to_string()));
@@ -107,7 +108,7 @@ impl Build<'_> {
                 let parsed = self.files.named(file).map(|text| Schema::parse(text, &self.files.folder().join(file)));
                 parsed.and_then(|parsed| self.errors.check(&at.key("schema"), parsed)).map(Arc::new)
             }
-            None => schema_key.as_ref().and_then(|key| self.surroundings.schemas.get(key).cloned()),
+            None => schema_key.as_ref().and_then(|key| self.context.schemas.get(key).cloned()),
         };
         let pricing = schema.map(|schema| {
             let (pricing, problems) = Pricing::new(schema, &self.config.cost);
@@ -119,7 +120,7 @@ impl Build<'_> {
         Arc::new(Backend { upstream, pricing, schema_key, schema_refresh, secrets })
     }
 
-    fn upstream(&mut self, at: &At, name: &str, config: &config::Upstream) -> Upstream {
+    fn upstream(&mut self, at: &ConfigPath, name: &str, config: &config::Upstream) -> Upstream {
         let replicas = config.url.iter().filter_map(|url| self.errors.check(&at.key("url"), Upstream::parse_url(url)));
         let replicas: Vec<_> = replicas.collect();
         if config.url.is_empty() {
@@ -130,7 +131,7 @@ impl Build<'_> {
         }
         self.check_positive(&at.key("timeout"), Some(config.timeout));
         let mut previous =
-            self.surroundings.previous.iter().flat_map(|previous| &previous.backends).map(|backend| &backend.upstream);
+            self.context.previous.iter().flat_map(|previous| &previous.backends).map(|backend| &backend.upstream);
         let previous = previous.find(|previous| previous.name == name && previous.replicas == replicas);
         let trust = match config.ca_file.as_ref().and_then(|file| self.files.named(file)) {
             Some(pem) => Trust::Pem(pem.to_owned()),
@@ -153,12 +154,12 @@ impl Build<'_> {
             forward_headers: self.forward_headers(&at.key("forward_headers"), config),
         };
         for name in [header::CONTENT_TYPE, header::ACCEPT] {
-            if config.headers.keys().all(|own| own.outgoing != name) {
+            if config.headers.keys().all(|own| own.parsed != name) {
                 upstream.fixed_headers.push((name, HeaderValue::from_static("application/json")));
             }
         }
         for (index, (name, header)) in config.headers.iter().enumerate() {
-            if config.headers.keys().take(index).any(|earlier| earlier.incoming == name.incoming) {
+            if config.headers.keys().take(index).any(|earlier| earlier.parsed == name.parsed) {
                 self.errors.error(&at.key("headers").key(&name.written), "this header is given twice");
             }
             self.add_header(&at.key("headers").key(&name.written), name, header, &mut upstream);
@@ -166,14 +167,14 @@ impl Build<'_> {
         upstream
     }
 
-    fn forward_headers(&mut self, at: &At, config: &config::Upstream) -> Vec<Name> {
+    fn forward_headers(&mut self, at: &ConfigPath, config: &config::Upstream) -> Vec<Name> {
         let mut forwarded: Vec<Name> = Vec::new();
         for name in &config.forward_headers {
-            let lower = name.incoming.as_str();
+            let lower = name.parsed.as_str();
             // The caller's request id and trace are passed on anyway, once they have been checked.
             let is_redundant = matches!(lower, "x-request-id" | "traceparent")
-                || name.incoming == self.config.auth.key_header.incoming
-                || config.headers.keys().chain(&forwarded).any(|other| other.incoming == name.incoming);
+                || name.parsed == self.config.auth.key_header.parsed
+                || config.headers.keys().chain(&forwarded).any(|other| other.parsed == name.parsed);
             if is_redundant {
                 continue;
             } else if RESERVED.contains(&lower) || matches!(lower, "content-type" | "accept") {
@@ -184,8 +185,8 @@ impl Build<'_> {
         forwarded
     }
 
-    fn add_header(&mut self, at: &At, name: &Name, header: &Header, upstream: &mut Upstream) {
-        if RESERVED.contains(&name.incoming.as_str()) {
+    fn add_header(&mut self, at: &ConfigPath, name: &Name, header: &Header, upstream: &mut Upstream) {
+        if RESERVED.contains(&name.parsed.as_str()) {
             return self.errors.error(at, "this header is set by the gateway");
         }
         let mut value = |text: &String| {
@@ -197,11 +198,11 @@ impl Build<'_> {
             (Some(None), ..) | (.., Some(None)) => {}
             (Some(Some(mut value)), None, None) => {
                 value.set_sensitive(true);
-                upstream.fixed_headers.push((name.outgoing.clone(), value));
+                upstream.fixed_headers.push((name.parsed.clone(), value));
             }
             (None, Some(source), default) if *source != Source::Body => {
                 self.check_source(&at.key("from"), source);
-                let (name, source) = (name.outgoing.clone(), source.clone());
+                let (name, source) = (name.parsed.clone(), source.clone());
                 upstream.bound_headers.push(BoundHeader { name, source, default: default.flatten() });
             }
             _ => self.errors.missing(
@@ -211,10 +212,10 @@ impl Build<'_> {
         }
     }
 
-    pub(super) fn check_source(&mut self, at: &At, source: &Source) {
+    pub(super) fn check_source(&mut self, at: &ConfigPath, source: &Source) {
         match source {
             Source::Claim(_) if self.config.auth.jwt.is_none() => self.errors.error(at, "claims need `auth.jwt`"),
-            Source::Header(name) if name.incoming == self.config.auth.key_header.incoming => {
+            Source::Header(name) if name.parsed == self.config.auth.key_header.parsed => {
                 self.errors.error(at, "the gateway's API key is never passed on");
             }
             _ => {}

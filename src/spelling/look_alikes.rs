@@ -40,7 +40,7 @@ pub fn look_alike(line: &str) -> Option<String> {
 }
 
 /// Names the first that would silently become part of a secret or a path, in a line that may well be right.
-pub fn stowaway(line: &str) -> Option<String> {
+pub fn stray_character(line: &str) -> Option<String> {
     first(line, |before, character, _| match character {
         '‘'..='‟' if before.trim_end().ends_with([':', '[', ',', '-']) => Some("a curly quote"),
         _ => is_invisible(character).then_some("an invisible character"),

@@ -2,7 +2,7 @@
 
 mod look_alikes;
 
-pub use look_alikes::{look_alike, stowaway};
+pub use look_alikes::{look_alike, stray_character};
 
 /// Edit distance is quadratic and callers choose the names, so longer ones get no suggestion.
 const LONGEST_NAME: usize = 100;

@@ -9,7 +9,7 @@ use super::RouteStats;
 use crate::auth::Account;
 use crate::clock::{MINUTE, Micros};
 use crate::db::{Batch, Counts, MinuteUsage, QuotaRow};
-use crate::limit::{Key, Subject};
+use crate::limit::{Charge, CounterKey, Subject};
 
 #[derive(Default)]
 pub struct Tallies(Mutex<Vec<Arc<Mutex<Tally>>>>);
@@ -19,7 +19,7 @@ pub struct Tally {
     /// By account, route and minute. A route is known by the address of its stats, which the row keeps alive.
     usage: HashMap<(Subject, usize, Micros), Row>,
     /// An amount and its expiry, by counter and slot.
-    quotas: HashMap<(Key, Micros), (u64, Micros)>,
+    quotas: HashMap<(CounterKey, Micros), (u64, Micros)>,
 }
 
 struct Row {
@@ -42,9 +42,13 @@ impl Tally {
         &mut self.usage.entry(key).or_insert_with(new).counts
     }
 
-    pub fn add_to_quota(&mut self, key: Key, (slot, expires): (Micros, Micros), amount: u64) {
-        let (sum, _) = self.quotas.entry((key, slot)).or_insert((0, expires));
-        *sum = sum.saturating_add(amount);
+    /// Notes what a finished call used of lasting quotas.
+    pub fn add_charges(&mut self, charges: &[Charge], now: Micros) {
+        for charge in charges {
+            let Some((slot, expires)) = charge.lasting_slot(now) else { continue };
+            let (sum, _) = self.quotas.entry((charge.key, slot)).or_insert((0, expires));
+            *sum = sum.saturating_add(charge.amount);
+        }
     }
 }
 

@@ -23,7 +23,7 @@ plans:
   free: { limits: { requests: { rate: 3/min }, monthly: { rate: 100/month } } }
   pro: { limits: { monthly: { rate: 1000000/month } } }
 accounts:
-  filed: { plan: free, keys: [filed-key], overrides: { monthly: 50/month } }
+  filed: { plan: free, keys: [hashed(filed-key)], overrides: { monthly: 50/month } }
 routes:
   GET /a: { operation: A }
   GET /open: { operation: A, public: true }

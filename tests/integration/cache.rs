@@ -9,7 +9,7 @@ const DATA: &str = r#"{"data":{"a":1}}"#;
 const YAML: &str = "
 trusted_proxies: 127.0.0.1
 max_cache: 100KiB
-accounts: { ann: { keys: [ann, ann2] }, bob: { keys: bob } }
+accounts: { ann: { keys: [hashed(ann), hashed(ann2)] }, bob: { keys: hashed(bob) } }
 routes:
   GET /own: { operation: A, public: true, partial: allow, cache: { ttl: 30s } }
   GET /shared: { operation: A, public: true, cache: { ttl: 30s, shared: true } }

@@ -20,7 +20,7 @@ pub fn closed_pipe() -> std::io::PipeWriter {
 async fn gateway(rate: &str) -> (Gateway, Upstream, String) {
     let upstream = Upstream::answering(json!({ "data": { "add": 1 } })).await;
     let yaml = format!(
-        "accounts: {{ app: {{ keys: [app-key] }} }}
+        "accounts: {{ app: {{ keys: [hashed(app-key)] }} }}
 routes: {{ POST /add: {{ operation: Add, public: true, limits: {{ adds: {{ rate: {rate} }} }} }} }}"
     );
     let gateway = Setup::new(&upstream).operations("mutation Add($n: Int) { add(n: $n) }").yaml(&yaml).start().await;

@@ -11,7 +11,7 @@ const YAML: &str = r#"
     plans:
       "a|<b>*c*": { limits: { requests: { rate: 100/min } } }
     accounts:
-      ann: { plan: "a|<b>*c*", keys: [anns-key] }
+      ann: { plan: "a|<b>*c*", keys: [hashed(anns-key)] }
     routes:
       GET /docs/{id}: { operation: Doc, select: doc }"#;
 

@@ -15,7 +15,7 @@ const OPERATIONS: &str =
     query Report { report }  mutation Login($name: String) { login(name: $name) }";
 const CALLERS: &str = "
 plans: { free: { limits: { points: { rate: 100/min, unit: cost } } }, pro: {} }
-accounts: { ann: { plan: free, keys: free }, bob: { plan: pro, keys: pro } }
+accounts: { ann: { plan: free, keys: hashed(free) }, bob: { plan: pro, keys: hashed(pro) } }
 routes:
   GET /items: { operation: Items }
   GET /mine: { operation: Mine, params: { owner: { from: account } } }

@@ -8,7 +8,8 @@ use crate::support::{Act, Call, Gate, Gateway, Setup, Upstream, eventually, free
 
 const DATA: &str = r#"{"data":{"a":1}}"#;
 const OPERATIONS: &str = "query A($id: ID, $input: Input) { a }";
-const ACCOUNTS: &str = "accounts: { ann: { plan: free, keys: [ann, ann2] }, bob: { plan: free, keys: bob } }";
+const ACCOUNTS: &str =
+    "accounts: { ann: { plan: free, keys: [hashed(ann), hashed(ann2)] }, bob: { plan: free, keys: hashed(bob) } }";
 
 async fn start(yaml: &str) -> (Upstream, Gateway) {
     let upstream = Upstream::answering(DATA).await;
@@ -149,10 +150,10 @@ async fn an_account_beats_a_network_which_beats_a_plan() {
         trusted_proxies: 127.0.0.1
         plans: { free: {}, pro: {} }
         accounts:
-          small: { plan: free, keys: small }
-          large: { plan: pro, keys: large }
-          vip: { plan: pro, keys: vip, overrides: { own: { rate: 40/min, burst: 7 } } }
-          boundless: { plan: pro, keys: boundless, overrides: { own: unlimited } }
+          small: { plan: free, keys: hashed(small) }
+          large: { plan: pro, keys: hashed(large) }
+          vip: { plan: pro, keys: hashed(vip), overrides: { own: { rate: 40/min, burst: 7 } } }
+          boundless: { plan: pro, keys: hashed(boundless), overrides: { own: unlimited } }
         networks:
           192.0.2.0/24: { overrides: { own: 30/min } }
           192.0.2.9: { overrides: { own: 1/s } }
@@ -180,7 +181,7 @@ async fn counters_survive_reloads_and_upgrades() {
     let yaml = |plan: &str, routes: &str| {
         let plans = "plans: { free: { limits: { monthly: 2/month } }, pro: { limits: { monthly: 3/month } } }";
         format!(
-            "{plans}\naccounts: {{ ann: {{ plan: {plan}, keys: ann }} }}\nroutes:\n  GET /b: {{ operation: A }}\n{routes}"
+            "{plans}\naccounts: {{ ann: {{ plan: {plan}, keys: hashed(ann) }} }}\nroutes:\n  GET /b: {{ operation: A }}\n{routes}"
         )
     };
     let (_upstream, gateway) = start(&yaml("free", "  GET /a/{id}: { operation: A, limits: { own: 1/min } }")).await;

@@ -53,7 +53,7 @@ async fn setup(key: &str) -> (Upstream, Setup) {
         "
         auth: {{ jwt: {{ {key}, issuer: id, audience: album, default_plan: free }} }}
         plans: {{ free: {{}}, pro: {{}} }}
-        accounts: {{ ann: {{ plan: free, keys: [ann-key] }} }}
+        accounts: {{ ann: {{ plan: free, keys: [hashed(ann-key)] }} }}
         routes:
           GET /a: {{ operation: A }}
           GET /open: {{ operation: A, public: true }}

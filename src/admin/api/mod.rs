@@ -15,19 +15,23 @@ use subtle::ConstantTimeEq;
 use super::dashboard;
 use super::error::{Code, Error, Result};
 use crate::db::hash_key;
-use crate::gateway::Worker;
+use crate::limit::Limiter;
 use crate::node::Node;
+use crate::snapshot::LimiterHandle;
 
 pub struct Api {
     node: Arc<Node>,
-    /// The way to the counters.
-    worker: Rc<Worker>,
+    limiters: LimiterHandle,
 }
 
 impl Api {
     /// Must be made on the thread that uses it.
     pub async fn start(node: Arc<Node>) -> Self {
-        Self { worker: Worker::start(node.gateway.clone()).await, node }
+        Self { limiters: node.gateway.limiter_handle().await, node }
+    }
+
+    fn limiter(&self) -> Rc<Limiter> {
+        self.limiters.limiter(&self.node.gateway.snapshot())
     }
 
     /// The token is that of the files in use, so a reload replaces it. Hashing first hides its length.

@@ -11,7 +11,7 @@ use serde::Serialize;
 
 use super::input::{Fields, segments};
 use super::{Api, problem};
-use crate::admin::counters::Whose;
+use crate::admin::counters::CounterSelection;
 use crate::admin::error::{Code, Error, Result};
 use crate::admin::{Change, Desk, Format, metrics, parse_expiry, parse_moment, status};
 use crate::db::{Page, UsageFilter};
@@ -27,7 +27,7 @@ pub(super) async fn answer(api: &Api, request: &HttpRequest, body: Payload) -> R
     let path = segments(request.path())?;
     let path: Vec<_> = path.iter().map(String::as_str).collect();
     let method = if request.method() == Method::HEAD { "GET" } else { request.method().as_str() };
-    let is_redis_up = api.worker.limiter().redis().map(RedisStore::is_up);
+    let is_redis_up = api.limiter().redis().map(RedisStore::is_up);
     match (&path[..], method) {
         (["accounts"], "GET") => {
             let query = call.query(&["search", "cursor", "limit"])?;
@@ -50,7 +50,7 @@ pub(super) async fn answer(api: &Api, request: &HttpRequest, body: Payload) -> R
 
         (["accounts", name, "counters"], "GET" | "DELETE") => {
             let query = call.query(&["name", "address", "plan"])?;
-            let find = || Whose::account(node, &snapshot, name, query.text("plan"));
+            let find = || CounterSelection::account(node, &snapshot, name, query.text("plan"));
             // It may have been created elsewhere a moment ago.
             if find().is_err() {
                 node.storage.sync(&node.gateway).await;
@@ -60,11 +60,12 @@ pub(super) async fn answer(api: &Api, request: &HttpRequest, body: Payload) -> R
         }
         (["addresses", address, "counters"], "GET" | "DELETE") => {
             let address = parse_address(address).map_err(|problem| Error::invalid("address", problem))?;
-            call.counters(Whose::address(&snapshot, address), &call.query(&["name"])?).await
+            call.counters(CounterSelection::address(&snapshot, address), &call.query(&["name"])?).await
         }
         (["logins", name, "counters"], "GET" | "DELETE") => {
             let query = call.query(&["name", "address"])?;
-            call.counters(Whose::login(&snapshot, name).at(query.parsed("address", parse_address)?), &query).await
+            call.counters(CounterSelection::login(&snapshot, name).at(query.parsed("address", parse_address)?), &query)
+                .await
         }
         (["accounts" | "addresses" | "logins", _, "counters"], _) => Ok(not_allowed("GET, DELETE")),
 
@@ -143,8 +144,8 @@ impl Call<'_> {
     }
 
     /// A reset replies with the counters as it left them.
-    async fn counters(&self, whose: Whose<'_>, query: &Fields) -> Result<HttpResponse> {
-        let (limiter, whose) = (self.api.worker.limiter(), whose.only(query.text("name"))?);
+    async fn counters(&self, whose: CounterSelection<'_>, query: &Fields) -> Result<HttpResponse> {
+        let (limiter, whose) = (self.api.limiter(), whose.only(query.text("name"))?);
         if self.request.method() == Method::DELETE {
             whose.reset(&self.api.node, &limiter, self.desk()?.stamp()).await?;
         }

@@ -12,7 +12,7 @@ use serde_json::Value;
 use tokio::sync::Mutex;
 
 use super::TokenError;
-use super::key::Key;
+use super::key::VerificationKey;
 use crate::clock::{MINUTE, Micros, SECOND};
 
 /// How long a withdrawn key can go on working.
@@ -41,7 +41,7 @@ struct Attempt {
 #[derive(Default)]
 struct KeySet {
     generation: u64,
-    keys: Vec<(Jwk, Key)>,
+    keys: Vec<(Jwk, VerificationKey)>,
 }
 
 impl Jwks {
@@ -103,7 +103,7 @@ impl Jwks {
         let body = body.await.map_err(|_| "no answer in time")??;
         let document: Document = serde_json::from_slice(&body).map_err(|error| format!("not a key set: {error}"))?;
         let jwks = document.keys.into_iter().filter_map(|key| serde_json::from_value(key).ok());
-        let keys = jwks.filter_map(|jwk| Key::from_jwk(&jwk).map(|key| (jwk, key))).collect();
+        let keys = jwks.filter_map(|jwk| VerificationKey::from_jwk(&jwk).map(|key| (jwk, key))).collect();
 
         let old = self.current.load();
         let new = KeySet { generation: old.generation + 1, keys };

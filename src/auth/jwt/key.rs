@@ -12,12 +12,12 @@ const MIN_SECRET_BYTES: usize = 32;
 /// 2048 bits in base64. The crypto library would refuse every token under a shorter modulus.
 const MIN_MODULUS_LENGTH: usize = 342;
 
-pub struct Key {
+pub struct VerificationKey {
     material: DecodingKey,
     validation: Validation,
 }
 
-impl Key {
+impl VerificationKey {
     fn new(material: DecodingKey, algorithms: Vec<Algorithm>) -> Self {
         // The library checks the signature alone: for the claims it would read the system's clock.
         let validation = Validation {

@@ -11,7 +11,7 @@ use std::sync::Arc;
 pub use self::claims::Claims;
 pub use self::jwks::Fetch;
 use self::jwks::Jwks;
-use self::key::Key;
+use self::key::VerificationKey;
 use crate::clock::Micros;
 use crate::config::Jwt;
 
@@ -33,7 +33,7 @@ pub struct Verifier {
 }
 
 enum Keys {
-    Fixed(Box<Key>),
+    Fixed(Box<VerificationKey>),
     Published(Arc<Jwks>),
 }
 
@@ -74,8 +74,8 @@ impl Keys {
         let fixed = |key| Self::Fixed(Box::new(key));
         let blame = |key| move |problem| (key, problem);
         match (&settings.secret, &settings.public_key, &settings.jwks_url) {
-            (Some(secret), None, None) => Key::from_secret(secret).map(fixed).map_err(blame("secret")),
-            (None, Some(pem), None) => Key::from_pem(pem).map(fixed).map_err(blame("public_key")),
+            (Some(secret), None, None) => VerificationKey::from_secret(secret).map(fixed).map_err(blame("secret")),
+            (None, Some(pem), None) => VerificationKey::from_pem(pem).map(fixed).map_err(blame("public_key")),
             (None, None, Some(_)) if settings.audience.is_none() => Err((
                 "audience",
                 "give the audience, or `none` to accept tokens that the issuer made for any of its applications".into(),

@@ -18,7 +18,7 @@ use super::call::Call;
 use super::json;
 use super::problem::Problem;
 use crate::graphql::{Formula, Kind, Variable};
-use crate::snapshot::{Compiled, Endpoint, Route, Serves};
+use crate::snapshot::{Compiled, Endpoint, EndpointKind, Route};
 use crate::upstream::{HeaderName, HeaderValue};
 
 pub(super) struct Request<'a> {
@@ -45,11 +45,11 @@ pub(super) async fn bind<'a>(
     body: &[u8],
 ) -> Result<Request<'a>, Problem> {
     let bound_headers = sources::bound_headers(call, &endpoint.backend.upstream)?;
-    let (operation, kind, writer) = match &endpoint.serves {
-        Serves::Stored(route) => {
+    let (operation, kind, writer) = match &endpoint.kind {
+        EndpointKind::Stored(route) => {
             (Operation::Stored(route), route.operation.kind, stored::bind(call, endpoint, route, path_values, body)?)
         }
-        Serves::Dynamic(dynamic) => {
+        EndpointKind::Dynamic(dynamic) => {
             let (compiled, writer) = dynamic::bind(call, dynamic, body).await?;
             let kind = compiled.query.kind;
             (Operation::Dynamic(compiled), kind, writer)

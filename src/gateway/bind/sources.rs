@@ -13,7 +13,7 @@ pub(super) fn value(call: &Call, source: &Source) -> Option<Value> {
         Source::Account => call.caller.account.as_ref().map(|account| account.name.as_str().into()),
         Source::Plan => call.caller.plan_name().map(Value::from),
         Source::Ip => Some(call.peer.address.to_string().into()),
-        Source::Header(name) => str::from_utf8(call.header(&name.incoming)?).ok().map(Value::from),
+        Source::Header(name) => str::from_utf8(call.header(name.parsed.as_str())?).ok().map(Value::from),
         Source::Claim(path) => call.caller.token.as_ref()?.claims.claim(path).filter(|claim| !claim.is_null()).cloned(),
         Source::Body => None,
     }

@@ -21,11 +21,11 @@ pub struct Actual {
 pub(super) struct Shape {
     /// The weight of the cheapest type.
     weight: u64,
-    keys: IndexMap<Box<[u8]>, Key>,
+    keys: IndexMap<Box<[u8]>, ResponseKey>,
 }
 
 #[derive(Debug)]
-struct Key {
+struct ResponseKey {
     /// The weight of the cheapest type that has this key.
     owner_weight: u64,
     leaf_weight: Option<u64>,
@@ -82,7 +82,7 @@ impl Formula {
     }
 
     /// Recurses only as deep as the query does. Anything deeper is passed over.
-    fn value(&self, reader: &mut Reader, key: &Key, lists: u32) -> Option<u64> {
+    fn value(&self, reader: &mut Reader, key: &ResponseKey, lists: u32) -> Option<u64> {
         if let Some(weight) = key.leaf_weight {
             return reader.value().map(|_| weight);
         }
@@ -133,8 +133,9 @@ impl Formula {
 }
 
 impl Shape {
-    fn key(&mut self, name: &str, owner_weight: u64) -> &mut Key {
-        let new = || Key { owner_weight, leaf_weight: None, lists: 0, branches: Vec::new(), shape: OnceLock::new() };
+    fn key(&mut self, name: &str, owner_weight: u64) -> &mut ResponseKey {
+        let new =
+            || ResponseKey { owner_weight, leaf_weight: None, lists: 0, branches: Vec::new(), shape: OnceLock::new() };
         self.keys.entry(name.as_bytes().into()).or_insert_with(new)
     }
 }

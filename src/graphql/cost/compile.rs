@@ -67,7 +67,7 @@ enum Share<'a> {
 }
 
 #[derive(PartialEq, Eq, Hash)]
-enum Key<'a> {
+enum MemoKey<'a> {
     Fragment { set: usize, ty: usize, sized_fields: &'a [SizedField] },
     Field { field: usize, price: usize, share: Share<'a> },
 }
@@ -82,7 +82,7 @@ struct Compiler<'a> {
     effort: &'a mut Effort,
     nodes: Vec<Node>,
     inputs: IndexMap<(&'a Name, Option<Sizes<'a>>), Input>,
-    known: HashMap<Key<'a>, usize>,
+    known: HashMap<MemoKey<'a>, usize>,
     has_negative_literal: bool,
     /// Until there is a fragment or an abstract type, nothing is met twice or needs remembering.
     may_repeat: bool,
@@ -94,7 +94,7 @@ impl<'a> Compiler<'a> {
         self.nodes.len() - 1
     }
 
-    fn once(&mut self, key: Key<'a>, build: impl FnOnce(&mut Self) -> usize) -> usize {
+    fn once(&mut self, key: MemoKey<'a>, build: impl FnOnce(&mut Self) -> usize) -> usize {
         if !self.may_repeat {
             return build(self);
         }
@@ -138,7 +138,7 @@ impl<'a> Compiler<'a> {
     }
 
     fn fragment(&mut self, set: &'a SelectionSet, scope: Scope<'a>) -> Option<usize> {
-        let key = Key::Fragment { set: address(set), ty: address(scope.ty), sized_fields: scope.sized_fields };
+        let key = MemoKey::Fragment { set: address(set), ty: address(scope.ty), sized_fields: scope.sized_fields };
         scope.ty.supertypes.contains(&set.ty).then(|| self.once(key, |compiler| compiler.sum(set, scope)))
     }
 
@@ -161,7 +161,7 @@ impl<'a> Compiler<'a> {
             Some(sized) if !price.has_own_size() => Share::RelaysTo(&sized.inner),
             _ => Share::Nothing,
         };
-        let key = Key::Field { field: address(field), price: address(&**price), share };
+        let key = MemoKey::Field { field: address(field), price: address(&**price), share };
         Some(Item::Node(self.once(key, |compiler| compiler.objects(field, parent, price, share))))
     }
 

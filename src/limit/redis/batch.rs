@@ -10,7 +10,7 @@ use super::link::Failure;
 use super::topology::SLOTS;
 use crate::clock::Micros;
 use crate::limit::charge::{Action, EXEMPTION_LASTS};
-use crate::limit::{Charge, Key, Outcome, Period, Rule, Status};
+use crate::limit::{Charge, CounterKey, Outcome, Period, Rule, Status};
 
 pub(super) const SCRIPT: &str = include_str!("counters.lua");
 static SCRIPT_HASH: LazyLock<String> = LazyLock::new(|| redis::Script::new(SCRIPT).get_hash().to_owned());
@@ -25,22 +25,22 @@ pub(super) type Answer = oneshot::Receiver<Result<Bytes, Failure>>;
 
 #[derive(Default)]
 pub(super) struct Batch {
-    keys: Vec<Key>,
-    key_numbers: HashMap<Key, u16>,
+    keys: Vec<CounterKey>,
+    key_numbers: HashMap<CounterKey, u16>,
     rules: Vec<Rule>,
     actions: Vec<u8>,
     charges: usize,
     callers: Vec<(oneshot::Sender<Result<Bytes, Failure>>, usize)>,
 }
 
-fn tag(key: Key) -> [u8; 4] {
+fn tag(key: CounterKey) -> [u8; 4] {
     let mut tag = [0; 4];
     hex::encode_to_slice(key.group().to_be_bytes(), &mut tag).expect("two digits a byte");
     tag
 }
 
 /// <https://redis.io/docs/latest/operate/oss_and_stack/reference/cluster-spec/#hash-tags>
-pub(super) fn slot(key: Key) -> u16 {
+pub(super) fn slot(key: CounterKey) -> u16 {
     crc16::State::<crc16::XMODEM>::calculate(&tag(key)) % SLOTS
 }
 
@@ -52,7 +52,7 @@ impl KeyNames {
         Self([prefix, ":", KEY_FORMAT, ":{0000}", &"0".repeat(28)].concat().into_bytes())
     }
 
-    pub fn of(&mut self, key: Key) -> &[u8] {
+    pub fn of(&mut self, key: CounterKey) -> &[u8] {
         let rest = self.0.len() - 28;
         self.0[rest - 5..rest - 1].copy_from_slice(&tag(key));
         hex::encode_to_slice(&key.0.to_be_bytes()[2..], &mut self.0[rest..]).expect("two digits a byte");
@@ -95,7 +95,7 @@ impl Batch {
     }
 
     /// Lua counts from one.
-    fn key_number(&mut self, key: Key) -> u16 {
+    fn key_number(&mut self, key: CounterKey) -> u16 {
         *self.key_numbers.entry(key).or_insert_with(|| {
             self.keys.push(key);
             self.keys.len() as u16

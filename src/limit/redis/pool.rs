@@ -14,7 +14,7 @@ use super::topology::Layout;
 use super::{RedisSettings, Topology, batch};
 use crate::clock::Clock;
 use crate::limit::charge::Action;
-use crate::limit::{Charge, Key};
+use crate::limit::{Charge, CounterKey};
 
 const HEARTBEAT: Duration = Duration::from_secs(1);
 const RECONNECT_PAUSE: Duration = Duration::from_millis(250);
@@ -51,7 +51,7 @@ impl Pool {
     }
 
     /// Outside a cluster, one script can touch any key, so all count as one slot.
-    pub fn slot(&self, key: Key) -> u16 {
+    pub fn slot(&self, key: CounterKey) -> u16 {
         if matches!(self.settings().topology, Topology::Cluster(_)) { batch::slot(key) } else { 0 }
     }
 

@@ -77,7 +77,7 @@ pub async fn start(options: &Options<'_>) -> Result<Start, String> {
 fn upstream(options: &Options) -> Result<Upstream, String> {
     let url = Upstream::parse_url(options.url).map_err(|problem| format!("--upstream: {problem}"))?;
     let json = [header::CONTENT_TYPE, header::ACCEPT].map(|name| (name, HeaderValue::from_static("application/json")));
-    let own = options.headers.iter().map(|(name, value)| (name.outgoing.clone(), value.clone()));
+    let own = options.headers.iter().map(|(name, value)| (name.parsed.clone(), value.clone()));
     Ok(Upstream {
         name: "api".into(),
         trust: Trust::for_url(url.as_str()),
@@ -93,7 +93,7 @@ fn upstream(options: &Options) -> Result<Upstream, String> {
 }
 
 fn secret_header(name: &Name) -> (&str, Template) {
-    let variable = format!("UPSTREAM_{}", name.incoming.as_str().to_shouty_snake_case());
+    let variable = format!("UPSTREAM_{}", name.parsed.as_str().to_shouty_snake_case());
     (&name.written, Template::default().variable(&variable, None))
 }
 

@@ -193,7 +193,7 @@ async fn slots_are_held_until_released(store: Store) {
 async fn an_exemption_waives_one_charge_for_thirty_days(store: Store) {
     let (name, counter) = (Subject::new("test", b"ann"), CounterId::new(&["logins"]));
     let from = |address: &str| Charge {
-        exemption: Some(Mark::new(
+        exemption: Some(LoginExemption::new(
             CounterId::new(&["marks"]),
             name.and(Subject::new("test", address.as_bytes())),
             name,

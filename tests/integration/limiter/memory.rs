@@ -9,7 +9,7 @@ async fn a_million_addresses_stay_bounded_reset_nobody_and_are_forgotten() {
     let (store, limit, counter) = (Store::memory(10_000), rule(SlidingLog, "2/min"), CounterId::new(&["flood"]));
     let from = |address: u32| {
         let subject = Subject::new("ip", &address.to_le_bytes());
-        [Charge { overflow: counter.key(subject.crowd()), ..Charge::new(limit, counter.key(subject), 1) }]
+        [Charge { overflow: counter.key(subject.overflow_bucket()), ..Charge::new(limit, counter.key(subject), 1) }]
     };
     let (spent, fresh) = (from(u32::MAX), from(u32::MAX - 1));
     assert_eq!((store.passes(3, &spent).await, store.passes(1, &fresh).await), (2, 1));

@@ -8,7 +8,7 @@ async fn the_upstream_gets_what_it_should_and_nothing_that_a_caller_forged() {
     let upstream = Upstream::answering(r#"{"data":{"a":1}}"#).await;
     let settings = "schema: none, forward_headers: [Authorization, Cookie, X-API-Key, X-Role], \
                     headers: { Cookie: ours, X-Role: { from: plan, default: guest } }";
-    let yaml = "plans: { pro: }\naccounts: { Øst: { plan: pro, keys: k } }\nroutes: { GET /a: { operation: O, public: true } }";
+    let yaml = "plans: { pro: }\naccounts: { Øst: { plan: pro, keys: hashed(k) } }\nroutes: { GET /a: { operation: O, public: true } }";
     let gateway = Setup::with_upstream(&upstream.url(), settings).operations("query O { a }").yaml(yaml).start().await;
     let forged =
         ["X-Forwarded-For", "X-Querygate-Account", "X-Querygate-Plan", "X-Role", "Cookie", "X-Other", "traceparent"];
@@ -49,7 +49,7 @@ async fn routes_need_a_credential_unless_they_are_public() {
     let yaml = "
         plans: { free: {}, pro: {} }
         accounts:
-          small: { plan: free, keys: [one] }
+          small: { plan: free, keys: [hashed(one)] }
           large: { plan: pro, keys: ['sha256:9f86d081884c7d659a2feaa0c55ad015a3bf4f1b2b0b822cd15d6c15b0f00a08'] }
         routes:
           GET /closed: { operation: O }

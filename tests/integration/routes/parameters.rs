@@ -136,7 +136,7 @@ async fn callers_cannot_set_what_the_route_fixes_or_binds() {
     let upstream = Upstream::answering(r#"{"data":{"a":1}}"#).await;
     let yaml = "
         plans: { free: }
-        accounts: { acme: { plan: free, keys: k } }
+        accounts: { acme: { plan: free, keys: hashed(k) } }
         routes:
           POST /a:
             operation: O

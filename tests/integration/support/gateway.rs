@@ -7,6 +7,7 @@ use std::{fs, thread};
 
 use querygate::clock::{Clock, Micros, SECOND};
 use querygate::config::{Environment, Report};
+use querygate::db::hash_key;
 use querygate::node::{Node, Options};
 use querygate::server::Server;
 use tempfile::TempDir;
@@ -73,12 +74,14 @@ impl Setup {
         self.file("queries/all.graphql", text)
     }
 
-    /// The text may be indented as a whole.
+    /// The text may be indented as a whole. `hashed(ann)` stands for the `sha256:` form of the short API key `ann`.
     pub fn yaml(self, text: &str) -> Self {
         let indent =
             text.lines().filter(|line| !line.trim().is_empty()).map(|line| line.len() - line.trim_start().len()).min();
         let lines: String =
             text.lines().map(|line| line.get(indent.unwrap_or(0)..).unwrap_or("").to_owned() + "\n").collect();
+        let hashed = |key: &regex::Captures| format!("'sha256:{}'", hex::encode(hash_key(key[1].as_bytes())));
+        let lines = regex::Regex::new(r"hashed\(([\w-]+)\)").unwrap().replace_all(&lines, hashed);
         let whole = self.preamble.clone() + &lines;
         self.file("config/querygate.yaml", whole)
     }

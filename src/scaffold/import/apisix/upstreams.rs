@@ -102,6 +102,6 @@ fn header_changes(headers: &Value, host: &Value) -> Result<HeaderChanges, String
 /// `None` if the usual ones all get through.
 fn forward_headers(changes: &HeaderChanges) -> Option<Vec<String>> {
     let usual = config::Upstream::default().forward_headers.into_iter();
-    let (dropped, kept): (Vec<_>, _) = usual.partition(|name| changes.get(name.incoming.as_str()) == Some(&None));
+    let (dropped, kept): (Vec<_>, _) = usual.partition(|name| changes.get(name.parsed.as_str()) == Some(&None));
     (!dropped.is_empty()).then(|| kept.into_iter().map(|name| name.written).collect())
 }

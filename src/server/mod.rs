@@ -1,5 +1,8 @@
 //! Listens, and stops without losing a call.
 
+mod admin;
+pub mod convert;
+
 use std::any::Any;
 use std::convert::Infallible;
 use std::net::SocketAddr;
@@ -9,15 +12,14 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use actix_service::{fn_factory_with_config, fn_service};
+use actix_web::HttpServer;
 use actix_web::dev::{AppConfig, ServerHandle};
-use actix_web::{App, HttpServer, web};
 use futures_util::FutureExt;
 use futures_util::future::join_all;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 
-use crate::admin::{Api, handle};
 use crate::config::Address;
 use crate::gateway::{self, Worker};
 use crate::node::{Node, Options, StartError, start_upkeep};
@@ -25,8 +27,6 @@ use crate::node::{Node, Options, StartError, start_upkeep};
 const BACKLOG: u32 = 4096;
 /// actix-web sets its deadlines from a clock that it reads twice a second.
 const ACTIX_CLOCK_LAG: Duration = Duration::from_millis(500);
-/// Enough for a change to finish. A long export does not hold up a stop.
-const ADMIN_GRACE_SECONDS: u64 = 2;
 /// How long a stop keeps trying to write usage and the log.
 const LAST_WRITES: Duration = Duration::from_secs(10);
 
@@ -46,7 +46,7 @@ impl Server {
         let node = Node::start(options).await?;
         let upkeep = start_upkeep(&node).await;
         let (listener, address) = listen(&node)?;
-        let (admin, admin_address) = listen_for_admin(&node)?.unzip();
+        let (admin, admin_address) = admin::listen(&node)?.unzip();
         let listeners = std::iter::once(listener).chain(admin).map(run).collect();
         Ok(Self { node, address, admin_address, listeners, upkeep })
     }
@@ -123,23 +123,6 @@ fn limit_stalls(connection: &dyn Any, longest: Duration) {
     if let Some(stream) = connection.downcast_ref::<tokio::net::TcpStream>() {
         let _ = socket2::SockRef::from(stream).set_tcp_user_timeout(Some(longest.max(Duration::from_secs(1))));
     }
-}
-
-/// A thread of its own keeps the admin API within reach when callers fill the others.
-fn listen_for_admin(node: &Arc<Node>) -> Result<Option<Listener>, StartError> {
-    let (node, snapshot) = (node.clone(), node.gateway.snapshot());
-    let Some(Address(address)) = snapshot.config().admin.as_ref().map(|admin| &admin.listen) else { return Ok(None) };
-    let app = move || {
-        let node = node.clone();
-        App::new()
-            .data_factory(move || Api::start(node.clone()).map(Ok::<_, Infallible>))
-            .default_service(web::to(handle))
-    };
-    let server = HttpServer::new(app).workers(1).shutdown_timeout(ADMIN_GRACE_SECONDS).disable_signals();
-    let server = server.bind(address).map_err(|error| StartError::Listen(address.clone(), error))?;
-    let bound = server.addrs()[0];
-    tracing::info!("the dashboard and the admin API are at http://{bound}");
-    Ok(Some((server.run(), bound)))
 }
 
 /// The signals that an operator sends. Listening starts before the server does, so an early one is not fatal.
