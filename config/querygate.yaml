@@ -24,14 +24,9 @@ plans:
       requests: { rate: 1000/min }
       points: { rate: 50000/min, unit: cost }
 
-# The fallbacks are sample keys that anyone can read. Remove them before real use.
-accounts:
-  sample-free:
-    plan: free
-    keys: ["${FREE_KEY:-demo-free-key}"]
-  sample-pro:
-    plan: pro
-    keys: ["${PRO_KEY:-demo-pro-key}"]
+# This file holds no key, so it is safe to copy. To let a caller in:
+#   querygate accounts create acme --plan free
+#   querygate keys create acme
 
 # A route needs a key in X-API-Key unless it is public or a login.
 routes:

@@ -11,8 +11,8 @@ x-gateway: &gateway
   stop_grace_period: 40s
   environment:
     UPSTREAM_URL: ${UPSTREAM_URL:?give the URL of your GraphQL server}
-    API_KEY: ${API_KEY:?choose a key for the first account}
-    ADMIN_TOKEN: ${ADMIN_TOKEN:?choose a token for the admin API}
+    API_KEY: ${API_KEY:?make a key for the first account with openssl rand -hex 24}
+    ADMIN_TOKEN: ${ADMIN_TOKEN:?make a token for the admin API with openssl rand -hex 24}
     POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:?choose a password of letters and digits}
   extra_hosts: ["host.docker.internal:host-gateway"]
   # Folders, not files, so that a file that an editor replaces is seen and reloaded.

@@ -25,6 +25,10 @@ const QUERIES: [&str; 4] = [
     include_str!("../../queries/users.graphql"),
 ];
 
+/// These keys are no secret, which is safe because the demo listens on loopback only.
+const FREE_KEY: &str = "demo-free-plan-key";
+const PRO_KEY: &str = "demo-pro-plan-key";
+
 pub struct Demo {
     pub server: Server,
     pub album: SocketAddr,
@@ -61,6 +65,9 @@ listen: 127.0.0.1:{port}
 log: {{ access: false }}
 admin: {{ listen: "127.0.0.1:{admin_port}", token: "{admin_token}" }}
 trusted_proxies: [127.0.0.1] # lets the sample traffic come from other addresses than yours
+accounts:
+  sample-free: {{ plan: free, keys: [{FREE_KEY}] }}
+  sample-pro: {{ plan: pro, keys: [{PRO_KEY}] }}
 "#
         );
         fs::write(&config, CONFIG.replace("127.0.0.1:4000", &album.to_string()) + &settings)?;

@@ -1,6 +1,6 @@
 //! What the demo tells its user to try.
 
-use super::Demo;
+use super::{Demo, FREE_KEY};
 
 fn album_query(photos: u32) -> String {
     let fields =
@@ -11,7 +11,7 @@ fn album_query(photos: u32) -> String {
 pub fn tour(demo: &Demo) -> String {
     let (gateway, album, folder) =
         (format!("http://{}", demo.server.address), demo.album, demo.folder.path().display());
-    let (key, affordable, cost_too_high) = ("-H 'X-API-Key: demo-free-key'", album_query(10), album_query(100));
+    let (key, affordable, cost_too_high) = (format!("-H 'X-API-Key: {FREE_KEY}'"), album_query(10), album_query(100));
     let dashboard = demo.server.admin_address.map(|address| format!("http://{address}/#token={}", demo.admin_token));
     let dashboard = dashboard.unwrap_or_default();
     format!(

@@ -17,8 +17,9 @@ async fn all_data_needs_the_current_token() {
     let shell = admin.without_token("GET /").await;
     assert!(shell.status == 200 && shell.header("content-security-policy").unwrap().starts_with("default-src 'none'"));
 
-    let with_new_token = async || admin.without_token("GET /status").header("Authorization", "bearer new").await.status;
-    gateway.reload(&YAML.replace("${ADMIN_TOKEN}", "new")).await.unwrap();
+    let with_new_token =
+        async || admin.without_token("GET /status").header("Authorization", "bearer another-admin-token").await.status;
+    gateway.reload(&YAML.replace("${ADMIN_TOKEN}", "another-admin-token")).await.unwrap();
     assert_eq!([admin.call("GET /status").await.status, with_new_token().await], [401, 200]);
     gateway.reload(&YAML.replace("admin:", "#")).await.unwrap();
     assert_eq!(with_new_token().await, 401);
