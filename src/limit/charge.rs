@@ -83,6 +83,11 @@ pub(super) enum Action {
     Release {
         lease: u64,
     },
+    /// Make the slot that is held under `lease` last for at least `hold` from now.
+    Renew {
+        lease: u64,
+        hold: Micros,
+    },
     Exempt,
     Peek,
     Reset,

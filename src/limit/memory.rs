@@ -238,6 +238,7 @@ impl Table<'_> {
             Action::Surcharge => self.update(charge, |counter, charge| {
                 counter.take(&charge.rule, now, 0, charge.amount);
             }),
+            Action::Renew { .. } => {}
             Action::Exempt => self.exempt(charge, full),
             Action::Reset => self.update(charge, |counter, charge| *counter = Counter::new(&charge.rule)),
             Action::Peek | Action::Admit { .. } => self.update(charge, |counter, charge| counter.check(charge, now)),

@@ -74,6 +74,7 @@ impl Batch {
             Action::Exempt => (5, 0, EXEMPTION_LASTS),
             Action::Peek => (6, 0, 0),
             Action::Reset => (7, 0, 0),
+            Action::Renew { lease, hold } => (8, lease, hold),
         };
         self.actions.put_u8(code);
         self.actions.put_u16_le(charges.len() as u16);

@@ -4,7 +4,7 @@
 local pack, read = struct.pack, struct.unpack
 local floor, ceil, min, max, sub = math.floor, math.ceil, math.min, math.max, string.sub
 local LEAKY_BUCKET, SLIDING_WINDOW, SLIDING_LOG = 2, 4, 5
-local ADMIT, REFUND, SURCHARGE, RELEASE, EXEMPT, RESET = 1, 2, 3, 4, 5, 7
+local ADMIT, REFUND, SURCHARGE, RELEASE, EXEMPT, RESET, RENEW = 1, 2, 3, 4, 5, 7, 8
 local UNSEEN, WITHIN, COUNTED, OVER = 0, 1, 2, 3
 local SECOND, DAY, MAX_COUNT, MAX_DEBT, SLICES, ENTRY = 1e6, 864e8, 4294967295, 2 ^ 63, 64, 12
 
@@ -387,6 +387,9 @@ while position < #input do
     elseif action == SURCHARGE then
       kind.take(counter, rule, 0, amount)
       counter.changed = true
+    elseif action == RENEW then
+      local deadline = tonumber(redis.call('ZSCORE', KEYS[key], lease)) or 0
+      if deadline < now + span then kind.take(counter, rule, 0, amount) end
     elseif action == EXEMPT then
       values[exemption] = pack('<dd', now + span, stamp)
       store(exemption, values[exemption], now + span)

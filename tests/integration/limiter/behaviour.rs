@@ -53,6 +53,8 @@ suite! {
     settling_refunds_or_charges_the_difference
     a_late_refund_gives_back_only_what_is_still_held
     slots_are_held_until_released
+    a_settled_call_keeps_its_slots_for_as_long_as_it_renews_them
+    a_caller_who_goes_leaves_the_queue_with_nothing_charged
     an_exemption_waives_one_charge_for_thirty_days
     a_history_restores_a_quota_once
     a_restored_bucket_is_at_worst_empty
@@ -188,6 +190,43 @@ async fn slots_are_held_until_released(store: Store) {
     assert_eq!((store.peek(slot).await.remaining, store.peek(rate).await.remaining), (1, 98));
     drop(second);
     crate::support::eventually("a dropped ticket frees its slot", async || store.peek(slot).await.remaining == 2).await;
+}
+
+async fn a_settled_call_keeps_its_slots_for_as_long_as_it_renews_them(store: Store) {
+    let slot = charge(Rule::concurrent(1), "a", 1);
+    let budget = charge(rule(FixedWindow, "100/day"), "a", 30);
+    assert!(!store.admit(&[budget]).await.1.holds_slots());
+    let (_, mut ticket) = store.admit(&[slot, budget]).await;
+    ticket.settle(|_| Some(5)).await;
+    for minute in 1..4 {
+        ticket.renew(2 * MINUTE).await;
+        ticket.renew(SECOND).await;
+        store.go_to(minute * MINUTE);
+        let (verdict, refused) = store.admit(&[slot]).await;
+        assert_eq!((verdict, refused.holds_slots(), ticket.holds_slots()), (Verdict::Refused, false, true));
+    }
+    ticket.release().await;
+    ticket.renew(MINUTE).await;
+    assert!(!ticket.holds_slots());
+    assert_eq!((store.peek(slot).await.remaining, store.peek(budget).await.remaining), (1, 65));
+}
+
+async fn a_caller_who_goes_leaves_the_queue_with_nothing_charged(store: Store) {
+    let call = [charge(Rule::concurrent(1).waiting(HOUR), "a", 1), charge(rule(SlidingLog, "100/min"), "b", 1)];
+    let ticket = || Ticket::new(store.limiter.clone(), call.to_vec());
+    // A call that need not wait is admitted, whether or not its caller has gone.
+    let mut holder = ticket();
+    assert_eq!(holder.admit_until(MINUTE, true, async {}).await, Some(Verdict::Admitted { delay: 0 }));
+
+    let (mut leaver, mut stayer) = (ticket(), ticket());
+    let leave_and_release = async {
+        assert_eq!(leaver.admit_until(MINUTE, true, tokio::task::yield_now()).await, None);
+        holder.release().await;
+    };
+    let ((), verdict) = tokio::join!(leave_and_release, stayer.admit(MINUTE, true));
+    assert_eq!(verdict, Verdict::Admitted { delay: 0 });
+    assert!(!leaver.holds_slots() && leaver.charges().iter().all(|charge| !charge.outcome.is_seen()));
+    assert_eq!(store.peek(call[1]).await.remaining, 98);
 }
 
 async fn an_exemption_waives_one_charge_for_thirty_days(store: Store) {
