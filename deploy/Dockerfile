@@ -1,6 +1,8 @@
 # From the top of the repository: docker build -f deploy/Dockerfile -t querygate .
 
-FROM rust:1.95-bookworm AS build
+# Rust 1.95 and 1.96.0 can miscompile optimised code: https://github.com/rust-lang/rust/issues/158206
+# 1.97.0 and 1.98.0 each needed a point release for a similar reason, so the version is exact.
+FROM rust:1.98.1-bookworm AS build
 WORKDIR /source
 COPY . .
 RUN --mount=type=cache,target=/usr/local/cargo/registry \

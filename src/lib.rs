@@ -1,5 +1,6 @@
 //! querygate serves stored GraphQL operations as rate-limited REST routes. `docs/architecture.md` is the map.
 
+pub mod accounts;
 pub mod admin;
 pub mod auth;
 pub mod backoff;

@@ -11,19 +11,21 @@ use prometheus_client::metrics::counter::ConstCounter;
 use prometheus_client::metrics::gauge::ConstGauge;
 use prometheus_client::registry::Registry;
 
+use super::reply::AdminReply;
 use super::status::{missing_plans, route_label};
 use crate::clock::{Micros, SECOND};
 use crate::node::Node;
 use crate::telemetry::{LATENCY_BOUNDS, RouteCounts};
 use crate::upstream::Upstream;
 
-pub(super) const CONTENT_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+const CONTENT_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
-pub(super) fn scrape(node: Arc<Node>, is_redis_up: Option<bool>) -> String {
-    let (mut registry, mut page) = (Registry::with_prefix("querygate"), String::new());
+pub(super) fn scrape(node: Arc<Node>, is_redis_up: Option<bool>) -> AdminReply {
+    let mut registry = Registry::with_prefix("querygate");
     registry.register_collector(Box::new(Scrape { node, is_redis_up }));
-    text::encode(&mut page, &registry).expect("a string takes any write");
-    page
+    let mut page = String::new();
+    text::encode(&mut page, &registry).expect("writing to a string cannot fail");
+    AdminReply::new(200, CONTENT_TYPE, page)
 }
 
 struct Scrape {
@@ -66,7 +68,8 @@ impl Scrape {
         for (route, counts) in routes {
             let buckets: Vec<_> =
                 LATENCY_BOUNDS.map(seconds).into_iter().chain([f64::INFINITY]).zip(counts.by_latency).collect();
-            let (sum, count) = (seconds(counts.total_latency), counts.by_latency.iter().sum());
+            let sum = seconds(counts.total_latency);
+            let count = counts.by_latency.iter().sum();
             family.encode_family(&[route])?.encode_histogram::<NoLabelSet>(sum, count, &buckets, None)?;
         }
         Ok(())
@@ -90,20 +93,26 @@ impl Scrape {
         };
         page.gauges("upstream_replicas", "Replicas in the YAML.", each(|one| one.replicas.len() as u64))?;
         let up = each(|one| one.load.replicas_up() as u64);
-        page.gauges("upstream_replicas_up", "Replicas that took their last connection.", up)?;
+        page.gauges("upstream_replicas_up", "Replicas that accepted their last connection.", up)?;
         page.gauges("upstream_in_flight", "Calls in flight.", each(|one| one.load.in_flight() as u64))?;
-        page.counters("upstream_failures", "Calls with no whole reply.", each(|one| one.load.failures.load(Relaxed)))?;
+        page.counters(
+            "upstream_failures",
+            "Calls with no complete reply.",
+            each(|one| one.load.failures.load(Relaxed)),
+        )?;
         page.counters("upstream_shed", "Calls shed under overload.", each(|one| one.load.shed.load(Relaxed)))
     }
 
     fn health(&self, page: &mut Page) -> fmt::Result {
-        let (node, gateway, reloads) = (&self.node, &self.node.gateway, self.node.reloads.lock().clone());
+        let node = &self.node;
+        let gateway = &node.gateway;
+        let reloads = node.reloads.lock().clone();
         let results = [("ok", reloads.succeeded), ("failed", reloads.failed)];
         page.counters("reloads", "Reloads of the files.", results.map(|(result, n)| ([("result", result.into())], n)))?;
         page.gauge("last_reload_ok", "0 while the files are refused.", reloads.last_problems.0.is_empty().into())?;
-        page.gauge("drift_problems", "Misfits with a live schema.", gateway.snapshot().drift.0.len() as u64)?;
-        let stranded: usize = missing_plans(node).values().sum();
-        page.gauge("accounts_without_plan", "Accounts whose plan is not in the YAML.", stranded as u64)?;
+        page.gauge("drift_problems", "Mismatches with a live schema.", gateway.snapshot().drift.0.len() as u64)?;
+        let without_plan: usize = missing_plans(node).values().sum();
+        page.gauge("accounts_without_plan", "Accounts whose plan is not in the YAML.", without_plan as u64)?;
         page.gauge("database_up", "Whether the database answers.", node.storage.is_up().into())?;
         if let Some(is_up) = self.is_redis_up {
             page.gauge("redis_up", "Whether Redis answers.", is_up.into())?;
@@ -113,6 +122,7 @@ impl Scrape {
     }
 }
 
+/// The page of metrics that is being written.
 struct Page<'a>(DescriptorEncoder<'a>);
 
 type Sample<const LABELS: usize> = ([(&'static str, String); LABELS], u64);
@@ -148,6 +158,9 @@ impl Page<'_> {
         all: impl IntoIterator<Item = Sample<N>>,
     ) -> fmt::Result {
         let mut family = self.0.encode_descriptor(name, help, None, metric(0).metric_type())?;
-        all.into_iter().try_for_each(|(labels, value)| metric(value).encode(family.encode_family(&labels)?))
+        for (labels, value) in all {
+            metric(value).encode(family.encode_family(&labels)?)?;
+        }
+        Ok(())
     }
 }

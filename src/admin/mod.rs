@@ -1,74 +1,72 @@
-//! An operator's jobs. [`Desk`] does those that need only the database, for the admin API and the commands alike.
+//! The admin listener's side of a call: the admin API, the metrics and the dashboard's files.
 
-mod accounts;
-mod api;
-mod counters;
 mod dashboard;
-mod error;
-mod keys;
+mod input;
 mod metrics;
+mod reply;
+mod routes;
 mod status;
-mod suggest;
-mod time;
-mod usage;
 
 use std::sync::Arc;
 
-use jiff::Timestamp;
-use serde::Serialize;
+use bytes::Bytes;
+use subtle::ConstantTimeEq;
 
-pub use self::accounts::{AccountView, Change, Source};
-pub use self::api::{Api, handle};
-pub use self::error::Error;
-use self::error::Result;
-pub use self::keys::KeyView;
-pub use self::time::{parse_expiry, parse_moment};
-pub use self::usage::{Format, UsageRow};
-use crate::clock::{Micros, timestamp};
-use crate::db::{Db, Page, Stamp};
+pub use self::reply::AdminReply;
+use self::routes::AdminCall;
+use crate::db::hash_key;
+use crate::message::Request;
 use crate::node::Node;
-use crate::snapshot::Snapshot;
+use crate::problem::{Code, Problem};
+use crate::snapshot::LimiterHandle;
 
-/// What one request or command works with.
-pub struct Desk {
-    pub db: Db,
-    pub snapshot: Arc<Snapshot>,
-    /// Who is at work, for the audit log.
-    pub actor: String,
-    pub now: Micros,
+pub struct AdminApi {
+    node: Arc<Node>,
+    limiters: LimiterHandle,
 }
 
-#[derive(Serialize)]
-pub struct AuditView {
-    pub id: u64,
-    pub at: Timestamp,
-    pub actor: String,
-    pub action: String,
-    pub subject: String,
-    pub detail: String,
+impl AdminApi {
+    /// Must run on the thread that will use the result.
+    pub async fn start(node: Arc<Node>) -> Self {
+        Self { limiters: node.gateway.limiter_handle().await, node }
+    }
+
+    /// Answers one request. `body` reads the request's body, and is not awaited unless the token is right.
+    pub async fn handle(&self, request: Request<'_>, body: impl Future<Output = Result<Bytes, Problem>>) -> AdminReply {
+        let mut reply = match dashboard::file(request) {
+            Some(file) => AdminReply::from(file),
+            None => self.call(request, body).await.unwrap_or_else(AdminReply::from),
+        };
+        let headers = &mut reply.response.headers;
+        if headers.get("cache-control").is_none() {
+            headers.add("cache-control", "no-store");
+        }
+        headers.add("content-security-policy", dashboard::CONTENT_SECURITY_POLICY);
+        headers.add("referrer-policy", "no-referrer");
+        headers.add("x-content-type-options", "nosniff");
+        reply
+    }
+
+    async fn call(
+        &self,
+        request: Request<'_>,
+        body: impl Future<Output = Result<Bytes, Problem>>,
+    ) -> Result<AdminReply, Problem> {
+        let snapshot = self.node.gateway.snapshot();
+        // The token comes from the files in use, so a reload replaces it.
+        let token = snapshot.config().admin.as_ref().map(|admin| admin.token.trim());
+        if !token.is_some_and(|token| has_token(request, token)) {
+            let problem =
+                Problem::new(Code::Unauthenticated, "send the admin token as `Authorization: Bearer <token>`");
+            return Err(problem.with_header("www-authenticate", "Bearer"));
+        }
+        let limiter = self.limiters.limiter(&snapshot);
+        AdminCall { node: &self.node, snapshot, limiter, request, body: body.await? }.route().await
+    }
 }
 
-impl Desk {
-    pub fn of_node(node: &Node, actor: String) -> Result<Self> {
-        let gateway = &node.gateway;
-        Ok(Self { db: node.storage.reached()?.clone(), snapshot: gateway.snapshot(), actor, now: gateway.clock.now() })
-    }
-
-    /// Newest first.
-    pub async fn audit_log(&self, cursor: Option<&str>, size: usize) -> Result<Page<AuditView>> {
-        let start = cursor.map(str::parse).transpose().map_err(|_| Error::bad_cursor())?;
-        let Page { items, next } = self.db.audit_log(start, size).await?.map(|entry| AuditView {
-            id: entry.id,
-            at: timestamp(entry.at),
-            actor: entry.actor,
-            action: entry.action,
-            subject: entry.subject,
-            detail: entry.detail,
-        });
-        Ok(Page { items, next: next.map(|id| id.to_string()) })
-    }
-
-    fn stamp(&self) -> Stamp<'_> {
-        Stamp { actor: &self.actor, at: self.now }
-    }
+/// Compares hashes in constant time, so that timing reveals neither the token's text nor its length.
+fn has_token(request: Request, token: &str) -> bool {
+    let Some(given) = request.header("authorization").and_then(crate::auth::bearer) else { return false };
+    hash_key(given).ct_eq(&hash_key(token.as_bytes())).into()
 }

@@ -5,7 +5,6 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use serde_json::{Value, json};
 
-use super::error::{Error, Result};
 use crate::clock::timestamp;
 use crate::db::Page;
 use crate::node::Node;
@@ -14,20 +13,22 @@ use crate::telemetry::{LATENCY_BOUNDS, RouteStats};
 
 const MOST_REFUSED: usize = 10;
 
-/// Calls that match no route have no name, and their paths are callers' text.
+/// Calls that match no route share one label, because a caller's path must never become a label.
 pub(super) fn route_label(route: &RouteStats) -> &str {
     if route.name.is_empty() { "(no route)" } else { &route.name }
 }
 
 /// The plans that accounts are on but that the YAML lacks, with their numbers of accounts.
 pub(super) fn missing_plans(node: &Node) -> BTreeMap<String, usize> {
-    let (mut plans, snapshot) = (node.gateway.directory.accounts_by_plan(), node.gateway.snapshot());
+    let snapshot = node.gateway.snapshot();
+    let mut plans = node.gateway.directory.accounts_by_plan();
     plans.retain(|plan, _| !snapshot.limits.plans.contains_key(plan));
     plans
 }
 
 pub(super) fn status(node: &Node, is_redis_up: Option<bool>) -> Value {
-    let (snapshot, reloads) = (node.gateway.snapshot(), node.reloads.lock().clone());
+    let snapshot = node.gateway.snapshot();
+    let reloads = node.reloads.lock().clone();
     let upstreams = snapshot.backends.iter().map(|backend| &backend.upstream).map(|upstream| {
         json!({
             "name": upstream.name,
@@ -56,12 +57,11 @@ pub(super) fn status(node: &Node, is_redis_up: Option<bool>) -> Value {
     })
 }
 
-/// In the order of the YAML. A cursor is a position in it.
-pub(super) fn routes(snapshot: &Snapshot, cursor: Option<&str>, size: usize) -> Result<Page<Value>> {
-    let start: usize = cursor.map_or(Ok(0), str::parse).map_err(|_| Error::bad_cursor())?;
+/// Lists the routes in the order of the YAML, from position `start`.
+pub(super) fn routes(snapshot: &Snapshot, start: usize, size: usize) -> Page<Value> {
     let items = snapshot.endpoints.iter().skip(start).take(size).map(|endpoint| route(snapshot, endpoint)).collect();
-    let next = Some(start.saturating_add(size)).filter(|next| *next < snapshot.endpoints.len());
-    Ok(Page { items, next: next.map(|next| next.to_string()) })
+    let end = start.saturating_add(size);
+    Page { items, next: (end < snapshot.endpoints.len()).then(|| end.to_string()) }
 }
 
 fn route(snapshot: &Snapshot, endpoint: &Endpoint) -> Value {
@@ -85,7 +85,10 @@ fn route(snapshot: &Snapshot, endpoint: &Endpoint) -> Value {
 pub(super) fn stats(node: &Node) -> Value {
     let stats = &node.gateway.stats;
     let routes = stats.routes().into_iter().filter_map(|route| {
-        let counts = Some(route.counts.lock().clone()).filter(|counts| !counts.by_status.is_empty())?;
+        let counts = route.counts.lock().clone();
+        if counts.by_status.is_empty() {
+            return None;
+        }
         let calls = |statuses: std::ops::RangeInclusive<u16>| -> u64 {
             counts.by_status.iter().filter(|(status, _)| statuses.contains(status)).map(|(_, calls)| calls).sum()
         };

@@ -14,7 +14,7 @@ use crate::upstream::{Failure, Reply};
 pub type Outcome = Result<Reply, Failure>;
 
 pub struct Backoff {
-    /// The first one included.
+    /// The most attempts at one call, the first included.
     pub attempts: u32,
     /// The most that one call's waits may add up to.
     pub max_wait: Duration,
@@ -42,13 +42,15 @@ impl Backoff {
         mut send: impl AsyncFnMut() -> Outcome,
         mut pause: impl AsyncFnMut(&Outcome, Duration),
     ) -> (Outcome, Stop) {
-        let (mut attempt, mut allowance) = (1, self.max_wait);
+        let mut attempt = 1;
+        let mut allowance = self.max_wait;
         loop {
             let outcome = send().await;
             match self.next_wait(&outcome, attempt, allowance) {
                 Ok(wait) => {
                     pause(&outcome, wait).await;
-                    (attempt, allowance) = (attempt + 1, allowance - wait);
+                    attempt += 1;
+                    allowance -= wait;
                 }
                 Err(stop) => return (outcome, stop),
             }

@@ -2,13 +2,13 @@
 
 use std::time::{Duration, SystemTime};
 
-use actix_web::http::header::HttpDate;
+use httpdate::HttpDate;
 use serde_json::Value;
 
 use super::{Outcome, Stop};
 use crate::clock::Micros;
 use crate::problem::Code;
-use crate::upstream::{Failure, HeaderMap};
+use crate::upstream::{Failure, HeaderMap, Reply};
 
 const FIRST_CEILING: Duration = Duration::from_millis(500);
 const LAST_CEILING: Duration = Duration::from_secs(30);
@@ -25,24 +25,43 @@ const NOTHING_SENT: [Code; 7] = [
     Code::AuthUnavailable,
 ];
 
+/// What a failed attempt says about whether the operation ran.
+enum Verdict {
+    /// The attempt succeeded, or another one would end the same way.
+    Final,
+    NothingRan,
+    MayHaveRun,
+}
+
 pub fn may_repeat(outcome: &Outcome, is_idempotent: bool) -> Result<(), Stop> {
-    let nothing_ran = match outcome {
-        Err(Failure::Unreachable(_)) => true,
-        Err(Failure::Broken(_) | Failure::TimedOut) => false,
-        Ok(reply) if matches!(reply.status, 408 | 429 | 502..=504) => {
-            let problem: Value = serde_json::from_slice(&reply.body).unwrap_or_default();
-            // The upstream's errors keep their own codes, which prove nothing, and come with a list.
-            let is_own = |code: Code| problem["errors"].is_null() && problem["code"] == code.text();
-            if reply.status == 502 && (problem["errors"].is_array() || is_own(Code::UpstreamTooLarge)) {
-                return Err(Stop::Answered);
-            }
-            // A 429 that names no limit is the upstream's, which may have done part of the work.
-            [&problem, &problem["errors"][0]["extensions"]].iter().any(|part| part["violated-policies"].is_array())
-                || NOTHING_SENT.into_iter().any(is_own)
-        }
-        Ok(_) | Err(Failure::TooLarge) => return Err(Stop::Answered),
+    let verdict = match outcome {
+        Ok(reply) => judge_reply(reply),
+        Err(Failure::Unreachable(_)) => Verdict::NothingRan,
+        Err(Failure::Broken(_) | Failure::TimedOut) => Verdict::MayHaveRun,
+        Err(Failure::TooLarge) => Verdict::Final,
     };
-    if nothing_ran || is_idempotent { Ok(()) } else { Err(Stop::MayHaveRun) }
+    match verdict {
+        Verdict::Final => Err(Stop::Answered),
+        Verdict::MayHaveRun if !is_idempotent => Err(Stop::MayHaveRun),
+        Verdict::MayHaveRun | Verdict::NothingRan => Ok(()),
+    }
+}
+
+fn judge_reply(reply: &Reply) -> Verdict {
+    if !matches!(reply.status, 408 | 429 | 502..=504) {
+        return Verdict::Final;
+    }
+    let problem: Value = serde_json::from_slice(&reply.body).unwrap_or_default();
+    // An upstream's error comes with an `errors` list and keeps its own code, which may look like one of ours.
+    let is_from_upstream = problem["errors"].is_array();
+    let has_code = |code: Code| !is_from_upstream && problem["code"] == code.text();
+    if reply.status == 502 && (is_from_upstream || has_code(Code::UpstreamError) || has_code(Code::UpstreamTooLarge)) {
+        return Verdict::Final;
+    }
+    // A 429 that names no limit is the upstream's, which may have done part of the work.
+    let names_limits = |part: &Value| part["violated-policies"].is_array();
+    let is_our_refusal = names_limits(&problem) || names_limits(&problem["errors"][0]["extensions"]);
+    if is_our_refusal || NOTHING_SENT.into_iter().any(has_code) { Verdict::NothingRan } else { Verdict::MayHaveRun }
 }
 
 /// A wait from zero up to a ceiling that doubles with each failed attempt. `random` is from 0 to 1.
@@ -50,16 +69,17 @@ pub fn full_jitter(attempt: u32, random: f64) -> Duration {
     FIRST_CEILING.saturating_mul(2_u32.saturating_pow(attempt - 1)).min(LAST_CEILING).mul_f64(random)
 }
 
-/// Seconds, or a date. A date counts from the reply's own `Date` if there is one, as the two clocks may differ.
+/// Reads seconds or a date. A date counts from the reply's own `Date` if there is one, as the two clocks may differ.
 pub fn retry_after(headers: &HeaderMap, now: Micros) -> Option<Duration> {
     let date = |name| parsed::<HttpDate>(headers, name).map(SystemTime::from);
-    parsed(headers, "retry-after").map(Duration::from_secs).or_else(|| {
-        let now = date("date").unwrap_or(SystemTime::UNIX_EPOCH + Duration::from_micros(now));
-        Some(date("retry-after")?.duration_since(now).unwrap_or_default())
-    })
+    if let Some(seconds) = parsed(headers, "retry-after") {
+        return Some(Duration::from_secs(seconds));
+    }
+    let now = date("date").unwrap_or(SystemTime::UNIX_EPOCH + Duration::from_micros(now));
+    Some(date("retry-after")?.duration_since(now).unwrap_or_default())
 }
 
-/// How long to wait before the next call, so that what is left of a limit lasts until it is whole again.
+/// How long to wait before the next call, so that what is left of a limit lasts until it resets.
 pub fn pace(headers: &HeaderMap) -> Duration {
     let figures = ["ratelimit", "x-ratelimit"].iter().find_map(|prefix| {
         let figure = |name| parsed::<u32>(headers, &format!("{prefix}-{name}"));

@@ -36,6 +36,7 @@ fn a_mutation_is_repeated_only_if_nothing_ran() {
         (reply(503, &[], json!("from a proxy")), risky),
         (reply(504, &[], json!({ "code": "UPSTREAM_TIMEOUT" })), risky),
         (reply(502, &[], json!({ "code": "UPSTREAM_ERROR", "errors": [{}] })), answered),
+        (reply(502, &[], json!({ "code": "UPSTREAM_ERROR" })), answered),
         (reply(502, &[], json!({ "code": "UPSTREAM_REPLY_TOO_LARGE" })), answered),
         (reply(502, &[], json!({ "code": "UPSTREAM_UNREACHABLE" })), safe),
         (reply(408, &[], json!({ "code": "REQUEST_TIMEOUT" })), safe),

@@ -2,10 +2,10 @@
 
 use serde_json::{Map, Value, json};
 
-use super::database::{Jobs, at_desk};
+use super::database::{WithAction, with_accounts};
 use super::table::Style;
 use super::{ConfigFile, Result, keys, remark};
-use crate::admin::{AccountView, Change, Desk, Source};
+use crate::accounts::{AccountService, AccountUpdate, AccountView, Source};
 use crate::db::MAX_PAGE_SIZE;
 
 const EXAMPLES: &str = "Running gateways follow a change within a second.
@@ -15,11 +15,11 @@ Examples:
   querygate accounts update acme --plan pro --override search=5000/min
   querygate keys create acme";
 
-pub type Arguments = Jobs<Job>;
+pub type Arguments = WithAction<Action>;
 
 #[derive(clap::Subcommand)]
 #[command(after_help = EXAMPLES)]
-pub enum Job {
+pub enum Action {
     /// List the accounts, those in the YAML too
     List {
         /// Only those whose names hold this
@@ -73,40 +73,50 @@ pub struct Overrides {
 
 impl Overrides {
     fn given(self) -> Option<Map<String, Value>> {
-        Some(Map::from_iter(self.each)).filter(|overrides| !overrides.is_empty())
+        (!self.each.is_empty()).then(|| Map::from_iter(self.each))
     }
 }
 
-fn parse_override(text: &str) -> std::result::Result<(String, Value), String> {
-    let (limit, rate) = text.split_once('=').ok_or("expected a limit and a rate, as in search=5000/min")?;
-    Ok((limit.trim().to_owned(), serde_yaml::from_str(rate).map_err(|error| error.to_string())?))
+#[derive(Debug, thiserror::Error)]
+enum InvalidOverride {
+    #[error("expected a limit and a rate, as in search=5000/min")]
+    NoEqualsSign,
+    #[error(transparent)]
+    Rate(#[from] serde_yaml::Error),
 }
 
-pub async fn run(config: &ConfigFile, Arguments { style, job }: Arguments) -> Result {
+fn parse_override(text: &str) -> std::result::Result<(String, Value), InvalidOverride> {
+    let (limit, rate) = text.split_once('=').ok_or(InvalidOverride::NoEqualsSign)?;
+    Ok((limit.trim().to_owned(), serde_yaml::from_str(rate)?))
+}
+
+pub async fn run(config: &ConfigFile, Arguments { style, action }: Arguments) -> Result {
     let show =
         |account: AccountView| if style.json { super::print_json(&account) } else { print(style, vec![account]) };
-    at_desk(config, async |desk| match job {
-        Job::List { search } => print(style, all(desk, &search.unwrap_or_default()).await?),
-        Job::Show { name } if style.json => show(desk.account(&name).await?),
-        Job::Show { name } => {
-            let mut account = desk.account(&name).await?;
+    with_accounts(config, async |service| match action {
+        Action::List { search } => print(style, list_all(service, &search.unwrap_or_default()).await?),
+        Action::Show { name } if style.json => show(service.account(&name).await?),
+        Action::Show { name } => {
+            let mut account = service.account(&name).await?;
             let keys = account.keys.take().unwrap_or_default();
             show(account)?;
             style.report(&(), "")?;
             keys::print(style, keys)
         }
-        Job::Create { name, plan, overrides } => show(desk.create_account(&name, &plan, overrides.given()).await?),
-        Job::Update { name, plan, overrides, no_overrides, suspend, resume } => {
-            let overrides = overrides.given().or(no_overrides.then(Map::new));
-            let change = Change { plan, overrides, suspended: (suspend || resume).then_some(suspend) };
-            show(desk.update_account(&name, change).await?)
+        Action::Create { name, plan, overrides } => {
+            show(service.create_account(&name, &plan, overrides.given()).await?)
         }
-        Job::Delete { name } => {
-            desk.delete_account(&name).await?;
+        Action::Update { name, plan, overrides, no_overrides, suspend, resume } => {
+            let overrides = overrides.given().or(no_overrides.then(Map::new));
+            let change = AccountUpdate { plan, overrides, suspended: (suspend || resume).then_some(suspend) };
+            show(service.update_account(&name, change).await?)
+        }
+        Action::Delete { name } => {
+            service.delete_account(&name).await?;
             style.report(&json!({ "deleted": name }), &format!("Deleted account {name:?} and its keys."))
         }
-        Job::Log { limit } => {
-            let entries = desk.audit_log(None, limit.into()).await?.items;
+        Action::Log { limit } => {
+            let entries = service.audit_log(None, limit.into()).await?.items;
             style.list(entries, &["time", "actor", "action", "subject", "detail"], |entry| {
                 vec![format!("{:.0}", entry.at), entry.actor, entry.action, entry.subject, entry.detail]
             })
@@ -115,16 +125,16 @@ pub async fn run(config: &ConfigFile, Arguments { style, job }: Arguments) -> Re
     .await
 }
 
-async fn all(desk: &Desk, search: &str) -> Result<Vec<AccountView>> {
-    for (plan, count) in desk.db.count_by_plan().await? {
-        if !desk.snapshot.limits.plans.contains_key(&plan) {
+async fn list_all(service: &AccountService, search: &str) -> Result<Vec<AccountView>> {
+    for (plan, count) in service.db.count_by_plan().await? {
+        if !service.snapshot.limits.plans.contains_key(&plan) {
             remark(format_args!("Warning: the plan {plan:?} is not in the YAML, so its accounts ({count}) get 503."));
         }
     }
-    let mut page = desk.accounts(search, None, MAX_PAGE_SIZE).await?;
+    let mut page = service.accounts(search, None, MAX_PAGE_SIZE).await?;
     let mut accounts = page.items;
     while let Some(cursor) = page.next {
-        page = desk.accounts(search, Some(&cursor), MAX_PAGE_SIZE).await?;
+        page = service.accounts(search, Some(&cursor), MAX_PAGE_SIZE).await?;
         accounts.append(&mut page.items);
     }
     Ok(accounts)

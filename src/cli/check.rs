@@ -49,18 +49,26 @@ pub async fn run(config: &ConfigFile, arguments: Arguments) -> Result {
         return print_json(&json!({ "ok": true, "routes": routes, "notes": notes, "warnings": warnings }));
     }
     let mut out = output();
-    routes.iter().try_for_each(|route| print(route, &mut out))?;
-    notes.iter().try_for_each(|note| writeln!(out, "Note: {note}"))?;
-    warnings.iter().try_for_each(|warning| writeln!(out, "Warning: {warning}"))?;
+    for route in &routes {
+        print(route, &mut out)?;
+    }
+    for note in &notes {
+        writeln!(out, "Note: {note}")?;
+    }
+    for warning in &warnings {
+        writeln!(out, "Warning: {warning}")?;
+    }
     writeln!(out, "{} is valid.", config.path.display())?;
     Ok(out.flush()?)
 }
 
-/// What a running gateway would put up with is an error here.
+/// Collects the notes to print. Schema problems that a running gateway tolerates are errors here.
 fn notes(snapshot: &Snapshot, schemas: &Schemas) -> std::result::Result<Vec<String>, Report> {
-    let (mut notes, mut problems) = (snapshot.notes.clone(), Problems::default());
+    let mut notes = snapshot.notes.clone();
+    let mut problems = Problems::default();
     for (index, backend) in snapshot.backends.iter().enumerate() {
-        let (name, Some(problem)) = (&backend.upstream.name, schemas.problem(backend)) else { continue };
+        let Some(problem) = schemas.problem(backend) else { continue };
+        let name = &backend.upstream.name;
         let mut endpoints = snapshot.endpoints.iter().filter(|endpoint| endpoint.backend_index == index);
         match (&problem, endpoints.find(|endpoint| endpoint.may_be_priced(&snapshot.limits))) {
             (NoSchema::Refused(_), Some(priced)) => problems.error(
@@ -77,7 +85,8 @@ fn notes(snapshot: &Snapshot, schemas: &Schemas) -> std::result::Result<Vec<Stri
     let unsized_lists: BTreeSet<_> =
         formulas.flat_map(|formula| formula.unsized_lists()).map(|field| field.to_string()).collect();
     if !unsized_lists.is_empty() {
-        let (size, fields) = (snapshot.config().cost.default_list_size, Vec::from_iter(unsized_lists).join(", "));
+        let size = snapshot.config().cost.default_list_size;
+        let fields = Vec::from_iter(unsized_lists).join(", ");
         notes
             .push(format!("these lists have no size, so they are priced at {size} items; set `cost.fields`: {fields}"));
     }
@@ -142,10 +151,14 @@ fn print(route: &Summary, out: &mut impl Write) -> io::Result<()> {
         route.operation.as_deref().unwrap_or("dynamic mode"),
         route.callers
     )?;
-    route.summary.iter().chain(&route.limits).try_for_each(|line| writeln!(out, "  {line}"))?;
+    for line in route.summary.iter().chain(&route.limits) {
+        writeln!(out, "  {line}")?;
+    }
     if route.limits.is_empty() {
         writeln!(out, "  no limits")?;
     }
-    route.refused_fields.iter().try_for_each(|field| writeln!(out, "  refuses {field}"))?;
+    for field in &route.refused_fields {
+        writeln!(out, "  refuses {field}")?;
+    }
     writeln!(out)
 }

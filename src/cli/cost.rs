@@ -50,12 +50,16 @@ pub async fn run(config: &ConfigFile, arguments: Arguments) -> Result {
     let actual = arguments.reply.as_ref().map(measure).transpose()?;
     if arguments.json {
         let mut json = serde_json::to_value(&tree)?;
-        actual.inspect(|actual| json["actual"] = (*actual).into());
+        if let Some(actual) = actual {
+            json["actual"] = actual.into();
+        }
         return print_json(&json);
     }
     let mut out = output();
     writeln!(out, "{}", tree.to_string().trim_end())?;
-    actual.iter().try_for_each(|actual| writeln!(out, "The reply costs {actual}."))?;
+    if let Some(actual) = actual {
+        writeln!(out, "The reply costs {actual}.")?;
+    }
     Ok(out.flush()?)
 }
 

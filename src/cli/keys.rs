@@ -2,16 +2,16 @@
 
 use serde_json::json;
 
-use super::database::{Jobs, at_desk};
+use super::database::{WithAction, with_accounts};
 use super::table::Style;
 use super::{ConfigFile, Result, remark};
-use crate::admin::{KeyView, parse_expiry};
+use crate::accounts::{KeyView, parse_expiry};
 
-pub type Arguments = Jobs<Job>;
+pub type Arguments = WithAction<Action>;
 
 #[derive(clap::Subcommand)]
 #[command(after_help = "To rotate a key, create a new one, move the caller to it, and revoke the old one.")]
-pub enum Job {
+pub enum Action {
     /// Create a key and print it. Only its hash is kept, so it cannot be shown again
     Create {
         account: String,
@@ -29,20 +29,21 @@ pub enum Job {
     },
 }
 
-pub async fn run(config: &ConfigFile, Arguments { style, job }: Arguments) -> Result {
-    at_desk(config, async |desk| match job {
-        Job::Create { account, expires } => {
-            let expiry = expires.map(|text| parse_expiry(&text, desk.now)).transpose();
-            let issued = desk.create_key(&account, expiry.map_err(|problem| format!("--expires: {problem}"))?).await?;
+pub async fn run(config: &ConfigFile, Arguments { style, action }: Arguments) -> Result {
+    with_accounts(config, async |service| match action {
+        Action::Create { account, expires } => {
+            let expiry = expires.map(|text| parse_expiry(&text, service.now)).transpose();
+            let issued =
+                service.create_key(&account, expiry.map_err(|problem| format!("--expires: {problem}"))?).await?;
             // The key alone goes to standard output, where a script can take it.
             if !style.json {
                 remark(format_args!("Created the key with id {}. It is shown only this once:", issued.id));
             }
             style.report(&issued, &issued.key)
         }
-        Job::List { account } => print(style, desk.keys(&account).await?),
-        Job::Revoke { account, id } => {
-            desk.revoke_key(&account, &id).await?;
+        Action::List { account } => print(style, service.keys(&account).await?),
+        Action::Revoke { account, id } => {
+            service.revoke_key(&account, &id).await?;
             style.report(&json!({ "revoked": id }), &format!("Revoked key {id}."))
         }
     })

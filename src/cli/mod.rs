@@ -24,6 +24,7 @@ use clap::{Args, Parser, Subcommand};
 
 use crate::config::{Environment, Files, Fingerprint, Report};
 use crate::node::Schemas;
+use crate::server::simple::block_on;
 use crate::snapshot::{BuildContext, Snapshot};
 
 type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
@@ -85,7 +86,7 @@ enum Command {
 
 pub fn main() -> ExitCode {
     let Cli { config, command } = Cli::parse();
-    let result = actix_web::rt::System::new().block_on(async {
+    let result = block_on(async {
         match command {
             Command::Demo(arguments) => demo::run(arguments).await,
             Command::Serve => serve::run(&config).await,
@@ -119,12 +120,11 @@ impl ConfigFile {
 
     /// The files as `serve` would take them now, with whatever schemas the upstreams give.
     async fn snapshot(&self) -> std::result::Result<(Snapshot, Schemas), Report> {
-        let (files, schemas) = (self.files()?, Schemas::default());
+        let files = self.files()?;
+        let schemas = Schemas::default();
         schemas.fetch_all(&files).await;
-        Ok((
-            Snapshot::build(Arc::new(files), &BuildContext { schemas: schemas.known(), ..BuildContext::default() })?,
-            schemas,
-        ))
+        let context = BuildContext { schemas: schemas.known(), ..BuildContext::default() };
+        Ok((Snapshot::build(Arc::new(files), &context)?, schemas))
     }
 }
 
@@ -132,7 +132,7 @@ fn output() -> impl Write {
     io::BufWriter::new(io::stdout().lock())
 }
 
-/// To standard error. Unlike `eprintln!` it cannot panic, so a remark that nobody reads costs no result.
+/// Writes a line to standard error. Unlike `eprintln!`, it does not panic if that has been closed.
 fn remark(text: impl std::fmt::Display) {
     let _ = writeln!(io::stderr(), "{text}");
 }

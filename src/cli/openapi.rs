@@ -1,8 +1,6 @@
 //! `querygate openapi`
 
-use std::io::Write;
-
-use super::{ConfigFile, Result, output, remark};
+use super::{ConfigFile, Result, print_json, remark};
 use crate::openapi;
 
 pub async fn run(config: &ConfigFile) -> Result {
@@ -15,9 +13,7 @@ pub async fn run(config: &ConfigFile) -> Result {
     if !snapshot.drift.0.is_empty() {
         remark(format_args!("Note: routes that the schema does not accept are less typed:\n{}", snapshot.drift));
     }
-    // It is read again only to be indented. sonic's tree is one arena, where serde_json's allocates for each value.
-    let document: sonic_rs::Value = sonic_rs::from_slice(&openapi::document(&snapshot))?;
-    let mut out = output();
-    writeln!(out, "{}", sonic_rs::to_string_pretty(&document)?)?;
-    Ok(out.flush()?)
+    // The document is parsed again only to be indented.
+    let document: serde_json::Value = serde_json::from_slice(&openapi::document(&snapshot))?;
+    print_json(&document)
 }

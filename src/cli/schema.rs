@@ -14,8 +14,9 @@ pub fn run() -> Result {
 
 pub fn completions(shell: Shell) -> Result {
     // The generator panics if it cannot write, as when its reader has gone.
-    let (mut script, mut out) = (Vec::new(), output());
+    let mut script = Vec::new();
     clap_complete::generate(shell, &mut Cli::command(), "querygate", &mut script);
+    let mut out = output();
     out.write_all(&script)?;
     Ok(out.flush()?)
 }

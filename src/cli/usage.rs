@@ -5,10 +5,10 @@ use std::pin::pin;
 
 use futures_util::TryStreamExt;
 
-use super::database::at_desk;
+use super::database::with_accounts;
 use super::table::Style;
 use super::{ConfigFile, Result, output};
-use crate::admin::{Desk, Format, UsageRow, parse_moment};
+use crate::accounts::{AccountService, ExportFormat, UsageRow, parse_time};
 use crate::clock::Micros;
 use crate::db::UsageFilter;
 
@@ -25,10 +25,10 @@ pub struct Arguments {
     /// Only this account [default: all]
     account: Option<String>,
     /// The first hour to include
-    #[arg(long, value_name = "TIME", value_parser = parse_moment)]
+    #[arg(long, value_name = "TIME", value_parser = parse_time)]
     from: Option<Micros>,
     /// The first hour to leave out
-    #[arg(long, value_name = "TIME", value_parser = parse_moment)]
+    #[arg(long, value_name = "TIME", value_parser = parse_time)]
     to: Option<Micros>,
     /// Print CSV
     #[arg(long, conflicts_with_all = ["json", "suggest"])]
@@ -42,21 +42,22 @@ pub struct Arguments {
 
 pub async fn run(config: &ConfigFile, Arguments { account, from, to, csv, suggest, style }: Arguments) -> Result {
     let filter = UsageFilter { account, from, to };
-    at_desk(config, async |desk| {
+    with_accounts(config, async |service| {
         if suggest {
-            let suggestions = desk.suggest(&filter).await?;
+            let suggestions = service.suggest(&filter).await?;
             style.report(&suggestions, suggestions.to_string().trim_end())
         } else if csv || style.json {
-            export(desk, filter, if csv { Format::Csv } else { Format::Json }).await
+            export(service, filter, if csv { ExportFormat::Csv } else { ExportFormat::Json }).await
         } else {
-            style.list(desk.usage_pages(filter).await?.try_concat().await?, &UsageRow::COLUMNS, UsageRow::cells)
+            style.list(service.usage_pages(filter).await?.try_concat().await?, &UsageRow::COLUMNS, UsageRow::cells)
         }
     })
     .await
 }
 
-async fn export(desk: &Desk, filter: UsageFilter, format: Format) -> Result {
-    let (mut chunks, mut out) = (pin!(desk.export(filter, format).await?), output());
+async fn export(service: &AccountService, filter: UsageFilter, format: ExportFormat) -> Result {
+    let mut chunks = pin!(service.export(filter, format).await?);
+    let mut out = output();
     while let Some(chunk) = chunks.try_next().await? {
         out.write_all(&chunk)?;
     }

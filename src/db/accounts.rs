@@ -1,3 +1,5 @@
+//! Accounts in the database. Each change is written with its entry in the audit log.
+
 use super::Db;
 use super::audit::Stamp;
 use super::connection::Connection;
@@ -20,7 +22,7 @@ pub struct Account {
     pub created_at: Micros,
 }
 
-/// What is `None` stays as it is.
+/// A field that is `None` stays as it is.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct AccountChange {
     pub plan: Option<String>,
@@ -106,7 +108,7 @@ impl Db {
         Ok(new)
     }
 
-    /// Its keys go with it. Its usage stays.
+    /// Deletes the account and its keys. Its usage stays.
     pub async fn delete_account(&self, name: &str, stamp: Stamp<'_>) -> Result<()> {
         let (mut transaction, revision) = self.begin_change().await?;
         let account = transaction.account(name).await?;

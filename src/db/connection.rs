@@ -22,8 +22,8 @@ pub async fn within<T, E: Into<DbError>>(deadline: Duration, work: impl Future<O
     }
 }
 
-/// Dropped in the middle of a statement or a transaction, it is closed, which rolls back. Handing it to the pool
-/// would mean waiting, with no deadline, for a server that may never answer.
+/// A connection that is dropped in the middle of a statement or a transaction is closed, which rolls back. Returning it
+/// to the pool would mean waiting, with no deadline, for a server that may never answer.
 pub struct Connection {
     pooled: PoolConnection<Any>,
     pub engine: Engine,

@@ -1,3 +1,5 @@
+//! Why the database did not do what was asked.
+
 pub type Result<T, E = DbError> = std::result::Result<T, E>;
 
 /// No message holds the database's URL, which may hold a password.

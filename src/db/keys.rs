@@ -20,7 +20,7 @@ pub struct StoredKey {
     pub expires_at: Option<Micros>,
 }
 
-/// The only sight of a key's text. It is not `Debug`, to keep it out of logs.
+/// A key that was just created. It is not `Debug`, so that its text cannot reach a log.
 pub struct NewKey {
     pub id: String,
     pub key: String,
@@ -46,7 +46,8 @@ impl Db {
         if expires_at.is_some_and(|expiry| expiry <= stamp.at) {
             return Err(DbError::Invalid("a key's expiry must be in the future".into()));
         }
-        let (id, key) = (random_hex::<8>()?, format!("{KEY_PREFIX}{}", random_hex::<32>()?));
+        let id = random_hex::<8>()?;
+        let key = format!("{KEY_PREFIX}{}", random_hex::<32>()?);
         let (mut transaction, revision) = self.begin_key_change(account).await?;
         let insert = sql(
             "INSERT INTO api_keys (account, id, hash, created_at, expires_at) VALUES ($1, $2, $3, $4, $5)",
@@ -89,7 +90,7 @@ impl Db {
     }
 }
 
-/// Fit for secrets.
+/// Uses the operating system's random numbers, so the result can be a secret.
 pub fn random_hex<const BYTES: usize>() -> Result<String> {
     let mut bytes = [0; BYTES];
     getrandom::fill(&mut bytes).map_err(|error| DbError::unavailable(format_args!("no random numbers: {error}")))?;

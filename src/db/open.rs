@@ -24,7 +24,7 @@ impl Db {
     pub async fn open(url: &str) -> Result<Self> {
         let (engine, options) = parse_url(url, "rwc")?;
 
-        // Not from the pool, which would report a refused connection as a timeout.
+        // This connection is made directly, because the pool would report a refused connection as a timeout.
         let mut connection = within(DEADLINE, options.connect()).await?;
         within(LONG_DEADLINE, migrate(engine, &mut connection)).await?;
         within(DEADLINE, connection.close()).await?;
@@ -46,7 +46,7 @@ impl Db {
 
     /// As [`Db::count_by_plan`], but it neither creates nor migrates the database.
     pub async fn inspect_plans(url: &str) -> Result<Vec<(String, u64)>> {
-        // Not `ro`: such a connection cannot remove the log files that it makes, and they would be this user's.
+        // A read-only connection could not remove the log files that it creates, and they would belong to this user.
         let (engine, options) = parse_url(url, "rw")?;
         let pool = AnyPoolOptions::new().acquire_timeout(ACQUIRE_DEADLINE).connect_lazy_with(options);
         let db = Self { pool, engine, folding: Default::default() };

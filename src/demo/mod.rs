@@ -17,6 +17,7 @@ use crate::db::random_hex;
 use crate::node::Options;
 use crate::server::Server;
 
+const CONFIG_PATH: &str = "config/querygate.yaml";
 const CONFIG: &str = include_str!("../../config/querygate.yaml");
 const QUERIES: [&str; 4] = [
     include_str!("../../queries/fragments.graphql"),
@@ -41,39 +42,40 @@ fn bind_usual_or_free(port: u16) -> io::Result<TcpListener> {
     TcpListener::bind((Ipv4Addr::LOCALHOST, port)).or_else(|_| TcpListener::bind((Ipv4Addr::LOCALHOST, 0)))
 }
 
+/// The usual port if it is free, or else one that is.
+fn usual_or_free_port(port: u16) -> io::Result<u16> {
+    Ok(bind_usual_or_free(port)?.local_addr()?.port())
+}
+
 impl Demo {
-    /// Given a port for the gateway, the album and the dashboard take any free ones.
+    /// If the gateway's port is given, the album and the dashboard take any free ports.
     pub async fn start(port: Option<u16>) -> Result<Self, Box<dyn std::error::Error>> {
         let listener = bind_usual_or_free(if port.is_some() { 0 } else { 4000 })?;
         let album = listener.local_addr()?;
-        actix_web::rt::spawn(album::serve(listener)?);
+        tokio::task::spawn_local(album::serve(listener)?);
 
-        let usual_or_free = |port| bind_usual_or_free(port)?.local_addr().map(|free| free.port());
         let (port, admin_port) = match port {
             Some(port) => (port, 0),
-            None => (usual_or_free(8080)?, usual_or_free(9090)?),
+            None => (usual_or_free_port(8080)?, usual_or_free_port(9090)?),
         };
-        // The folder holds the admin token, so it is closed to other users.
-        let (admin_token, private) = (random_hex::<16>()?, fs::Permissions::from_mode(0o700));
-        let folder = tempfile::Builder::new().prefix("querygate-demo-").permissions(private).tempdir()?;
-        let config = folder.path().join("config/querygate.yaml");
-        ["config", "queries"].iter().try_for_each(|name| fs::create_dir(folder.path().join(name)))?;
-        fs::write(folder.path().join("queries/album.graphql"), QUERIES.join("\n"))?;
+        let admin_token = random_hex::<16>()?;
         let settings = format!(
             r#"
 listen: 127.0.0.1:{port}
 log: {{ access: false }}
 admin: {{ listen: "127.0.0.1:{admin_port}", token: "{admin_token}" }}
 trusted_proxies: [127.0.0.1] # lets the sample traffic come from other addresses than yours
+
+# Anyone can know these keys. Remove them before you listen on another address.
 accounts:
   sample-free: {{ plan: free, keys: [{FREE_KEY}] }}
   sample-pro: {{ plan: pro, keys: [{PRO_KEY}] }}
 "#
         );
-        fs::write(&config, CONFIG.replace("127.0.0.1:4000", &album.to_string()) + &settings)?;
+        let folder = write_files(&(CONFIG.replace("127.0.0.1:4000", &album.to_string()) + &settings))?;
 
         let options = Options {
-            config,
+            config: folder.path().join(CONFIG_PATH),
             environment: Environment::default(),
             clock: Clock::system(),
             access_log: Box::new(io::stdout()),
@@ -82,4 +84,15 @@ accounts:
         traffic::start(&server).await?;
         Ok(Self { server, album, admin_token, folder })
     }
+}
+
+fn write_files(config: &str) -> io::Result<TempDir> {
+    // The folder holds the admin token, so it is closed to other users.
+    let private = fs::Permissions::from_mode(0o700);
+    let folder = tempfile::Builder::new().prefix("querygate-demo-").permissions(private).tempdir()?;
+    fs::create_dir(folder.path().join("config"))?;
+    fs::create_dir(folder.path().join("queries"))?;
+    fs::write(folder.path().join(CONFIG_PATH), config)?;
+    fs::write(folder.path().join("queries/album.graphql"), QUERIES.join("\n"))?;
+    Ok(folder)
 }

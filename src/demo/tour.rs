@@ -9,9 +9,12 @@ fn album_query(photos: u32) -> String {
 }
 
 pub fn tour(demo: &Demo) -> String {
-    let (gateway, album, folder) =
-        (format!("http://{}", demo.server.address), demo.album, demo.folder.path().display());
-    let (key, affordable, cost_too_high) = (format!("-H 'X-API-Key: {FREE_KEY}'"), album_query(10), album_query(100));
+    let gateway = format!("http://{}", demo.server.address);
+    let album = demo.album;
+    let folder = demo.folder.path().display();
+    let key = format!("-H 'X-API-Key: {FREE_KEY}'");
+    let affordable = album_query(10);
+    let cost_too_high = album_query(100);
     let dashboard = demo.server.admin_address.map(|address| format!("http://{address}/#token={}", demo.admin_token));
     let dashboard = dashboard.unwrap_or_default();
     format!(

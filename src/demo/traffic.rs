@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use crate::admin::Desk;
+use crate::accounts::AccountService;
 use crate::gateway::Gateway;
 use crate::server::Server;
 use crate::upstream::LocalCaller;
@@ -52,16 +52,22 @@ const VISITORS: [Visitor; 6] = [
 
 /// The traffic ends when the gateway begins to stop.
 pub(super) async fn start(server: &Server) -> Result<(), Box<dyn Error>> {
-    let (node, caller) = (&server.node, LocalCaller::new(server.address.port())?);
-    let desk = Desk::of_node(node, "demo".into())?;
+    let node = &server.node;
+    let caller = LocalCaller::new(server.address.port())?;
+    let service = AccountService {
+        db: node.storage.reached()?.clone(),
+        snapshot: node.gateway.snapshot(),
+        actor: "demo".into(),
+        now: node.gateway.clock.now(),
+    };
     for visitor in &VISITORS {
         let mut headers = vec![("X-Forwarded-For", visitor.address.to_owned())];
         if let Some((name, plan)) = visitor.account {
-            desk.create_account(name, plan, None).await?;
-            headers.push(("X-API-Key", desk.create_key(name, None).await?.key));
+            service.create_account(name, plan, None).await?;
+            headers.push(("X-API-Key", service.create_key(name, None).await?.key));
             node.storage.sync(&node.gateway).await;
         }
-        actix_web::rt::spawn(visitor.visit(node.gateway.clone(), caller.clone(), headers));
+        tokio::task::spawn_local(visitor.visit(node.gateway.clone(), caller.clone(), headers));
     }
     Ok(())
 }

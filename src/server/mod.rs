@@ -2,6 +2,7 @@
 
 mod admin;
 pub mod convert;
+pub mod simple;
 
 use std::any::Any;
 use std::convert::Infallible;

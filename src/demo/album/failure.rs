@@ -1,6 +1,7 @@
 //! Errors with an `extensions.code`.
 //!
-//! A resolver can hand the executor nothing but a message, so the code rides at its front and is moved afterwards.
+//! A resolver can hand the executor nothing but a message, so the code is put at the start of the message and moved
+//! afterwards.
 
 use std::fmt::Display;
 

@@ -10,13 +10,14 @@ mod tests;
 
 use std::io;
 use std::net::TcpListener;
+use std::sync::Arc;
 
-use actix_web::dev::Server;
-use actix_web::http::header::{AUTHORIZATION, COOKIE, SET_COOKIE};
-use actix_web::{App, HttpRequest, HttpResponse, HttpServer, web};
+use http::Method;
 use serde_json::json;
 
-use execute::Album;
+use self::execute::Album;
+use crate::message::{Request, Response};
+use crate::server::simple;
 
 pub const SCHEMA: &str = include_str!("schema.graphql");
 
@@ -24,35 +25,33 @@ const SESSION_COOKIE: &str = "album_session";
 /// Room for the largest body that the gateway passes on by default, with an operation beside it.
 const MAX_BODY: usize = 2 << 20;
 
-/// Answers `POST /graphql`. The caller drives the returned server and stops it.
-pub fn serve(listener: TcpListener) -> io::Result<Server> {
-    let album = web::Data::new(Album::new()?);
-    let app = move || App::new().app_data(album.clone()).configure(routes);
-    Ok(HttpServer::new(app).workers(1).disable_signals().listen(listener)?.run())
+/// Answers `POST /graphql` for as long as the returned future is polled.
+pub fn serve(listener: TcpListener) -> io::Result<impl Future<Output = io::Result<()>> + Send> {
+    let album = Arc::new(Album::new()?);
+    simple::serve(listener, MAX_BODY, move |request, body| answer(&album, request, body))
 }
 
-fn routes(config: &mut web::ServiceConfig) {
-    config.app_data(web::PayloadConfig::new(MAX_BODY)).service(web::resource("/graphql").post(graphql));
-}
-
-async fn graphql(album: web::Data<Album>, request: HttpRequest, body: web::Bytes) -> HttpResponse {
-    match album.execute(&body, session_token(&request)) {
-        Ok(executed) => {
-            let mut reply = HttpResponse::Ok();
-            if let Some(token) = executed.new_session {
-                reply.insert_header((SET_COOKIE, format!("{SESSION_COOKIE}={token}; Path=/; HttpOnly; SameSite=Lax")));
-            }
-            reply.json(executed.response)
-        }
-        Err(errors) => HttpResponse::BadRequest().json(json!({ "errors": errors })),
+fn answer(album: &Album, request: Request, body: &[u8]) -> Response {
+    if request.path != "/graphql" {
+        return Response::json(404, "");
     }
+    if request.method != Method::POST {
+        return Response::json(405, "");
+    }
+    let executed = match album.execute(body, session_token(request)) {
+        Ok(executed) => executed,
+        Err(errors) => return Response::json(400, json!({ "errors": errors }).to_string()),
+    };
+    let mut response = Response::json(200, json!(executed.response).to_string());
+    if let Some(token) = executed.new_session {
+        response.headers.add("set-cookie", format!("{SESSION_COOKIE}={token}; Path=/; HttpOnly; SameSite=Lax"));
+    }
+    response
 }
 
-fn session_token(request: &HttpRequest) -> Option<&str> {
-    let header = |name| request.headers().get(name)?.to_str().ok();
-    let cookie = || {
-        let mut cookies = header(COOKIE)?.split(';');
-        cookies.find_map(|cookie| cookie.trim().strip_prefix(SESSION_COOKIE)?.strip_prefix('='))
-    };
-    cookie().or_else(|| header(AUTHORIZATION)?.strip_prefix("Bearer "))
+fn session_token(request: Request<'_>) -> Option<&str> {
+    let header = |name| str::from_utf8(request.header(name)?).ok();
+    let mut cookies = header("cookie").unwrap_or_default().split(';');
+    let in_cookie = cookies.find_map(|cookie| cookie.trim().strip_prefix(SESSION_COOKIE)?.strip_prefix('='));
+    in_cookie.or_else(|| header("authorization")?.strip_prefix("Bearer "))
 }

@@ -19,7 +19,8 @@ impl ObjectValue for Root<'_, '_> {
     }
 
     fn resolve_field<'a>(&'a self, info: &'a ResolveInfo<'a>) -> Resolved<'a> {
-        let (context, arguments) = (self.context, info.arguments());
+        let context = self.context;
+        let arguments = info.arguments();
         let text = |name: &str| arguments.get(name).and_then(JsonValue::as_str);
         let user = |user| context.object(Object::User(user));
         match info.field_name() {

@@ -70,7 +70,7 @@ impl Photo {
     }
 }
 
-/// Deals out the sample users in turn.
+/// Cycles through the sample users.
 pub fn sample_user(turn: usize) -> Id {
     turn % FIRST_NAMES.len() + 1
 }

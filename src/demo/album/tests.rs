@@ -118,9 +118,7 @@ fn a_failed_login_does_not_say_why() {
 async fn a_login_sets_a_cookie_that_opens_a_session() {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let url = format!("http://{}/graphql", listener.local_addr().unwrap());
-    let server = serve(listener).unwrap();
-    let handle = server.handle();
-    tokio::spawn(server);
+    tokio::spawn(serve(listener).unwrap());
     let client = reqwest::Client::builder().no_proxy().build().unwrap();
 
     let login = stored("Login", json!({ "email": "ann@example.com", "password": "correct horse" }));
@@ -128,5 +126,4 @@ async fn a_login_sets_a_cookie_that_opens_a_session() {
     let cookie = reply.headers()["set-cookie"].to_str().unwrap().split(';').next().unwrap();
     let me = client.post(&url).header("cookie", cookie).body(stored("Me", json!({})).to_string());
     assert!(me.send().await.unwrap().text().await.unwrap().contains("Ann Example"));
-    handle.stop(false).await;
 }

@@ -1,4 +1,6 @@
 use serde_json::json;
+use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
+use tokio::net::TcpStream;
 
 use super::{SQLITE, TOKEN, YAML, setup, start};
 
@@ -75,4 +77,33 @@ async fn metrics_count_calls_and_hold_no_callers_text() {
     assert!(!metrics.contains("telltale") && metrics.ends_with("# EOF\n"));
     let most_refused = json!([{ "caller": "telltale", "refusals": 1, "limit": "requests" }]);
     assert_eq!(admin.call("GET /stats").await.json()["most_refused"], most_refused);
+}
+
+#[tokio::test]
+async fn only_static_files_may_be_stored_and_a_401_names_its_scheme() {
+    let (_upstream, _gateway, admin) = start(SQLITE).await;
+    admin.sign_up("acme", "free").await;
+    for request in ["GET /status", "GET /usage?format=csv", "GET /nothing", "PUT /usage", "DELETE /accounts/acme"] {
+        assert_eq!(admin.call(request).await.header("cache-control"), Some("no-store"), "{request}");
+        let refusal = admin.without_token(request).await;
+        assert_eq!(refusal.header("cache-control"), Some("no-store"), "{request}");
+        assert_eq!(Vec::from_iter(refusal.headers.get_all("www-authenticate")), ["Bearer"], "{request}");
+    }
+    let script = admin.without_token("GET /dashboard/main.js").await;
+    assert_eq!(script.header("cache-control"), Some("no-cache"));
+    for (path, status) in [("main.js", 304), ("api.js", 200)] {
+        let call = admin.without_token(&format!("GET /dashboard/{path}"));
+        assert_eq!(call.header("If-None-Match", script.header("etag").unwrap()).await.status, status);
+    }
+}
+
+#[tokio::test]
+async fn a_wrong_token_is_refused_without_waiting_for_the_body() {
+    let (_upstream, _gateway, admin) = start(SQLITE).await;
+    let mut connection = TcpStream::connect(&admin.address).await.unwrap();
+    let head = "POST /accounts HTTP/1.1\r\nHost: a\r\nAuthorization: Bearer wrong\r\nContent-Length: 60000\r\n\r\n";
+    connection.write_all(head.as_bytes()).await.unwrap();
+    let mut status_line = String::new();
+    BufReader::new(connection).read_line(&mut status_line).await.unwrap();
+    assert_eq!(status_line, "HTTP/1.1 401 Unauthorized\r\n");
 }

@@ -1,5 +1,5 @@
-//! Finds the counters of an account, an address or a login name, to read or to reset them. Stores hold only hashes,
-//! so the keys are worked out again from the limits.
+//! Finds the counters of an account, an address or a login name, to read or to reset them. A store holds only
+//! hashed counter keys and cannot be searched, so the keys are worked out again from the limits.
 
 use std::collections::{BTreeSet, HashSet};
 use std::net::IpAddr;
@@ -7,38 +7,39 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use super::accounts::plan_named;
-use super::error::{Code, Error, Result};
+use super::error::{AccountError, Result};
 use super::keys::yaml_keys;
-use crate::auth::{Account, KeyHash, address_subject, fold_login_name};
+use super::records::plan_named;
+use crate::auth::{Account, Directory, KeyHash, address_subject, fold_login_name};
 use crate::clock::SECOND;
 use crate::config::{Per, Unit};
-use crate::db::{DbError, Stamp, TOKEN_PREFIX};
+use crate::db::{DbError, TOKEN_PREFIX};
 use crate::limit::{Algorithm, Charge, Limiter, Subject};
-use crate::node::Node;
 use crate::snapshot::{CounterOwner, Endpoint, Limit, Place, Plan, Snapshot};
 use crate::spelling::hint;
 
 /// Whose counters are wanted.
-pub(super) struct CounterSelection<'a> {
+pub struct CounterSelection<'a> {
     snapshot: &'a Snapshot,
-    /// For the audit log.
+    /// Names the owner in the audit log.
     label: String,
     /// The plans that their calls may have been on, the likeliest first.
     plans: Vec<Option<&'a Plan>>,
     address: Option<IpAddr>,
+    /// If set, only limits of this name are selected.
     only: Option<&'a str>,
-    kind: Kind,
+    kind: OwnerKind,
 }
 
-enum Kind {
+enum OwnerKind {
+    /// An account, with the id and hash of each of its keys.
     Account(Arc<Account>, Vec<(String, KeyHash)>),
     Address,
     Login(Subject),
 }
 
 #[derive(Serialize)]
-pub(super) struct Counter {
+pub struct Counter {
     name: String,
     /// Set for a route's own limit.
     route: Option<String>,
@@ -49,28 +50,28 @@ pub(super) struct Counter {
     shadow: bool,
     limit: u64,
     remaining: u64,
-    /// Seconds until it is whole again.
+    /// Seconds until the full limit is available again.
     reset: u64,
 }
 
-/// `likeliest`, and then every other.
+/// Lists `likeliest` first, and then every plan.
 fn every_plan<'a>(snapshot: &'a Snapshot, likeliest: Option<&str>) -> Vec<Option<&'a Plan>> {
     let plans = &snapshot.limits.plans;
     std::iter::once(likeliest.and_then(|name| plans.get(name))).chain(plans.values().map(Some)).collect()
 }
 
 impl<'a> CounterSelection<'a> {
-    /// Only a token says which plan its account is on, so for such an account `plan` may.
-    pub fn account(node: &Node, snapshot: &'a Snapshot, name: &str, plan: Option<&str>) -> Result<Self> {
-        let directory = &node.gateway.directory;
+    /// Only a token says which plan a `jwt:` account is on, so `plan` lets the operator name it.
+    pub fn account(directory: &Directory, snapshot: &'a Snapshot, name: &str, plan: Option<&str>) -> Result<Self> {
+        let no_account = || AccountError::NoAccount(name.to_owned());
         let in_yaml = snapshot.callers.accounts.get(name).map(|account| (account.clone(), yaml_keys(snapshot, name)));
         let (account, keys) = match in_yaml.or_else(|| directory.holder(name)) {
             Some(holder) => holder,
             None if name.starts_with(TOKEN_PREFIX) => {
                 let account = Account::new(name.to_owned(), None, Default::default());
-                (Arc::new(account.ok_or_else(|| Error::no_account(name))?), Vec::new())
+                (Arc::new(account.ok_or_else(no_account)?), Vec::new())
             }
-            None if directory.is_loaded() => return Err(Error::no_account(name)),
+            None if directory.is_loaded() => return Err(no_account()),
             None => return Err(DbError::Unavailable("its accounts have not been read yet".into()).into()),
         };
         let plans = match (plan, &snapshot.config().auth.jwt) {
@@ -84,61 +85,70 @@ impl<'a> CounterSelection<'a> {
             plans,
             address: None,
             only: None,
-            kind: Kind::Account(account, keys),
+            kind: OwnerKind::Account(account, keys),
         })
     }
 
     pub fn address(snapshot: &'a Snapshot, address: IpAddr) -> Self {
-        Self::anonymous(snapshot, "address".into(), Kind::Address).at(Some(address))
+        Self::anonymous(snapshot, "address".into(), OwnerKind::Address).at(Some(address))
     }
 
     pub fn login(snapshot: &'a Snapshot, name: &str) -> Self {
-        Self::anonymous(snapshot, format!("login {name:?}"), Kind::Login(Subject::of_login(&fold_login_name(name))))
+        Self::anonymous(
+            snapshot,
+            format!("login {name:?}"),
+            OwnerKind::Login(Subject::of_login(&fold_login_name(name))),
+        )
     }
 
-    fn anonymous(snapshot: &'a Snapshot, label: String, kind: Kind) -> Self {
+    fn anonymous(snapshot: &'a Snapshot, label: String, kind: OwnerKind) -> Self {
         Self { snapshot, label, plans: every_plan(snapshot, Some("anonymous")), address: None, only: None, kind }
     }
 
-    /// Adds the counters that they have together with this address.
+    /// Adds the counters that count the owner and this address together.
     pub fn at(self, address: Option<IpAddr>) -> Self {
         let Some(address) = address.map(|address| address.to_canonical()) else { return self };
-        let joint = if matches!(self.kind, Kind::Address) { "" } else { " at" };
-        Self { label: format!("{}{joint} {address}", self.label), address: Some(address), ..self }
+        let separator = if matches!(self.kind, OwnerKind::Address) { "" } else { " at" };
+        Self { label: format!("{}{separator} {address}", self.label), address: Some(address), ..self }
     }
 
-    /// Narrows it to the limits of one name.
+    /// Narrows the selection to the limits of one name.
     pub fn only(self, name: Option<&'a str>) -> Result<Self> {
         let Some(name) = name else { return Ok(self) };
-        let names: BTreeSet<_> = self.counters().0.into_iter().map(|counter| counter.name).collect();
+        let names: BTreeSet<_> = self.counters().into_iter().map(|(counter, _)| counter.name).collect();
         if !names.contains(name) {
-            return Err(Error::invalid("name", format_args!("they have no counter {name:?}{}", hint(name, names))));
+            let reason = format!("they have no counter {name:?}{}", hint(name, names));
+            return Err(AccountError::invalid("name", reason));
         }
         Ok(Self { only: Some(name), ..self })
     }
 
     pub async fn read(&self, limiter: &Limiter) -> Result<Vec<Counter>> {
-        let (counters, mut charges) = self.counters();
+        let (mut counters, mut charges): (Vec<_>, Vec<_>) = self.counters().into_iter().unzip();
         limiter.peek(&mut charges).await;
         check_answered(&charges)?;
-        let measured = |(counter, Charge { outcome, .. })| Counter {
-            remaining: outcome.remaining,
-            reset: outcome.reset.div_ceil(SECOND),
-            ..counter
-        };
-        Ok(counters.into_iter().zip(charges).map(measured).collect())
+        for (counter, charge) in counters.iter_mut().zip(charges) {
+            counter.remaining = charge.outcome.remaining;
+            counter.reset = charge.outcome.reset.div_ceil(SECOND);
+        }
+        Ok(counters)
     }
 
-    /// Calls in flight keep their places.
-    pub async fn reset(&self, node: &Node, limiter: &Limiter, stamp: Stamp<'_>) -> Result<()> {
-        let (_, mut charges) = self.counters();
+    /// Resets the counters, except that calls in flight keep their slots. `publish` must clear the given keys in the
+    /// database and in every node's memory; it also gets the subject and the detail for the audit log.
+    pub async fn reset(
+        &self,
+        limiter: &Limiter,
+        publish: impl AsyncFnOnce(&[u128], (&str, &str)) -> Result<(), DbError>,
+    ) -> Result<()> {
+        let mut charges: Vec<_> = self.counters().into_iter().map(|(_, charge)| charge).collect();
         charges.retain(|charge| charge.rule.algorithm != Algorithm::Concurrent);
         // With Redis out of reach, it is better to reset nothing than half.
         let mut probes = charges.clone();
         limiter.peek(&mut probes).await;
         check_answered(&probes)?;
         let keys: Vec<_> = charges.iter().map(|charge| charge.key.0).collect();
-        node.storage.reset(&node.gateway, &keys, (&self.label, self.only.unwrap_or("all limits")), stamp).await?;
+        publish(&keys, (&self.label, self.only.unwrap_or("all limits"))).await?;
         if limiter.redis().is_some() {
             limiter.reset(&mut charges).await;
             check_answered(&charges)?;
@@ -146,9 +156,10 @@ impl<'a> CounterSelection<'a> {
         Ok(())
     }
 
-    /// Each counter once, with a charge that reaches it.
-    fn counters(&self) -> (Vec<Counter>, Vec<Charge>) {
-        let (mut seen, mut found) = (HashSet::new(), (Vec::new(), Vec::new()));
+    /// Lists each counter once, with a charge that reaches it.
+    fn counters(&self) -> Vec<(Counter, Charge)> {
+        let mut found = Vec::new();
+        let mut seen = HashSet::new();
         for &plan in &self.plans {
             let plan_name = plan.map(|plan| plan.name.as_str());
             for endpoint in self.snapshot.endpoints.iter().filter(|endpoint| endpoint.allows(plan_name)) {
@@ -156,12 +167,12 @@ impl<'a> CounterSelection<'a> {
                 for limit in endpoint.limits(plan).filter(|limit| self.only.is_none_or(|only| only == limit.name)) {
                     for (key_id, owner) in self.owners(limit, plan_name, is_anonymous) {
                         let Some(quota) = self.snapshot.quota(limit, &owner) else { continue };
-                        // An address stands in for an absent header or parameter. Other values cannot be listed.
-                        let value = |_: &Per| owner.network.filter(|_| matches!(self.kind, Kind::Address));
+                        // A call without the header or parameter is counted by its address. Values cannot be listed.
+                        let value = |_: &Per| owner.network.filter(|_| matches!(self.kind, OwnerKind::Address));
                         let Some(charge) = limit.charge(quota, &owner, value, 1) else { continue };
                         if seen.insert(charge.key) {
                             let rule = limit.describe(Some(quota)).to_string();
-                            found.extend([(Counter::unread(limit, endpoint, key_id, rule, &charge), charge)]);
+                            found.push((Counter::unread(limit, endpoint, key_id, rule, &charge), charge));
                         }
                     }
                 }
@@ -170,8 +181,8 @@ impl<'a> CounterSelection<'a> {
         found
     }
 
-    /// The owners that the limit may count them as, with the id of the key where it counts each key.
-    /// A counter for all callers together has no owner.
+    /// Lists the owners that the limit may count these calls under. A limit `per: key` has one for each key, which
+    /// comes with that key's id. A limit that counts all callers together has none.
     fn owners<'s>(
         &'s self,
         limit: &Limit,
@@ -184,10 +195,10 @@ impl<'a> CounterSelection<'a> {
         let network = self.address.map(|address| address_subject(address, self.snapshot.config().ipv6_prefix));
         let owner = CounterOwner { plan, address: self.address, network, ..CounterOwner::default() };
         match (&self.kind, matches!(limit.place, Place::Login(_))) {
-            (Kind::Address, _) => vec![(None, CounterOwner { caller: network.filter(|_| is_anonymous), ..owner })],
-            (Kind::Login(name), true) => vec![(None, CounterOwner { login_name: Some(*name), ..owner })],
-            (Kind::Login(_), false) | (Kind::Account(..), true) => Vec::new(),
-            (Kind::Account(account, keys), false) => {
+            (OwnerKind::Address, _) => vec![(None, CounterOwner { caller: network.filter(|_| is_anonymous), ..owner })],
+            (OwnerKind::Login(name), true) => vec![(None, CounterOwner { login_name: Some(*name), ..owner })],
+            (OwnerKind::Login(_), false) | (OwnerKind::Account(..), true) => Vec::new(),
+            (OwnerKind::Account(account, keys), false) => {
                 let owner = CounterOwner { account: Some(account), caller: Some(account.subject), ..owner };
                 if !limit.per.contains(&Per::Key) || keys.is_empty() {
                     return vec![(None, owner)];
@@ -215,6 +226,5 @@ impl Counter {
 }
 
 fn check_answered(charges: &[Charge]) -> Result<()> {
-    let is_answered = charges.iter().all(|charge| charge.outcome.is_seen());
-    is_answered.then_some(()).ok_or_else(|| Code::LimiterUnavailable.because("Redis did not answer"))
+    if charges.iter().all(|charge| charge.outcome.is_seen()) { Ok(()) } else { Err(AccountError::RedisUnavailable) }
 }

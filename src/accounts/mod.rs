@@ -1,0 +1,44 @@
+//! What can be done to accounts, their keys, their counters and their usage. The admin API and the commands both go
+//! through [`AccountService`]. Nothing here knows about HTTP or needs a running gateway.
+
+mod audit;
+mod counters;
+mod error;
+mod export;
+mod keys;
+mod records;
+mod suggest;
+mod time;
+mod usage;
+
+use std::sync::Arc;
+
+pub use self::counters::CounterSelection;
+pub use self::error::AccountError;
+pub use self::export::ExportFormat;
+pub use self::keys::KeyView;
+pub use self::records::{AccountUpdate, AccountView, Source};
+pub use self::time::{parse_expiry, parse_time};
+pub use self::usage::UsageRow;
+use crate::clock::Micros;
+use crate::db::{Db, Stamp};
+use crate::snapshot::Snapshot;
+
+/// Made for one request or one command.
+pub struct AccountService {
+    pub db: Db,
+    pub snapshot: Arc<Snapshot>,
+    /// Who is making changes, as the audit log will name them.
+    pub actor: String,
+    pub now: Micros,
+}
+
+impl AccountService {
+    pub fn stamp(&self) -> Stamp<'_> {
+        Stamp { actor: &self.actor, at: self.now }
+    }
+
+    fn is_in_yaml(&self, account: &str) -> bool {
+        self.snapshot.callers.accounts.contains_key(account)
+    }
+}

@@ -1,0 +1,254 @@
+//! Every path of the admin API.
+
+use std::rc::Rc;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use futures_util::StreamExt;
+use http::Method;
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use serde::Serialize;
+
+use super::input::{Fields, invalid, parse_address, path_segments};
+use super::reply::AdminReply;
+use super::{metrics, status};
+use crate::accounts::{
+    AccountError, AccountService, AccountUpdate, CounterSelection, ExportFormat, parse_expiry, parse_time,
+};
+use crate::db::{Page, UsageFilter};
+use crate::limit::{Limiter, RedisStore};
+use crate::message::Request;
+use crate::node::Node;
+use crate::problem::{Code, Problem};
+use crate::snapshot::Snapshot;
+
+const NO_SUCH_PATH: &str = "the admin API has no such path; it has /accounts, /addresses/{address}/counters, \
+    /logins/{name}/counters, /usage, /audit, /routes, /status, /stats and /metrics";
+
+type Outcome = Result<AdminReply, Problem>;
+
+/// A request that came with the right token.
+pub(super) struct AdminCall<'a> {
+    pub node: &'a Arc<Node>,
+    pub snapshot: Arc<Snapshot>,
+    pub limiter: Rc<Limiter>,
+    pub request: Request<'a>,
+    pub body: Bytes,
+}
+
+impl AdminCall<'_> {
+    pub async fn route(&self) -> Outcome {
+        let segments = path_segments(self.request.path)?;
+        let segments: Vec<_> = segments.iter().map(String::as_str).collect();
+        let method = if self.request.method == Method::HEAD { "GET" } else { self.request.method.as_str() };
+        match (&segments[..], method) {
+            (["accounts"], "GET") => self.list_accounts().await,
+            (["accounts"], "POST") => self.create_account().await,
+            (["accounts"], _) => not_allowed("GET, POST"),
+
+            (["accounts", name], "GET") => ok(self.service_without_query()?.account(name).await?),
+            (["accounts", name], "PATCH") => self.update_account(name).await,
+            (["accounts", name], "DELETE") => self.delete_account(name).await,
+            (["accounts", _], _) => not_allowed("GET, PATCH, DELETE"),
+
+            (["accounts", name, "keys"], "GET") => ok(one_page(self.service_without_query()?.keys(name).await?)),
+            (["accounts", name, "keys"], "POST") => self.create_key(name).await,
+            (["accounts", _, "keys"], _) => not_allowed("GET, POST"),
+            (["accounts", name, "keys", id], "DELETE") => self.revoke_key(name, id).await,
+            (["accounts", _, "keys", _], _) => not_allowed("DELETE"),
+
+            (["accounts", name, "counters"], "GET" | "DELETE") => self.account_counters(name).await,
+            (["addresses", address, "counters"], "GET" | "DELETE") => self.address_counters(address).await,
+            (["logins", name, "counters"], "GET" | "DELETE") => self.login_counters(name).await,
+            (["accounts" | "addresses" | "logins", _, "counters"], _) => not_allowed("GET, DELETE"),
+
+            (["accounts", name, "usage"], "GET") => self.usage(Some(name)).await,
+            (["usage"], "GET") => self.usage(None).await,
+            (["audit"], "GET") => self.audit_log().await,
+            (["routes"], "GET") => self.list_routes(),
+            (["status"], "GET") => ok(status::status(self.node, self.is_redis_up())),
+            (["stats"], "GET") => ok(status::stats(self.node)),
+            (["metrics"], "GET") => Ok(metrics::scrape(self.node.clone(), self.is_redis_up())),
+            (["accounts", _, "usage"] | ["usage" | "audit" | "routes" | "status" | "stats" | "metrics"], _) => {
+                not_allowed("GET")
+            }
+            _ => Err(Problem::new(Code::RouteNotFound, NO_SUCH_PATH)),
+        }
+    }
+
+    async fn list_accounts(&self) -> Outcome {
+        let query = self.query(&["search", "cursor", "limit"])?;
+        let search = query.text("search").unwrap_or("");
+        let size = query.page_size()?;
+        ok(self.service()?.accounts(search, query.cursor(), size).await?)
+    }
+
+    async fn create_account(&self) -> Outcome {
+        let body = Fields::of_body(&self.body, &["name", "plan", "overrides"])?;
+        let name: String = body.required("name")?;
+        let plan: String = body.required("plan")?;
+        let overrides = body.optional("overrides")?;
+        let account = self.service_without_query()?.create_account(&name, &plan, overrides).await?;
+        self.apply_changes().await;
+        let location = format!("/accounts/{}", utf8_percent_encode(&name, NON_ALPHANUMERIC));
+        Ok(AdminReply::json(201, account).with_header("location", location))
+    }
+
+    async fn update_account(&self, name: &str) -> Outcome {
+        let body = Fields::of_body(&self.body, &["plan", "overrides", "suspended"])?;
+        let update = AccountUpdate {
+            plan: body.optional("plan")?,
+            overrides: body.optional("overrides")?,
+            suspended: body.optional("suspended")?,
+        };
+        let account = self.service_without_query()?.update_account(name, update).await?;
+        self.apply_changes().await;
+        ok(account)
+    }
+
+    async fn delete_account(&self, name: &str) -> Outcome {
+        self.service_without_query()?.delete_account(name).await?;
+        self.apply_changes().await;
+        Ok(AdminReply::no_content())
+    }
+
+    async fn create_key(&self, account: &str) -> Outcome {
+        let body = Fields::of_body(&self.body, &["expires_at"])?;
+        let service = self.service_without_query()?;
+        let expires_at = body.parsed("expires_at", |text| parse_expiry(text, service.now))?;
+        let issued = service.create_key(account, expires_at).await?;
+        self.apply_changes().await;
+        Ok(AdminReply::json(201, issued))
+    }
+
+    async fn revoke_key(&self, account: &str, id: &str) -> Outcome {
+        self.service_without_query()?.revoke_key(account, id).await?;
+        self.apply_changes().await;
+        Ok(AdminReply::no_content())
+    }
+
+    async fn account_counters(&self, name: &str) -> Outcome {
+        let query = self.query(&["name", "address", "plan"])?;
+        let find = || CounterSelection::account(&self.node.gateway.directory, &self.snapshot, name, query.text("plan"));
+        // The account may have been created through another node a moment ago.
+        if find().is_err() {
+            self.apply_changes().await;
+        }
+        self.counters(find()?.at(query.address()?), &query).await
+    }
+
+    async fn address_counters(&self, address: &str) -> Outcome {
+        let selection = CounterSelection::address(&self.snapshot, parse_address(address)?);
+        self.counters(selection, &self.query(&["name"])?).await
+    }
+
+    async fn login_counters(&self, name: &str) -> Outcome {
+        let query = self.query(&["name", "address"])?;
+        self.counters(CounterSelection::login(&self.snapshot, name).at(query.address()?), &query).await
+    }
+
+    /// Reads the counters. A `DELETE` resets them first.
+    async fn counters(&self, selection: CounterSelection<'_>, query: &Fields) -> Outcome {
+        let selection = selection.only(query.text("name"))?;
+        if self.request.method == Method::DELETE {
+            let service = self.service()?;
+            let publish = async |keys: &[u128], audit: (&str, &str)| {
+                self.node.storage.reset(&self.node.gateway, keys, audit, service.stamp()).await
+            };
+            selection.reset(&self.limiter, publish).await?;
+        }
+        ok(one_page(selection.read(&self.limiter).await?))
+    }
+
+    /// Sends every row unless a page is asked for, so that no bill is made from the first hundred rows alone.
+    async fn usage(&self, account: Option<&str>) -> Outcome {
+        let query = self.query(&["from", "to", "format", "cursor", "limit"])?;
+        let filter = UsageFilter {
+            account: account.map(str::to_owned),
+            from: query.parsed("from", parse_time)?,
+            to: query.parsed("to", parse_time)?,
+        };
+        let format = self.export_format(&query)?;
+        let service = self.service()?;
+        self.node.storage.flush(&self.node.gateway).await;
+
+        let wants_page = query.cursor().is_some() || query.text("limit").is_some();
+        let mut reply = match (format, wants_page) {
+            (ExportFormat::Json, true) => {
+                return ok(service.usage(&filter, query.cursor(), query.page_size()?).await?);
+            }
+            (ExportFormat::Csv, true) => {
+                return Err(invalid("format", "CSV has no pages; narrow it with `from` and `to`"));
+            }
+            (ExportFormat::Json, false) => AdminReply::new(200, "application/json", ""),
+            (ExportFormat::Csv, false) => AdminReply::new(200, "text/csv; charset=utf-8", "")
+                .with_header("content-disposition", r#"attachment; filename="usage.csv""#),
+        };
+        reply.stream = Some(service.export(filter, format).await?.boxed_local());
+        Ok(reply)
+    }
+
+    fn export_format(&self, query: &Fields) -> Result<ExportFormat, Problem> {
+        let accepts_csv = self.request.header("accept").is_some_and(|types| types.starts_with(b"text/csv"));
+        match query.text("format") {
+            Some("csv") => Ok(ExportFormat::Csv),
+            None if accepts_csv => Ok(ExportFormat::Csv),
+            Some("json") | None => Ok(ExportFormat::Json),
+            Some(_) => Err(invalid("format", "expected `json` or `csv`")),
+        }
+    }
+
+    async fn audit_log(&self) -> Outcome {
+        let query = self.query(&["cursor", "limit"])?;
+        let size = query.page_size()?;
+        ok(self.service()?.audit_log(query.cursor(), size).await?)
+    }
+
+    fn list_routes(&self) -> Outcome {
+        let query = self.query(&["cursor", "limit"])?;
+        let start = query.cursor().map_or(Ok(0), str::parse).map_err(|_| AccountError::bad_cursor())?;
+        ok(status::routes(&self.snapshot, start, query.page_size()?))
+    }
+
+    fn query(&self, known: &[&str]) -> Result<Fields, Problem> {
+        Fields::of_query(self.request.query, known)
+    }
+
+    fn service(&self) -> Result<AccountService, AccountError> {
+        Ok(AccountService {
+            db: self.node.storage.reached()?.clone(),
+            snapshot: self.snapshot.clone(),
+            actor: format!("api {}", self.request.peer.to_canonical()),
+            now: self.node.gateway.clock.now(),
+        })
+    }
+
+    /// For a path that takes nothing in its query string. `DELETE ...?dry_run=1` must not delete.
+    fn service_without_query(&self) -> Result<AccountService, Problem> {
+        self.query(&[])?;
+        Ok(self.service()?)
+    }
+
+    /// Brings the database's changes into this node, so that a change is in force here before its reply is sent.
+    async fn apply_changes(&self) {
+        self.node.storage.sync(&self.node.gateway).await;
+    }
+
+    /// `None` if no Redis is configured.
+    fn is_redis_up(&self) -> Option<bool> {
+        self.limiter.redis().map(RedisStore::is_up)
+    }
+}
+
+fn ok(body: impl Serialize) -> Outcome {
+    Ok(AdminReply::json(200, body))
+}
+
+/// Gives a short list the shape that all lists have.
+fn one_page<T>(items: Vec<T>) -> Page<T> {
+    Page { items, next: None }
+}
+
+fn not_allowed(methods: &'static str) -> Outcome {
+    Err(Problem::new(Code::MethodNotAllowed, format!("this path takes {methods}")).with_header("allow", methods))
+}
