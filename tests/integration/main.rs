@@ -17,6 +17,7 @@ mod json_schema;
 mod limiter;
 mod limits;
 mod login;
+mod manual;
 mod openapi;
 mod routes;
 mod schema;
