@@ -34,6 +34,7 @@ pub fn resolve_address<'a>(
     while is_trusted(&address) {
         match hops.next().map(parse_hop) {
             Some(Some(hop)) => address = hop,
+            // A trusted proxy did not know its client.
             Some(None) => return Peer { address, is_doubtful: true },
             None => break,
         }
@@ -44,19 +45,21 @@ pub fn resolve_address<'a>(
 /// Takes an address with or without a port, brackets or a zone.
 fn parse_hop(hop: &[u8]) -> Option<IpAddr> {
     let text = str::from_utf8(hop).ok()?;
-    let address = text.parse().or_else(|_| text.parse().map(|socket: SocketAddr| socket.ip()));
-    let address = address.ok().or_else(|| text.trim_start_matches('[').split([']', '%']).next()?.parse().ok())?;
-    Some(address.to_canonical())
+    if let Ok(socket) = text.parse::<SocketAddr>() {
+        return Some(socket.ip().to_canonical());
+    }
+    let bare = text.trim_start_matches('[').split([']', '%']).next()?;
+    bare.parse().ok().map(|address: IpAddr| address.to_canonical())
 }
 
 /// One IPv6 customer holds a whole network, so it is the network that is counted.
 pub fn address_subject(address: IpAddr, ipv6_prefix: u8) -> Subject {
     match address.to_canonical() {
         IpAddr::V4(address) => Subject::new("ip", &address.octets()),
-        IpAddr::V6(address) => Subject::new(
-            "ip",
-            &Ipv6Net::new(address, ipv6_prefix).map_or(address, |network| network.network()).octets(),
-        ),
+        IpAddr::V6(address) => {
+            let network = Ipv6Net::new(address, ipv6_prefix).map_or(address, |network| network.network());
+            Subject::new("ip", &network.octets())
+        }
     }
 }
 

@@ -46,11 +46,19 @@ impl Directory {
     pub fn apply(&self, changes: Changes) {
         if changes.complete {
             let mut entries = Entries { is_loaded: true, ..Entries::default() };
-            changes.accounts.into_iter().for_each(|account| entries.insert(account));
+            for account in changes.accounts {
+                entries.insert(account);
+            }
+            // A swap lets the old entries be freed after the lock is released.
             std::mem::swap(&mut *self.0.write(), &mut entries);
-        } else {
-            changes.deleted.iter().for_each(|name| self.0.write().remove(name));
-            changes.accounts.into_iter().for_each(|account| self.0.write().insert(account));
+            return;
+        }
+        // The lock is taken for one account at a time, so that calls never wait long for it.
+        for name in &changes.deleted {
+            self.0.write().remove(name);
+        }
+        for account in changes.accounts {
+            self.0.write().insert(account);
         }
     }
 }
@@ -58,11 +66,17 @@ impl Directory {
 impl Entries {
     fn remove(&mut self, name: &str) {
         let Some((account, keys)) = self.by_name.remove(name) else { return };
-        keys.iter().for_each(|(_, key)| _ = self.by_key.remove(key));
-        self.by_plan.retain(|plan, count| {
-            *count -= usize::from(account.plan.as_ref() == Some(plan));
-            *count > 0
-        });
+        for (_, hash) in &keys {
+            self.by_key.remove(hash);
+        }
+        if let Some(plan) = &account.plan
+            && let Some(count) = self.by_plan.get_mut(plan)
+        {
+            *count -= 1;
+            if *count == 0 {
+                self.by_plan.remove(plan);
+            }
+        }
     }
 
     fn insert(&mut self, AccountWithKeys { account: stored, keys }: AccountWithKeys) {

@@ -18,10 +18,12 @@ pub fn fold_login_name(name: &str) -> String {
             'ł' => folded.push('l'),
             'đ' | 'ð' => folded.push('d'),
             'ħ' => folded.push('h'),
+            // Collations also take katakana for hiragana.
             'ァ'..='ヶ' => folded.extend(char::from_u32(u32::from(letter) - u32::from('ァ') + u32::from('ぁ'))),
             _ => folded.push(letter),
         }
     }
+    // A number is the same with a plus sign or leading zeros.
     let digits = folded.trim_start_matches('+');
     if digits.bytes().all(|byte| byte.is_ascii_digit()) { digits.trim_start_matches('0').to_owned() } else { folded }
 }

@@ -22,8 +22,8 @@ pub struct Token {
 
 pub struct Tokens {
     pub verifier: Arc<Verifier>,
+    /// The plans that a token may name.
     plans: Vec<String>,
-    default_plan: Option<String>,
     verified: Cache<Box<str>, Arc<Token>, ByLength>,
 }
 
@@ -38,20 +38,22 @@ impl Weighter<Box<str>, Arc<Token>> for ByLength {
 }
 
 impl Tokens {
-    pub fn new(verifier: Arc<Verifier>, plans: Vec<String>, default_plan: Option<String>) -> Self {
-        Self { verifier, plans, default_plan, verified: Cache::with_weighter(10_000, CACHE_BYTES, ByLength) }
+    pub fn new(verifier: Arc<Verifier>, plans: Vec<String>) -> Self {
+        Self { verifier, plans, verified: Cache::with_weighter(10_000, CACHE_BYTES, ByLength) }
     }
 
+    /// The token, if it has been verified before and is still good. Its times are judged afresh, since the clock may
+    /// have stepped either way.
     pub fn known(&self, text: &str, now: Micros) -> Option<Arc<Token>> {
-        self.verified
-            .get(text)
-            .filter(|token| now < token.claims.expires && token.generation == self.verifier.generation())
+        let token = self.verified.get(text)?;
+        let is_good = token.claims.is_in_force(now) && token.generation == self.verifier.generation();
+        is_good.then_some(token)
     }
 
     pub async fn verify(&self, text: &str, now: Micros) -> Result<Arc<Token>, TokenError> {
         let generation = self.verifier.generation();
         let claims = self.verifier.verify(text, now).await?;
-        let plan = claims.plan.clone().filter(|plan| self.plans.contains(plan)).or_else(|| self.default_plan.clone());
+        let plan = self.plan_for(&claims.plans).map(str::to_owned);
         // With no plan, the caller would escape every plan's limits.
         if plan.is_none() && !self.plans.is_empty() {
             return Err(TokenError::Invalid("it names no plan, and there is no default plan"));
@@ -62,12 +64,17 @@ impl Tokens {
         self.verified.insert(text.into(), token.clone());
         Ok(token)
     }
+
+    /// The first of a token's claimed plans that exists, or else the default plan.
+    pub fn plan_for<'a>(&'a self, claimed: &'a [String]) -> Option<&'a str> {
+        let named = claimed.iter().find(|plan| self.plans.contains(plan));
+        named.or(self.verifier.settings().default_plan.as_ref()).map(String::as_str)
+    }
 }
 
 /// The credential in an `Authorization` header, if its scheme is `Bearer`.
 pub fn bearer(value: &[u8]) -> Option<&[u8]> {
-    value
-        .split_at_checked(7)
-        .filter(|(scheme, _)| scheme.eq_ignore_ascii_case(b"bearer "))
-        .map(|(_, token)| token.trim_ascii())
+    const SCHEME: &[u8] = b"bearer ";
+    let (scheme, credential) = value.split_at_checked(SCHEME.len())?;
+    scheme.eq_ignore_ascii_case(SCHEME).then(|| credential.trim_ascii())
 }

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::settings::preset;
-use super::{Allowance, DottedPath, Limit, Name, Size, Source, Span, Status};
+use super::{Allowance, DottedPath, Limit, Name, Param, Size, Source, Span, Status};
 
 /// Statuses by `extensions.code`. The key `default` stands for every code that nothing else gives a status.
 pub type ErrorStatuses = IndexMap<String, Status>;
@@ -110,7 +110,7 @@ pub struct Route {
     pub partial: Partial,
     #[serde(default)]
     pub response: Response,
-    /// Rules for the operation's variables, by name.
+    /// Rules for the operation's variables, by name, and for fields inside them, such as `input.tenantId`.
     #[serde(default)]
     pub params: IndexMap<String, Param>,
     #[serde(default)]
@@ -168,22 +168,6 @@ pub enum UnknownParams {
     #[default]
     Error,
     Ignore,
-}
-
-/// Any value.
-#[derive(Clone, Deserialize, JsonSchema)]
-pub struct Literal(#[schemars(with = "serde_json::Value")] pub String);
-
-#[derive(Clone, Default, Deserialize, JsonSchema)]
-#[serde(default)]
-pub struct Param {
-    /// A fixed value, which the caller cannot set.
-    pub value: Option<Literal>,
-    /// Takes the value from the call, where the caller cannot set it; or, with `body`, from the whole body.
-    pub from: Option<Source>,
-    pub default: Option<Literal>,
-    pub min: Option<f64>,
-    pub max: Option<f64>,
 }
 
 #[derive(Clone, Deserialize, JsonSchema)]

@@ -1,58 +1,18 @@
-//! Reads the configuration and every file that it names, in one go, and remembers how to tell that they changed.
+//! Reads the configuration and every file that it names.
 
 use std::collections::{HashMap, HashSet};
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use super::{Config, ConfigPath, Jwt, Log, LogFormat, Problems, Report, reader, tree};
+use super::path::PathSet;
+use super::syntax_errors::explain;
+use super::{
+    Config, ConfigPath, Environment, Fingerprint, Jwt, Log, LogFormat, Problems, Report, Source, reader, tree,
+};
 use crate::graphql::Library;
-use crate::spelling::{look_alike, stray_character};
+use crate::spelling::stray_character;
 
-/// The variables that `${NAME}` can name.
-#[derive(Clone, Default)]
-pub struct Environment(pub HashMap<String, String>);
-
-impl Environment {
-    pub fn of_process() -> Self {
-        let text = |(name, value): (std::ffi::OsString, std::ffi::OsString)| {
-            name.into_string().ok().zip(value.into_string().ok())
-        };
-        Self(std::env::vars_os().filter_map(text).collect())
-    }
-
-    pub(super) fn get(&self, name: &str) -> Option<&str> {
-        self.0.get(name).map(String::as_str)
-    }
-}
-
-/// What the files and folders looked like just before they were read. Asking by path follows symbolic links and
-/// renames, which is how editors and Kubernetes replace files, and it works on mounts that send no events.
-#[derive(Clone, Default, PartialEq, Eq)]
-pub struct Fingerprint(Vec<(PathBuf, Stamp)>);
-
-type Stamp = Option<(u64, u64, i64, i64)>;
-
-fn stamp(path: &Path) -> Stamp {
-    fs::metadata(path).ok().map(|about| (about.ino(), about.len(), about.ctime(), about.ctime_nsec()))
-}
-
-impl Fingerprint {
-    /// The same paths as they are now.
-    pub fn retake(&self) -> Self {
-        Self(self.0.iter().map(|(path, _)| (path.clone(), stamp(path))).collect())
-    }
-
-    fn watch(&mut self, path: &Path) {
-        self.0.push((path.to_owned(), stamp(path)));
-    }
-
-    fn read(&mut self, path: &Path) -> io::Result<String> {
-        self.watch(path);
-        let text = fs::read_to_string(path)?;
-        Ok(text.strip_prefix('\u{feff}').map(str::to_owned).unwrap_or(text))
-    }
-}
+const DEFAULT_QUERIES: &str = "../queries";
 
 pub struct Files {
     pub config: Config,
@@ -63,44 +23,51 @@ pub struct Files {
     text: String,
     /// Schemas, certificates and documents, by the path that the configuration gives.
     named: HashMap<PathBuf, String>,
+    /// The values that are written with `${NAME}`.
+    private: PathSet,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("{} {}", path.display(), why_unreadable(source))]
+struct UnreadableFile {
+    path: PathBuf,
+    source: io::Error,
+}
+
+fn why_unreadable(error: &io::Error) -> String {
+    match error.kind() {
+        io::ErrorKind::InvalidData => "is not UTF-8 text; save it as UTF-8".to_owned(),
+        _ => format!("cannot be read: {error}"),
+    }
 }
 
 impl Files {
     /// `seen` gains every path that was tried, whatever the result.
     pub fn load(path: &Path, environment: &Environment, seen: &mut Fingerprint) -> Result<Self, Report> {
-        let text = seen.read(path).map_err(|error| Report::single(path, None, unreadable(&error)))?;
+        let text = seen.read(path).map_err(|error| Report::single(path, None, why_unreadable(&error)))?;
         let mut problems = Problems::default();
-        let root = tree::parse(&text, environment, &mut problems).map_err(|error| {
+        let tree = tree::parse(&text, environment, &mut problems).map_err(|error| {
             Report::single(path, error.location().map(|location| location.line()), explain(&error, &text))
         })?;
-        let config: Config = reader::read(&root, &mut problems).ok_or_else(|| problems.report(path, &text))?;
+        let mut config: Config = reader::read(&tree.root, &mut problems).ok_or_else(|| problems.report(path, &text))?;
+        conceal_private_header_names(&mut config, &tree.expanded);
 
         let folder = path.parent().unwrap_or(Path::new(""));
-        let mut sources = Vec::new();
-        if config.queries.is_some() || !config.routes.is_empty() {
-            let queries = folder.join(config.queries.as_deref().unwrap_or(Path::new("../queries")));
-            if let Err((path, error)) = gather(&queries, seen, &mut HashSet::new(), &mut sources) {
-                problems.unreadable(
-                    &ConfigPath::root().key("queries"),
-                    format!("{} {}", path.display(), unreadable(&error)),
-                );
-            }
-        }
-        let (library, diagnostics) = Library::load(&sources);
-        for diagnostic in diagnostics {
-            problems.diagnostic(&ConfigPath::root(), diagnostic);
-            problems.leave_out(&ConfigPath::root().key("queries"));
-        }
-
+        let library = load_operations(&config, folder, seen, &mut problems);
         let mut named = HashMap::new();
         for (at, name) in named_files(&config) {
-            let file = folder.join(name);
-            match seen.read(&file) {
-                Ok(text) => drop(named.insert(name.to_owned(), text)),
-                Err(error) => problems.unreadable(&at, format!("{} {}", file.display(), unreadable(&error))),
+            let path = folder.join(name);
+            match seen.read(&path) {
+                Ok(text) => _ = named.insert(name.to_owned(), text),
+                Err(source) => problems.unreadable(&at, UnreadableFile { path, source }.to_string()),
             }
         }
-        Ok(Self { config, library, problems, path: path.to_owned(), text, named })
+        Ok(Self { config, library, problems, path: path.to_owned(), text, named, private: tree.expanded })
+    }
+
+    /// Whether any part of a value is written with `${NAME}`. It may be a secret, so callers are never shown it.
+    pub fn is_private(&self, at: &ConfigPath) -> bool {
+        self.private.overlaps(at)
     }
 
     /// The text of a file that the configuration names, unless it could not be read.
@@ -119,54 +86,73 @@ impl Files {
     /// A warning for each line with a character that was probably pasted in by mistake.
     pub fn stray_characters(&self) -> impl Iterator<Item = String> {
         (1..).zip(self.text.lines()).filter_map(|(number, line)| {
-            Some(format!("{}:{number}: {}, is taken as part of the text", self.path.display(), stray_character(line)?))
+            let character = stray_character(line)?;
+            Some(format!("{}:{number}: {character}, is taken as part of the text", self.path.display()))
         })
     }
 }
 
-/// The format to log in while the files load, which reads only that key.
+/// The format to log in while the files load. Only that key is read, and any fault gives the default.
 pub fn peek_log_format(path: &Path, environment: &Environment) -> LogFormat {
+    peek_log(path, environment).unwrap_or_default().format
+}
+
+fn peek_log(path: &Path, environment: &Environment) -> Option<Log> {
     #[derive(serde::Deserialize)]
-    struct Peek {
+    struct OnlyLog {
         log: serde_yaml::Value,
     }
-    let peek = || {
-        let Peek { log } = serde_yaml::from_str(&Fingerprint::default().read(path).ok()?).ok()?;
-        let problems = &mut Problems::default();
-        reader::read::<Log>(&tree::parse(&serde_yaml::to_string(&log).ok()?, environment, problems).ok()?, problems)
-    };
-    peek().unwrap_or_default().format
+
+    let text = Fingerprint::default().read(path).ok()?;
+    let OnlyLog { log } = serde_yaml::from_str(&text).ok()?;
+    let section = serde_yaml::to_string(&log).ok()?;
+    let mut problems = Problems::default();
+    let tree = tree::parse(&section, environment, &mut problems).ok()?;
+    reader::read(&tree.root, &mut problems)
 }
 
-fn unreadable(error: &io::Error) -> String {
-    match error.kind() {
-        io::ErrorKind::InvalidData => "is not UTF-8 text; save it as UTF-8".to_owned(),
-        _ => format!("cannot be read: {error}"),
+/// Refusals and the API reference name the headers that a call needs, so a private name is taken out of their reach.
+fn conceal_private_header_names(config: &mut Config, private: &PathSet) {
+    let root = ConfigPath::root();
+    if private.overlaps(&root.key("auth").key("key_header")) {
+        config.auth.key_header.conceal();
+    }
+    for (upstream_name, upstream) in &mut config.upstreams {
+        for (header_name, header) in &mut upstream.headers {
+            let at = root.key("upstreams").key(upstream_name).key("headers").key(&header_name.written);
+            conceal_private_source(&mut header.from, &at, private);
+        }
+    }
+    for (route_name, route) in &mut config.routes {
+        for (param_name, param) in &mut route.params {
+            let at = root.key("routes").key(route_name).key("params").key(param_name);
+            conceal_private_source(&mut param.from, &at, private);
+        }
     }
 }
 
-/// Adds the usual causes to the parser's words, which rarely name them.
-fn explain(error: &serde_yaml::Error, text: &str) -> String {
-    let number = error.location().map_or(0, |location| location.line());
-    let lines: Vec<_> = (1..=number).zip(text.lines()).collect();
-    let line = lines.last().filter(|(last, _)| *last == number).map_or("", |(_, line)| line);
-    // A key whose colon was not seen is read as text, and the parser only fails at the next key.
-    let recent = lines.iter().rev().filter(|(_, line)| !line.trim().is_empty()).take(3);
-    let odd = recent.filter_map(|(number, line)| Some(format!("; line {number} holds {}", look_alike(line)?))).next();
-    let cause = if text.contains('\0') {
-        "; the file seems to be UTF-16, so save it as UTF-8"
-    } else if line.trim_start_matches(' ').starts_with('\t') {
-        "; indent with plain spaces"
-    } else if line.starts_with("```") {
-        "; remove the ``` lines, which are Markdown's"
-    } else if let Some(odd) = &odd {
-        odd
-    } else if error.to_string().contains("flow") && line.matches('{').count() + line.matches('[').count() > 1 {
-        "; inside { } or [ ], put quotes round a value that holds a brace, such as \"${NAME}\""
-    } else {
-        ""
-    };
-    format!("{error}{cause}")
+fn conceal_private_source(source: &mut Option<Source>, at: &ConfigPath, private: &PathSet) {
+    match source {
+        Some(Source::Header(name)) if private.overlaps(&at.key("from")) => name.conceal(),
+        _ => {}
+    }
+}
+
+fn load_operations(config: &Config, folder: &Path, seen: &mut Fingerprint, problems: &mut Problems) -> Library {
+    let at = ConfigPath::root().key("queries");
+    let mut sources = Vec::new();
+    if config.queries.is_some() || !config.routes.is_empty() {
+        let queries = folder.join(config.queries.as_deref().unwrap_or(Path::new(DEFAULT_QUERIES)));
+        if let Err(error) = read_graphql_files(&queries, seen, &mut HashSet::new(), &mut sources) {
+            problems.unreadable(&at, error.to_string());
+        }
+    }
+    let (library, diagnostics) = Library::load(&sources);
+    for diagnostic in diagnostics {
+        problems.diagnostic(&ConfigPath::root(), diagnostic);
+        problems.leave_out(&at);
+    }
+    library
 }
 
 fn named_files(config: &Config) -> Vec<(ConfigPath, &Path)> {
@@ -186,29 +172,32 @@ fn named_files(config: &Config) -> Vec<(ConfigPath, &Path)> {
     files
 }
 
-/// Hidden names are editors' files, and Kubernetes's second copy of each file.
-fn gather(
+/// Adds the path and the text of each file under `path` to `sources`. `visited` stops a circle of links.
+fn read_graphql_files(
     path: &Path,
     seen: &mut Fingerprint,
-    folders: &mut HashSet<PathBuf>,
+    visited: &mut HashSet<PathBuf>,
     sources: &mut Vec<(PathBuf, String)>,
-) -> Result<(), (PathBuf, io::Error)> {
-    let failed = |error| (path.to_owned(), error);
+) -> Result<(), UnreadableFile> {
+    let failed = |source| UnreadableFile { path: path.to_owned(), source };
     if path.is_file() {
         sources.push((path.to_owned(), seen.read(path).map_err(failed)?));
         return Ok(());
     }
     seen.watch(path);
-    if !folders.insert(path.canonicalize().map_err(failed)?) {
+    if !visited.insert(path.canonicalize().map_err(failed)?) {
         return Ok(());
     }
-    let entries = fs::read_dir(path).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
-    let mut entries: Vec<PathBuf> = entries.map_err(failed)?;
+    let mut entries = Vec::new();
+    for entry in fs::read_dir(path).map_err(failed)? {
+        entries.push(entry.map_err(failed)?.path());
+    }
     entries.sort();
     for entry in entries {
         let name = entry.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+        // Hidden names are editors' files, and Kubernetes's second copy of each file.
         if !name.starts_with('.') && (name.ends_with(".graphql") || name.ends_with(".gql") || entry.is_dir()) {
-            gather(&entry, seen, folders, sources)?;
+            read_graphql_files(&entry, seen, visited, sources)?;
         }
     }
     Ok(())

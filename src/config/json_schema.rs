@@ -6,7 +6,7 @@ use schemars::{Schema, json_schema};
 use serde_json::{Value, json};
 
 use super::Config;
-use super::reader::SHORTHANDS;
+use super::reader::{GUARDS, SHORTHANDS};
 
 /// Text that holds `${NAME}` can turn out to be anything.
 const VARIABLE: &str = r"\$\{.+\}";
@@ -57,12 +57,18 @@ fn widen(schema: &mut Schema) {
     }
 }
 
-/// A key with nothing after it counts as left out, and a section may be empty.
+/// A key with nothing after it counts as left out, unless it is a guard. A section may be empty.
 fn widen_section(schema: &mut Schema) {
     let required = schema.get("required").and_then(Value::as_array).cloned().unwrap_or_default();
     if let Some(Value::Object(keys)) = schema.get_mut("properties") {
-        let optional = keys.iter_mut().filter(|(key, _)| !required.iter().any(|required| required == *key));
-        optional.filter_map(|(_, value)| value.try_into().ok()).for_each(allow_null);
+        for (key, value) in keys {
+            let Ok(value) = <&mut Schema>::try_from(value) else { continue };
+            if GUARDS.contains(&key.as_str()) {
+                value.insert("not".into(), json!({ "type": "null" }));
+            } else if !required.iter().any(|required| required == key) {
+                allow_null(value);
+            }
+        }
         schema.insert("additionalProperties".into(), false.into());
     }
     if required.is_empty() {
@@ -76,8 +82,11 @@ fn words(schema: &Schema) -> Option<Vec<String>> {
     fn listed(choice: &Value) -> Vec<&Value> {
         choice["enum"].as_array().into_iter().flatten().chain(choice.get("const")).collect()
     }
-    let choices = schema.get("oneOf").or(schema.get("enum").map(|_| schema.as_value()))?;
-    let choices = choices.as_array().map_or(std::slice::from_ref(choices), Vec::as_slice);
+    let choices = match schema.get("oneOf") {
+        Some(choices) => choices.as_array()?.as_slice(),
+        None if schema.get("enum").is_some() => std::slice::from_ref(schema.as_value()),
+        None => return None,
+    };
     choices.iter().flat_map(listed).map(|word| word.as_str().map(str::to_owned)).collect()
 }
 
@@ -100,7 +109,7 @@ fn add_types(schema: &mut Schema, more: &[&str]) {
     let Some(types) = schema.get_mut("type") else { return };
     let mut all = types.as_array().cloned().unwrap_or_else(|| vec![types.clone()]);
     for ty in more.iter().map(|ty| Value::from(*ty)) {
-        all.extend((!all.contains(&ty)).then_some(ty));
+        push_new(&mut all, ty);
     }
     *types = all.into();
 }
@@ -113,14 +122,24 @@ fn allow_null(schema: &mut Schema) {
     }
 }
 
-/// Adds another form. What editors show stays on the outside.
+/// Adds another form that a value may take. The description and the default stay on the outside, where editors look.
 fn allow(schema: &mut Schema, form: Value) {
     if schema.get("anyOf").is_none() {
-        let shown = ["description", "default"].map(|key| Some((key.to_owned(), schema.remove(key)?)));
-        let strict = std::mem::replace(schema, json_schema!({}));
-        schema.ensure_object().extend(shown.into_iter().flatten().chain([("anyOf".into(), json!([strict]))]));
+        let mut strict = std::mem::replace(schema, json_schema!({}));
+        for key in ["description", "default"] {
+            if let Some(value) = strict.remove(key) {
+                schema.insert(key.into(), value);
+            }
+        }
+        schema.insert("anyOf".into(), json!([strict]));
     }
     if let Some(Value::Array(forms)) = schema.get_mut("anyOf") {
-        forms.extend((!forms.contains(&form)).then_some(form));
+        push_new(forms, form);
+    }
+}
+
+fn push_new(list: &mut Vec<Value>, item: Value) {
+    if !list.contains(&item) {
+        list.push(item);
     }
 }

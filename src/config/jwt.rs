@@ -15,13 +15,13 @@ pub struct Jwt {
     pub public_key: Option<String>,
     /// Where the issuer publishes its keys.
     pub jwks_url: Option<String>,
-    /// What a token's `iss` must be.
-    pub issuer: Option<String>,
-    /// What a token's `aud` must include. With `jwks_url` it must be given, or be `none`.
-    pub audience: Option<String>,
+    /// A token's `iss` must be one of these.
+    pub issuer: Vec<String>,
+    /// A token's `aud` must include one of these. With `public_key` or `jwks_url` it must be given, or be `none`.
+    pub audience: Vec<String>,
     /// The claim that names the account. A dotted path reaches a nested claim.
     pub account_claim: String,
-    /// The claim that names the plan.
+    /// The claim that names the plan. In a list, the first entry that names a plan counts.
     pub plan_claim: String,
     /// The plan of a token whose plan claim is absent or names no plan.
     pub default_plan: Option<String>,
@@ -39,8 +39,8 @@ impl Default for Jwt {
             secret: None,
             public_key: None,
             jwks_url: None,
-            issuer: None,
-            audience: None,
+            issuer: Vec::new(),
+            audience: Vec::new(),
             account_claim: "sub".into(),
             plan_claim: "plan".into(),
             default_plan: None,

@@ -1,55 +1,31 @@
 //! Everything that is wrong with the files, gathered so that one run reports it all.
 
-use std::collections::BTreeSet;
 use std::fmt;
 use std::path::{Path, PathBuf};
 
 use indexmap::IndexSet;
 use serde::Serialize;
 
-use super::lines::line_of;
+use super::ConfigPath;
+use super::lines::KeyLines;
+use super::path::PathSet;
 use crate::graphql::Diagnostic;
 use crate::spelling::look_alike;
-
-/// Finding a line reads the file again, so only this many problems get one.
-const MOST_LINES: usize = 50;
-
-/// A key path in the configuration file.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub struct ConfigPath(Vec<String>);
-
-impl ConfigPath {
-    pub fn root() -> Self {
-        Self::default()
-    }
-
-    pub fn is_root(&self) -> bool {
-        self.0.is_empty()
-    }
-
-    pub fn key(&self, key: impl ToString) -> Self {
-        Self(self.0.iter().cloned().chain([key.to_string()]).collect())
-    }
-}
-
-impl fmt::Display for ConfigPath {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        for (index, key) in self.0.iter().enumerate() {
-            let dot = if index == 0 { "" } else { "." };
-            let is_plain = key.chars().all(|character| character.is_alphanumeric() || "_-".contains(character));
-            if is_plain { write!(f, "{dot}{key}")? } else { write!(f, "{dot}{key:?}")? }
-        }
-        Ok(())
-    }
-}
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 struct Found {
     at: ConfigPath,
     message: String,
-    /// Set where the fault lies in another file than the configuration.
-    place: Option<(PathBuf, usize)>,
-    is_repeat: bool,
+    place: Place,
+}
+
+/// Where a problem's line comes from.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+enum Place {
+    Key,
+    /// The second use of a key that is given twice.
+    RepeatedKey,
+    OtherFile(PathBuf, usize),
 }
 
 #[derive(Clone, Debug, Default)]
@@ -57,7 +33,7 @@ pub struct Problems {
     /// A set, because each route that shares an upstream or an operation finds its faults again.
     found: IndexSet<Found>,
     /// Values that could not be read. They are left out, and what follows from leaving them out is not reported.
-    left_out: BTreeSet<Vec<String>>,
+    left_out: PathSet,
 }
 
 impl Problems {
@@ -66,7 +42,7 @@ impl Problems {
     }
 
     pub fn error(&mut self, at: &ConfigPath, message: impl Into<String>) {
-        self.found.insert(Found { at: at.clone(), message: message.into(), place: None, is_repeat: false });
+        self.found.insert(Found { at: at.clone(), message: message.into(), place: Place::Key });
     }
 
     /// An error that says something is missing. It is dropped if that is because a value there could not be read.
@@ -82,12 +58,12 @@ impl Problems {
     }
 
     pub fn diagnostic(&mut self, at: &ConfigPath, Diagnostic { file, line, message }: Diagnostic) {
-        self.found.insert(Found { at: at.clone(), message, place: Some((file, line)), is_repeat: false });
+        self.found.insert(Found { at: at.clone(), message, place: Place::OtherFile(file, line) });
     }
 
     pub(super) fn repeated(&mut self, at: &ConfigPath) {
         let message = "this key is given twice".into();
-        self.found.insert(Found { at: at.clone(), message, place: None, is_repeat: true });
+        self.found.insert(Found { at: at.clone(), message, place: Place::RepeatedKey });
     }
 
     pub(super) fn unreadable(&mut self, at: &ConfigPath, message: impl Into<String>) {
@@ -96,38 +72,56 @@ impl Problems {
     }
 
     pub(super) fn leave_out(&mut self, at: &ConfigPath) {
-        self.left_out.insert(at.0.clone());
+        self.left_out.insert(at);
     }
 
     pub fn is_left_out(&self, at: &ConfigPath) -> bool {
-        self.left_out.contains(&at.0)
+        self.left_out.contains(at)
     }
 
     /// Whether this value, a part of it, or something that holds it was left out.
-    pub fn has_left_out_within(&self, ConfigPath(path): &ConfigPath) -> bool {
-        (0..path.len()).any(|length| self.left_out.contains(&path[..length]))
-            || self.left_out.range(path.clone()..).next().is_some_and(|next| next.starts_with(path))
+    pub fn has_left_out_within(&self, at: &ConfigPath) -> bool {
+        self.left_out.overlaps(at)
     }
 
+    /// Gives each problem its file and line. Those of the configuration come first.
     pub(super) fn report(&self, file: &Path, text: &str) -> Report {
-        let locate = |(index, found): (usize, &Found)| {
-            let (key, mut message) = (found.at.to_string(), found.message.clone());
-            if let Some((file, line)) = &found.place {
-                return Problem { file: file.clone(), line: Some(*line), key, message };
+        if self.is_empty() {
+            return Report::default();
+        }
+        let keys = KeyLines::of(text);
+        let lines: Vec<&str> = text.lines().collect();
+        let mut problems = Vec::new();
+        for Found { at, message, place } in &self.found {
+            let mut problem =
+                Problem { file: file.to_owned(), line: None, key: at.to_string(), message: message.clone() };
+            match place {
+                Place::Key => problem.line = keys.line(at),
+                Place::RepeatedKey => problem.line = keys.repeat_line(at),
+                Place::OtherFile(other, line) => {
+                    problem.file = other.clone();
+                    problem.line = Some(*line);
+                }
             }
-            let line = (index < MOST_LINES).then(|| line_of(text, &found.at.0, found.is_repeat.into())).flatten();
-            // A special space after a colon makes a nested key a plain value, which is blamed on the key above.
-            let nearby = line.into_iter().flat_map(|line| text.lines().skip(line - 1)).zip(["the", "the next"]);
-            let mut hints =
-                nearby.filter_map(|(line, which)| Some(format!(" ({which} line holds {})", look_alike(line)?)));
-            message.extend(hints.next());
-            Problem { file: file.to_owned(), line, key, message }
-        };
-        let mut problems: Vec<_> = self.found.iter().enumerate().map(locate).collect();
+            if problem.file == file {
+                problem.message.extend(problem.line.and_then(|line| look_alike_hint(&lines, line)));
+            }
+            problems.push(problem);
+        }
         problems
             .sort_by_key(|problem| (problem.file != file, problem.file.clone(), problem.line.unwrap_or(usize::MAX)));
         Report(problems)
     }
+}
+
+/// The next line is searched too. A special space after a colon turns a nested key into a plain value, and that is
+/// blamed on the key above it.
+fn look_alike_hint(lines: &[&str], line_number: usize) -> Option<String> {
+    if let Some(character) = look_alike(lines.get(line_number - 1)?) {
+        return Some(format!(" (the line holds {character})"));
+    }
+    let character = look_alike(lines.get(line_number)?)?;
+    Some(format!(" (the next line holds {character})"))
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -171,11 +165,15 @@ impl std::error::Error for Report {}
 /// On one line and without positions, for values that came from no file.
 impl fmt::Display for Problems {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let each = self.found.iter().map(
-            |Found { at, message, .. }| {
-                if at.is_root() { message.clone() } else { format!("{at}: {message}") }
-            },
-        );
-        f.write_str(&each.collect::<Vec<_>>().join("; "))
+        for (index, Found { at, message, .. }) in self.found.iter().enumerate() {
+            if index > 0 {
+                f.write_str("; ")?;
+            }
+            if !at.is_root() {
+                write!(f, "{at}: ")?;
+            }
+            f.write_str(message)?;
+        }
+        Ok(())
     }
 }

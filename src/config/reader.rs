@@ -1,7 +1,8 @@
 //! Reads the tree into the configuration's types, taking values as people write them. serde stops at its first
-//! error, so each bad value is noted, left out, and the reading begun again.
+//! error, so each bad value is noted and left out, and the reading starts again.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
+use std::collections::HashMap;
 use std::fmt;
 
 use serde::de::value::StrDeserializer;
@@ -12,31 +13,47 @@ use super::{ConfigPath, Problems};
 use crate::limit::parse_count;
 use crate::spelling::{hint, nearest};
 
-const MOST_ATTEMPTS: usize = 200;
 /// Types that may be written as the value of their first key alone, such as `100/min` for `{ rate: 100/min }`.
 pub(super) const SHORTHANDS: [&str; 3] = ["Limit", "Override", "Header"];
 /// Keys of a parameter for which an explicit null is a value. Elsewhere it is an empty section, and the default applies.
 const NULLABLE: [&str; 2] = ["value", "default"];
 /// Keys that are refused when empty: the default would leave the route open.
-const GUARDS: [&str; 3] = ["from", "allow_plans", "login"];
+pub(super) const GUARDS: [&str; 3] = ["from", "allow_plans", "login"];
 
+/// Returns `None` if the value as a whole cannot be read.
 pub(super) fn read<T: DeserializeOwned>(root: &Node, problems: &mut Problems) -> Option<T> {
-    let problems = RefCell::new(problems);
-    for _ in 0..MOST_ATTEMPTS {
-        let error = match T::deserialize(Reader { node: root, at: ConfigPath::root(), problems: &problems }) {
-            Ok(value) => return Some(value),
-            Err(error) => error,
-        };
-        let (at, mut problems) = (error.at.unwrap_or_default(), problems.borrow_mut());
-        match error.missing {
-            Some(key) if problems.has_left_out_within(&at.key(key)) => problems.leave_out(&at),
-            _ => problems.unreadable(&at, error.message),
-        }
-        if at.is_root() {
-            break;
+    let progress = RefCell::new(Progress { problems, sound_entries: HashMap::new() });
+    loop {
+        let skips_entries = !progress.borrow().sound_entries.is_empty();
+        match T::deserialize(Reader { node: root, at: ConfigPath::root(), progress: &progress }) {
+            Ok(value) if !skips_entries => return Some(value),
+            // No error is left, so one more attempt reads everything.
+            Ok(_) => progress.borrow_mut().sound_entries.clear(),
+            Err(error) => progress.borrow_mut().leave_out_bad_value(error)?,
         }
     }
-    None
+}
+
+/// What one attempt at reading hands to the next.
+struct Progress<'p> {
+    problems: &'p mut Problems,
+    /// For top-level maps such as `routes`, how many entries were read without an error. The search for the next
+    /// error starts after them, so that many errors in a long file do not take quadratic time.
+    sound_entries: HashMap<ConfigPath, usize>,
+}
+
+impl Progress<'_> {
+    /// Returns `None` if another attempt would fail in the same way.
+    fn leave_out_bad_value(&mut self, error: Error) -> Option<()> {
+        let at = error.at.unwrap_or_default();
+        let can_go_on = !at.is_root() && !self.problems.is_left_out(&at);
+        match error.missing {
+            // The key is missing only because its value was bad, which has been reported.
+            Some(key) if self.problems.has_left_out_within(&at.key(key)) => self.problems.leave_out(&at),
+            _ => self.problems.unreadable(&at, error.message),
+        }
+        can_go_on.then_some(())
+    }
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -69,13 +86,26 @@ impl de::Error for Error {
 struct Reader<'a, 'p> {
     node: &'a Node,
     at: ConfigPath,
-    problems: &'a RefCell<&'p mut Problems>,
+    progress: &'a RefCell<Progress<'p>>,
 }
 
 impl<'a, 'p> Reader<'a, 'p> {
+    /// Returns `None` for a value that has been left out.
     fn child(&self, key: impl ToString, node: &'a Node) -> Option<Self> {
         let at = self.at.key(key);
-        (!self.problems.borrow().is_left_out(&at)).then_some(Self { node, at, problems: self.problems })
+        let is_left_out = self.progress.borrow().problems.is_left_out(&at);
+        (!is_left_out).then_some(Self { node, at, progress: self.progress })
+    }
+
+    fn report_unknown_key(&self, key: &str, known: &[&str], entries: &[(String, Node)]) {
+        let problems = &mut self.progress.borrow_mut().problems;
+        problems.unreadable(&self.at.key(key), format!("unknown key{}", hint(key, known)));
+        // The key that was meant is missing only because of the misspelling, so that is not reported too.
+        if let Some(meant) = nearest(key, known)
+            && entries.iter().all(|(written, _)| written != meant)
+        {
+            problems.leave_out(&self.at.key(meant));
+        }
     }
 
     fn text(&self, expected: &str) -> Result<&'a str, Error> {
@@ -109,7 +139,8 @@ impl<'a, 'p> Reader<'a, 'p> {
 macro_rules! read_counts {
     ($($method:ident)*) => {$(
         fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
-            visitor.visit_u64(parse_count(self.text("a whole number")?).map_err(<Error as de::Error>::custom)?)
+            let count = parse_count(self.text("a whole number")?).map_err(<Error as de::Error>::custom)?;
+            visitor.visit_u64(count)
         }
     )*};
 }
@@ -142,8 +173,10 @@ impl<'de> Deserializer<'de> for Reader<'_, '_> {
     }
 
     fn deserialize_f64<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
-        let number = self.text("a number")?.trim().parse().ok().filter(|number: &f64| number.is_finite());
-        visitor.visit_f64(number.ok_or_else(|| <Error as de::Error>::custom("expected a number such as 100 or 0.5"))?)
+        match self.text("a number")?.trim().parse::<f64>() {
+            Ok(number) if number.is_finite() => visitor.visit_f64(number),
+            _ => Err(de::Error::custom("expected a number such as 100 or 0.5")),
+        }
     }
 
     fn deserialize_str<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
@@ -177,18 +210,25 @@ impl<'de> Deserializer<'de> for Reader<'_, '_> {
     /// A single value is a list of one.
     fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
         let items: Vec<_> = match self.node {
-            Node::List(items) => {
-                items.iter().enumerate().filter_map(|(index, item)| Some(("", self.child(index, item)?))).collect()
-            }
+            Node::List(items) => items.iter().enumerate().filter_map(|(index, item)| self.child(index, item)).collect(),
             Node::Null => Vec::new(),
-            _ => vec![("", self)],
+            _ => vec![self],
         };
-        visitor.visit_seq(Children::new(items))
+        visitor.visit_seq(Items(items.into_iter()))
     }
 
     fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
-        let entries = self.entries()?.iter().filter_map(|(key, value)| Some((key.as_str(), self.child(key, value)?)));
-        visitor.visit_map(Children::new(entries.collect()))
+        let first_index = self.progress.borrow().sound_entries.get(&self.at).copied().unwrap_or(0);
+        let current_index = Cell::new(first_index);
+        let entries = self.entries()?.iter().enumerate().skip(first_index).filter_map(|(index, (key, value))| {
+            current_index.set(index);
+            Some((key.as_str(), self.child(key, value)?))
+        });
+        let result = visitor.visit_map(Entries::new(entries));
+        if result.is_err() && self.at.keys().len() == 1 {
+            self.progress.borrow_mut().sound_entries.insert(self.at.clone(), current_index.get());
+        }
+        result
     }
 
     fn deserialize_struct<V: Visitor<'de>>(
@@ -198,67 +238,73 @@ impl<'de> Deserializer<'de> for Reader<'_, '_> {
         visitor: V,
     ) -> Result<V::Value, Error> {
         if SHORTHANDS.contains(&name) && self.text("").is_ok() {
-            return visitor.visit_map(Children::new(vec![(keys[0], self)]));
+            return visitor.visit_map(Entries::new([(keys[0], self)].into_iter()));
         }
+        let entries = self.entries()?;
         let mut known = Vec::new();
-        for (key, value) in self.entries()? {
+        for (key, value) in entries {
+            let key = key.as_str();
             let Some(child) = self.child(key, value) else { continue };
-            if !keys.contains(&key.as_str()) {
-                let mut problems = self.problems.borrow_mut();
-                problems.unreadable(&child.at, format!("unknown key{}", hint(key, keys)));
-                // What was meant is missing only because of the misspelling.
-                let meant = nearest(key, keys)
-                    .filter(|meant| self.entries().is_ok_and(|all| all.iter().all(|(key, _)| key != **meant)));
-                meant.inspect(|meant| problems.leave_out(&self.at.key(meant)));
-            } else if matches!(value, Node::Null) && GUARDS.contains(&key.as_str()) {
-                self.problems
-                    .borrow_mut()
-                    .unreadable(&child.at, "this is empty, which would turn a guard off; fill it in or remove it");
-            } else if !matches!(value, Node::Null) || (name == "Param" && NULLABLE.contains(&key.as_str())) {
-                known.push((key.as_str(), child));
+            let is_null = matches!(value, Node::Null);
+            if !keys.contains(&key) {
+                self.report_unknown_key(key, keys, entries);
+            } else if is_null && GUARDS.contains(&key) {
+                let message = "this is empty, which would turn a guard off; fill it in or remove it";
+                self.progress.borrow_mut().problems.unreadable(&child.at, message);
+            } else if !is_null || (name == "Param" && NULLABLE.contains(&key)) {
+                known.push((key, child));
             }
         }
-        visitor.visit_map(Children::new(known))
+        visitor.visit_map(Entries::new(known.into_iter()))
     }
 }
 
-/// The items of a list or the entries of a map. An error that has no place yet gets that of the child being read.
-struct Children<'a, 'p> {
-    rest: std::vec::IntoIter<(&'a str, Reader<'a, 'p>)>,
-    value: Option<Reader<'a, 'p>>,
-}
-
-impl<'a, 'p> Children<'a, 'p> {
-    fn new(children: Vec<(&'a str, Reader<'a, 'p>)>) -> Self {
-        Self { rest: children.into_iter(), value: None }
+impl Error {
+    /// An error that has no place yet gets that of the value being read.
+    fn placed(mut self, at: &ConfigPath) -> Self {
+        self.at.get_or_insert_with(|| at.clone());
+        self
     }
 }
 
-fn place(at: ConfigPath) -> impl FnOnce(Error) -> Error {
-    |error| Error { at: error.at.or(Some(at)), ..error }
+fn read_child<'de, T: DeserializeSeed<'de>>(seed: T, child: Reader) -> Result<T::Value, Error> {
+    let at = child.at.clone();
+    seed.deserialize(child).map_err(|error| error.placed(&at))
 }
 
-impl<'de> SeqAccess<'de> for Children<'_, '_> {
+struct Items<'a, 'p>(std::vec::IntoIter<Reader<'a, 'p>>);
+
+impl<'de> SeqAccess<'de> for Items<'_, '_> {
     type Error = Error;
 
     fn next_element_seed<T: DeserializeSeed<'de>>(&mut self, seed: T) -> Result<Option<T::Value>, Error> {
-        self.value = self.rest.next().map(|(_, item)| item);
-        if self.value.is_some() { self.next_value_seed(seed).map(Some) } else { Ok(None) }
+        self.0.next().map(|item| read_child(seed, item)).transpose()
     }
 }
 
-impl<'de> MapAccess<'de> for Children<'_, '_> {
+struct Entries<'a, 'p, I> {
+    rest: I,
+    /// The value of the key that was read last.
+    value: Option<Reader<'a, 'p>>,
+}
+
+impl<I> Entries<'_, '_, I> {
+    fn new(entries: I) -> Self {
+        Self { rest: entries, value: None }
+    }
+}
+
+impl<'de, 'a, 'p, I: Iterator<Item = (&'a str, Reader<'a, 'p>)>> MapAccess<'de> for Entries<'a, 'p, I> {
     type Error = Error;
 
     fn next_key_seed<K: DeserializeSeed<'de>>(&mut self, seed: K) -> Result<Option<K::Value>, Error> {
         let Some((key, value)) = self.rest.next() else { return Ok(None) };
-        let value = self.value.insert(value);
-        seed.deserialize(StrDeserializer::new(key)).map(Some).map_err(|error| place(value.at.clone())(error))
+        let key = seed.deserialize(StrDeserializer::<Error>::new(key)).map_err(|error| error.placed(&value.at))?;
+        self.value = Some(value);
+        Ok(Some(key))
     }
 
     fn next_value_seed<V: DeserializeSeed<'de>>(&mut self, seed: V) -> Result<V::Value, Error> {
-        let value = self.value.take().expect("serde asks for a key first");
-        let placed = place(value.at.clone());
-        seed.deserialize(value).map_err(placed)
+        read_child(seed, self.value.take().expect("serde asks for a key first"))
     }
 }

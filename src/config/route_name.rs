@@ -6,6 +6,7 @@ use std::str::FromStr;
 use http::Method;
 use percent_encoding::percent_decode_str;
 
+use super::InvalidValue;
 use crate::spelling::hint;
 
 const METHODS: [Method; 5] = [Method::GET, Method::POST, Method::PUT, Method::PATCH, Method::DELETE];
@@ -58,41 +59,44 @@ pub fn escape_segment(text: &str) -> String {
 }
 
 impl FromStr for RouteName {
-    type Err = String;
+    type Err = InvalidValue;
 
-    fn from_str(text: &str) -> Result<Self, String> {
-        let (method, path) =
-            text.split_once(char::is_whitespace).ok_or("expected a method and a path, as in `GET /users/{id}`")?;
-        let method = METHODS
-            .into_iter()
-            .find(|known| known.as_str().eq_ignore_ascii_case(method))
-            .ok_or_else(|| format!("unknown method `{method}`{}", hint(method, METHODS.iter().map(Method::as_str))))?;
+    fn from_str(text: &str) -> Result<Self, InvalidValue> {
+        let Some((method, path)) = text.split_once(char::is_whitespace) else {
+            return Err(InvalidValue::new("expected a method and a path, as in `GET /users/{id}`"));
+        };
+        let Some(method) = METHODS.into_iter().find(|known| known.as_str().eq_ignore_ascii_case(method)) else {
+            let hint = hint(method, METHODS.iter().map(Method::as_str));
+            return Err(InvalidValue::new(format!("unknown method `{method}`{hint}")));
+        };
         if path.contains(['?', '#']) {
-            return Err("a route has no query string; the operation's variables can all be given in one".into());
+            let message = "a route has no query string; the operation's variables can all be given in one";
+            return Err(InvalidValue::new(message));
         }
         let segments = path.trim().split('/').filter(|segment| !segment.is_empty()).map(str::parse);
         let name = Self { method, segments: segments.collect::<Result<_, _>>()? };
         if name.parameters().count() > MOST_PARAMETERS {
-            return Err(format!("a path can have at most {MOST_PARAMETERS} parameters"));
+            return Err(InvalidValue::new(format!("a path can have at most {MOST_PARAMETERS} parameters")));
         }
         Ok(name)
     }
 }
 
 impl FromStr for Segment {
-    type Err = String;
+    type Err = InvalidValue;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, InvalidValue> {
         let between = |open, close| text.strip_prefix(open)?.strip_suffix(close);
         if let Some(name) = text.strip_prefix(':').or_else(|| between('{', '}')).or_else(|| between('<', '>')) {
             return Ok(Self::Parameter(name.trim().to_owned()));
         }
-        let decoded =
-            percent_decode_str(text).decode_utf8().map_err(|_| format!("`{text}` is not UTF-8 once decoded"))?;
+        let Ok(decoded) = percent_decode_str(text).decode_utf8() else {
+            return Err(InvalidValue::new(format!("`{text}` is not UTF-8 once decoded")));
+        };
         if decoded.contains(['{', '}', '*']) {
-            return Err(format!(
+            return Err(InvalidValue::new(format!(
                 "in `{text}`: a parameter is a whole segment, as in `/users/{{id}}`, and there are no wildcards"
-            ));
+            )));
         }
         Ok(Self::Literal(decoded.into_owned()))
     }

@@ -12,7 +12,7 @@ use crate::graphql::{CostRule, Scalars};
 use crate::limit::OnFailure;
 
 /// Parses a default that is written in the source.
-pub(super) fn preset<T: std::str::FromStr<Err = String>>(text: &str) -> T {
+pub(super) fn preset<T: std::str::FromStr<Err: std::fmt::Debug>>(text: &str) -> T {
     text.parse().expect("defaults are valid")
 }
 

@@ -7,6 +7,7 @@ use indexmap::IndexMap;
 use serde::de::{Deserialize, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde_json::Value;
 
+use super::path::PathSet;
 use super::{ConfigPath, Environment, Problems};
 
 #[derive(Clone, Debug)]
@@ -20,13 +21,20 @@ pub(super) enum Node {
     Map(Vec<(String, Node)>),
 }
 
-pub(super) fn parse(text: &str, environment: &Environment, problems: &mut Problems) -> Result<Node, serde_yaml::Error> {
+pub(super) struct Tree {
+    pub root: Node,
+    /// The values that named an environment variable.
+    pub expanded: PathSet,
+}
+
+pub(super) fn parse(text: &str, environment: &Environment, problems: &mut Problems) -> Result<Tree, serde_yaml::Error> {
     let mut root: Node = serde_yaml::from_str(text)?;
     if matches!(root, Node::Map(_)) {
         NumberTexts(&mut root).deserialize(serde_yaml::Deserializer::from_str(text))?;
     }
-    root.resolve(&ConfigPath::root(), environment, problems);
-    Ok(root)
+    let mut resolver = Resolver { environment, problems, expanded: PathSet::default() };
+    resolver.resolve(&mut root, &ConfigPath::root());
+    Ok(Tree { root, expanded: resolver.expanded })
 }
 
 impl Node {
@@ -46,32 +54,6 @@ impl Node {
             }
         }
     }
-
-    fn resolve(&mut self, at: &ConfigPath, environment: &Environment, problems: &mut Problems) {
-        match self {
-            Self::Text(text) if text.contains("${") => match expand(text, environment) {
-                Ok(expanded) => *text = expanded,
-                Err(problem) => problems.unreadable(at, problem),
-            },
-            Self::List(items) => {
-                for (index, item) in items.iter_mut().enumerate() {
-                    item.resolve(&at.key(index), environment, problems);
-                }
-            }
-            Self::Map(entries) => {
-                let mut merged = IndexMap::new();
-                merge(std::mem::take(entries), &mut merged, at, problems);
-                for (key, mut value) in merged {
-                    // Top-level `x-` keys only hold anchors for use elsewhere.
-                    if !(at.is_root() && key.starts_with("x-")) {
-                        value.resolve(&at.key(&key), environment, problems);
-                        entries.push((key, value));
-                    }
-                }
-            }
-            _ => {}
-        }
-    }
 }
 
 impl From<Value> for Node {
@@ -87,58 +69,70 @@ impl From<Value> for Node {
     }
 }
 
-/// A map's own keys beat those that `<<` brings in, and earlier merges beat later ones: <https://yaml.org/type/merge.html>
-fn merge(entries: Vec<(String, Node)>, into: &mut IndexMap<String, Node>, at: &ConfigPath, problems: &mut Problems) {
-    let (merges, own): (Vec<_>, Vec<_>) = entries.into_iter().partition(|(key, _)| key == "<<");
-    let inherited = into.len();
-    for (key, value) in own {
-        match into.get_index_of(&key) {
-            None => drop(into.insert(key, value)),
-            Some(index) if index >= inherited => problems.repeated(&at.key(&key)),
-            Some(_) => {}
+/// Applies `<<` merges and expands variables.
+struct Resolver<'a> {
+    environment: &'a Environment,
+    problems: &'a mut Problems,
+    expanded: PathSet,
+}
+
+impl Resolver<'_> {
+    fn resolve(&mut self, node: &mut Node, at: &ConfigPath) {
+        match node {
+            Node::Text(text) if text.contains("${") => self.expand(text, at),
+            Node::List(items) => {
+                for (index, item) in items.iter_mut().enumerate() {
+                    self.resolve(item, &at.key(index));
+                }
+            }
+            Node::Map(entries) => {
+                let mut merged = IndexMap::new();
+                self.merge(std::mem::take(entries), &mut merged, at);
+                for (key, mut value) in merged {
+                    // Top-level `x-` keys only hold anchors for use elsewhere.
+                    if !(at.is_root() && key.starts_with("x-")) {
+                        self.resolve(&mut value, &at.key(&key));
+                        entries.push((key, value));
+                    }
+                }
+            }
+            _ => {}
         }
     }
-    for (_, source) in merges {
-        for map in if let Node::List(maps) = source { maps } else { vec![source] } {
-            match map {
-                Node::Map(entries) => merge(entries, into, at, problems),
-                _ => problems.error(&at.key("<<"), "only maps can be merged"),
+
+    fn expand(&mut self, text: &mut String, at: &ConfigPath) {
+        match self.environment.expand(text) {
+            Ok(expanded) => {
+                *text = expanded.text;
+                if expanded.names_a_variable {
+                    self.expanded.insert(at);
+                }
+            }
+            Err(error) => self.problems.unreadable(at, error.to_string()),
+        }
+    }
+
+    /// A map's own keys beat those that `<<` brings in, and earlier merges beat later ones:
+    /// <https://yaml.org/type/merge.html>
+    fn merge(&mut self, entries: Vec<(String, Node)>, merged: &mut IndexMap<String, Node>, at: &ConfigPath) {
+        let first_own_index = merged.len();
+        let mut sources = Vec::new();
+        for (key, value) in entries {
+            match (key.as_str(), merged.get_index_of(&key), value) {
+                ("<<", _, Node::List(maps)) => sources.extend(maps),
+                ("<<", _, map) => sources.push(map),
+                (_, None, value) => _ = merged.insert(key, value),
+                (_, Some(index), _) if index >= first_own_index => self.problems.repeated(&at.key(&key)),
+                // A map that was merged earlier has the key already.
+                (_, Some(_), _) => {}
             }
         }
-    }
-}
-
-/// Expands `${NAME}` and `${NAME:-fallback}`. `$${` is a literal `${`.
-fn expand(mut text: &str, environment: &Environment) -> Result<String, String> {
-    let mut expanded = String::new();
-    while let Some((before, rest)) = text.split_once("${") {
-        expanded.push_str(before);
-        if before.ends_with('$') {
-            expanded.push('{');
-            text = rest;
-            continue;
+        for source in sources {
+            match source {
+                Node::Map(entries) => self.merge(entries, merged, at),
+                _ => self.problems.error(&at.key("<<"), "only maps can be merged"),
+            }
         }
-        let (reference, rest) =
-            rest.split_once('}').ok_or("`${` has no closing `}`; write `$${` for a literal `${`")?;
-        if reference.contains("${") {
-            return Err("one `${...}` cannot hold another".into());
-        }
-        let value = match reference.split_once(":-") {
-            Some((name, fallback)) => environment.get(name).filter(|value| !value.is_empty()).unwrap_or(fallback),
-            None => environment.get(reference).ok_or_else(|| unset(reference))?,
-        };
-        expanded.push_str(value);
-        text = rest;
-    }
-    Ok(expanded + text)
-}
-
-/// What is no name is not repeated: it may be a fallback in another syntax, or a piece of a password.
-fn unset(reference: &str) -> String {
-    if !reference.is_empty() && reference.chars().all(|character| character.is_alphanumeric() || character == '_') {
-        format!("the environment variable `{reference}` is not set")
-    } else {
-        "expected `${NAME}` of a variable that is set, or `${NAME:-fallback}`; write `$${` for a literal `${`".into()
     }
 }
 
@@ -216,7 +210,10 @@ impl<'de> Visitor<'de> for NumberTexts<'_> {
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut access: A) -> Result<(), A::Error> {
         let Node::List(items) = self.0 else { return Ok(()) };
-        items.iter_mut().try_for_each(|item| access.next_element_seed(NumberTexts(item)).map(drop))
+        for item in items {
+            access.next_element_seed(NumberTexts(item))?;
+        }
+        Ok(())
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut access: A) -> Result<(), A::Error> {

@@ -13,6 +13,32 @@ use super::RouteName;
 use crate::limit::{MAX_COUNT, Rate, parse_count, parse_span};
 use crate::spelling::hint;
 
+/// Says why a value cannot be used, in words for the person who wrote it.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct InvalidValue(String);
+
+impl InvalidValue {
+    pub fn new(message: impl fmt::Display) -> Self {
+        Self(message.to_string())
+    }
+
+    /// `expected` is such as "a header name".
+    fn is_not(text: &str, expected: &str) -> Self {
+        Self(format!("`{text}` is not {expected}"))
+    }
+
+    fn unknown(text: &str, known: &[&str]) -> Self {
+        Self(format!("unknown value `{text}`{}", hint(text, known)))
+    }
+}
+
+impl From<InvalidValue> for String {
+    fn from(error: InvalidValue) -> Self {
+        error.0
+    }
+}
+
 /// Reads each type through `FromStr`, and describes it to editors by its examples.
 macro_rules! from_text {
     ($($name:ident: $examples:tt;)*) => {$(
@@ -58,10 +84,11 @@ impl Span {
 }
 
 impl FromStr for Span {
-    type Err = String;
+    type Err = InvalidValue;
 
-    fn from_str(text: &str) -> Result<Self, String> {
-        parse_span(text).map(|span| Self(Duration::from_micros(span)))
+    fn from_str(text: &str) -> Result<Self, InvalidValue> {
+        let micros = parse_span(text).map_err(InvalidValue::new)?;
+        Ok(Self(Duration::from_micros(micros)))
     }
 }
 
@@ -70,9 +97,9 @@ impl FromStr for Span {
 pub struct Size(pub usize);
 
 impl FromStr for Size {
-    type Err = String;
+    type Err = InvalidValue;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, InvalidValue> {
         let (number, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
         let scale = match unit.to_lowercase().as_str() {
             "" | "b" | "bytes" => Some(1),
@@ -89,7 +116,7 @@ impl FromStr for Size {
             (Ok(number), Some(scale)) if number * f64::from(scale) >= 1.0 => {
                 Ok(Self((number * f64::from(scale)) as usize))
             }
-            _ => Err(format!("`{text}` is not a size such as 512KiB or 1MiB")),
+            _ => Err(InvalidValue::is_not(text, "a size such as 512KiB or 1MiB")),
         }
     }
 }
@@ -98,11 +125,11 @@ impl FromStr for Size {
 pub struct Status(pub u16);
 
 impl FromStr for Status {
-    type Err = String;
+    type Err = InvalidValue;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, InvalidValue> {
         let status = text.parse().ok().filter(|status| matches!(status, 200..300 | 400..600));
-        status.map(Self).ok_or_else(|| format!("`{text}` is not a 2xx, 4xx or 5xx status"))
+        status.map(Self).ok_or_else(|| InvalidValue::is_not(text, "a 2xx, 4xx or 5xx status"))
     }
 }
 
@@ -111,16 +138,18 @@ impl FromStr for Status {
 pub struct Network(pub IpNet);
 
 impl FromStr for Network {
-    type Err = String;
+    type Err = InvalidValue;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, InvalidValue> {
         let network = text.parse::<IpNet>().or_else(|_| text.parse::<IpAddr>().map(IpNet::from));
-        let network =
-            network.map_err(|_| format!("`{text}` is not an address or a network such as 10.0.0.0/8"))?.trunc();
-        Ok(Self(match network.addr().to_canonical() {
-            address if address == network.addr() => network,
-            mapped => IpNet::new_assert(mapped, network.prefix_len() - 96),
-        }))
+        let network = network.map_err(|_| InvalidValue::is_not(text, "an address or a network such as 10.0.0.0/8"))?;
+        let network = network.trunc();
+        let address = network.addr().to_canonical();
+        if address == network.addr() {
+            return Ok(Self(network));
+        }
+        // The first 96 bits of a mapped address only say that it is IPv4.
+        Ok(Self(IpNet::new_assert(address, network.prefix_len() - 96)))
     }
 }
 
@@ -129,15 +158,15 @@ impl FromStr for Network {
 pub struct Address(pub String);
 
 impl FromStr for Address {
-    type Err = String;
+    type Err = InvalidValue;
 
-    fn from_str(text: &str) -> Result<Self, String> {
-        match text.rsplit_once(':').unwrap_or(("127.0.0.1", text)) {
-            (host, port) if port.parse::<u16>().is_ok() && !host.contains('/') => {
-                Ok(Self(format!("{}:{port}", if host.is_empty() { "0.0.0.0" } else { host })))
-            }
-            _ => Err(format!("`{text}` is not an address such as 127.0.0.1:8080")),
+    fn from_str(text: &str) -> Result<Self, InvalidValue> {
+        let (host, port) = text.rsplit_once(':').unwrap_or(("127.0.0.1", text));
+        if port.parse::<u16>().is_err() || host.contains('/') {
+            return Err(InvalidValue::is_not(text, "an address such as 127.0.0.1:8080"));
         }
+        let host = if host.is_empty() { "0.0.0.0" } else { host };
+        Ok(Self(format!("{host}:{port}")))
     }
 }
 
@@ -145,15 +174,27 @@ impl FromStr for Address {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Name {
     pub parsed: http::HeaderName,
-    /// The name in the letter case that the file uses, for messages.
+    /// The name in the letter case that the file uses, for messages. A private name is concealed here.
     pub written: String,
 }
 
-impl FromStr for Name {
-    type Err = String;
+impl Name {
+    const CONCEALED: &str = "(undisclosed)";
 
-    fn from_str(text: &str) -> Result<Self, String> {
-        let parsed = text.parse().map_err(|_| format!("`{text}` is not a header name"))?;
+    pub(super) fn conceal(&mut self) {
+        self.written = Self::CONCEALED.to_owned();
+    }
+
+    pub fn is_concealed(&self) -> bool {
+        self.written == Self::CONCEALED
+    }
+}
+
+impl FromStr for Name {
+    type Err = InvalidValue;
+
+    fn from_str(text: &str) -> Result<Self, InvalidValue> {
+        let parsed = text.parse().map_err(|_| InvalidValue::is_not(text, "a header name"))?;
         Ok(Self { parsed, written: text.to_owned() })
     }
 }
@@ -162,13 +203,13 @@ impl FromStr for Name {
 pub struct DottedPath(pub Vec<String>);
 
 impl FromStr for DottedPath {
-    type Err = String;
+    type Err = InvalidValue;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, InvalidValue> {
         let dotted = text.trim_start_matches('$').replace('[', ".").replace(']', "");
         let keys: Vec<_> = dotted.split('.').map(|key| key.trim().to_owned()).collect();
         if keys.iter().any(String::is_empty) {
-            Err(format!("`{text}` is not a path such as a.b.c"))
+            Err(InvalidValue::is_not(text, "a path such as a.b.c"))
         } else {
             Ok(Self(keys))
         }
@@ -196,14 +237,14 @@ impl Allowance {
 }
 
 impl FromStr for Allowance {
-    type Err = String;
+    type Err = InvalidValue;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, InvalidValue> {
         match parse_count(text) {
             Ok(slots @ 1..=MAX_COUNT) => Ok(Self::Slots(slots)),
-            Ok(_) => Err(format!("`{text}` must be from 1 to {MAX_COUNT}")),
+            Ok(_) => Err(InvalidValue(format!("`{text}` must be from 1 to {MAX_COUNT}"))),
             Err(_) if text.eq_ignore_ascii_case("unlimited") => Ok(Self::Unlimited),
-            Err(_) => text.parse().map(Self::Rate),
+            Err(_) => text.parse().map(Self::Rate).map_err(InvalidValue::new),
         }
     }
 }
@@ -226,9 +267,9 @@ pub enum Per {
 }
 
 impl FromStr for Per {
-    type Err = String;
+    type Err = InvalidValue;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, InvalidValue> {
         let (kind, name) = kind_and_name(text);
         match (kind.as_str(), name) {
             ("account", "") => Ok(Self::Account),
@@ -237,7 +278,7 @@ impl FromStr for Per {
             ("all", "") => Ok(Self::All),
             ("param", name) if !name.is_empty() => name.parse().map(Self::Param),
             ("header", name) if !name.is_empty() => name.parse().map(Self::Header),
-            _ => Err(unknown(text, &["account", "key", "ip", "all", "param.NAME", "header.NAME"])),
+            _ => Err(InvalidValue::unknown(text, &["account", "key", "ip", "all", "param.NAME", "header.NAME"])),
         }
     }
 }
@@ -268,9 +309,9 @@ pub enum Source {
 }
 
 impl FromStr for Source {
-    type Err = String;
+    type Err = InvalidValue;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, InvalidValue> {
         let (kind, name) = kind_and_name(text);
         match (kind.as_str(), name) {
             ("account", "") => Ok(Self::Account),
@@ -279,11 +320,7 @@ impl FromStr for Source {
             ("body", "") => Ok(Self::Body),
             ("header", name) if !name.is_empty() => name.parse().map(Self::Header),
             ("claim", name) if !name.is_empty() => Ok(Self::Claim(name.to_owned())),
-            _ => Err(unknown(text, &["account", "plan", "ip", "body", "header.NAME", "claim.NAME"])),
+            _ => Err(InvalidValue::unknown(text, &["account", "plan", "ip", "body", "header.NAME", "claim.NAME"])),
         }
     }
-}
-
-fn unknown(text: &str, known: &[&str]) -> String {
-    format!("unknown value `{text}`{}", hint(text, known))
 }

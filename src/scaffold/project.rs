@@ -66,10 +66,10 @@ impl Project {
     }
 
     /// As `check` would, but calling no upstream. Distinct numbers stand in for the variables: they pass for a host,
-    /// a port, a count or a key.
+    /// a port, a count or a key. A key needs 16 characters, and a host with a leading zero is read as octal.
     fn load(&self, config: &Path) -> Result<(), crate::config::Report> {
         let stand_ins =
-            self.variables.iter().zip(1..).map(|(name, number): (_, u32)| (name.clone(), number.to_string()));
+            self.variables.iter().zip(1..).map(|(name, number): (_, u32)| (name.clone(), format!("{number:016o}")));
         let files = Files::load(config, &Environment(stand_ins.collect()), &mut Fingerprint::default())?;
         Snapshot::build(Arc::new(files), &BuildContext::default()).map(drop)
     }

@@ -7,13 +7,17 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use ipnet::IpNet;
 
+use super::warnings::{hash_digits, is_unexpanded_variable};
 use super::{Build, Endpoint, Limit, LimitSet};
-use crate::auth::jwt::Verifier;
+use crate::auth::jwt::{Fetch, Verifier};
 use crate::auth::{Account, KeyHash, Tokens};
 use crate::config::{ConfigPath, Jwt, Network, Overrides, Problems};
 use crate::db::{TOKEN_PREFIX, hash_key};
 use crate::spelling::hint;
 use crate::upstream::{self, HeaderValue};
+
+/// Sixteen random hex digits are 64 bits, which cannot be guessed over a network.
+const SHORTEST_SECRET: usize = 16;
 
 pub struct Plan {
     pub name: String,
@@ -47,58 +51,99 @@ pub(super) fn check_overrides(
     problems: &mut Problems,
 ) {
     for (name, value) in overrides {
-        match limits.get(name.as_str()) {
-            Some(namesakes) => {
-                _ = problems
-                    .check(&at.key(name), namesakes.iter().try_for_each(|limit| limit.quota_at(value).map(drop)))
-            }
-            None => problems.error(&at.key(name), format!("unknown limit `{name}`{}", hint(name, limits.keys()))),
+        let Some(namesakes) = limits.get(name.as_str()) else {
+            problems.error(&at.key(name), format!("unknown limit `{name}`{}", hint(name, limits.keys())));
+            continue;
+        };
+        if let Some(error) = namesakes.iter().find_map(|limit| limit.quota_at(value).err()) {
+            problems.error(&at.key(name), error.to_string());
         }
     }
 }
 
-/// What follows `sha256:`, for a key that is given as its hash.
-pub(super) fn hash_digits(key: &str) -> Option<&str> {
-    key.trim().split_once(':').filter(|(kind, _)| kind.eq_ignore_ascii_case("sha256")).map(|(_, digits)| digits.trim())
+/// What is wrong with an API key or the admin token. The messages never repeat it.
+#[derive(Debug, thiserror::Error)]
+enum SecretError {
+    #[error("a key is empty")]
+    EmptyKey,
+    #[error("`sha256:` takes 64 hex digits")]
+    BadHash,
+    #[error(
+        "a key of fewer than {SHORTEST_SECRET} characters can be guessed; replace it with one from `openssl rand -hex \
+         32`, or, if it cannot be changed, write it as `sha256:` and the digits from `printf %s KEY | sha256sum`"
+    )]
+    ShortKey,
+    #[error(
+        "a token of fewer than {SHORTEST_SECRET} characters can be guessed; replace it with one from `openssl rand \
+         -hex 32`"
+    )]
+    ShortToken,
+    #[error("this is taken as written, and so is too short; a variable needs braces, as in `${{NAME}}`")]
+    Unexpanded,
 }
 
-fn key_hash(key: &str) -> Result<KeyHash, &'static str> {
-    let (key, mut hash) = (key.trim(), KeyHash::default());
-    match hash_digits(key) {
-        Some(digits) => {
-            hex::decode_to_slice(digits, &mut hash).map(|()| hash).map_err(|_| "`sha256:` takes 64 hex digits")
-        }
-        None if key.is_empty() => Err("a key is empty"),
-        None => Ok(hash_key(key.as_bytes())),
+fn check_length(secret: &str, if_short: SecretError) -> Result<(), SecretError> {
+    if secret.chars().count() >= SHORTEST_SECRET {
+        Ok(())
+    } else if is_unexpanded_variable(secret) {
+        Err(SecretError::Unexpanded)
+    } else {
+        Err(if_short)
     }
+}
+
+fn key_hash(key: &str) -> Result<KeyHash, SecretError> {
+    if let Some(digits) = hash_digits(key) {
+        let mut hash = KeyHash::default();
+        hex::decode_to_slice(digits, &mut hash).map_err(|_| SecretError::BadHash)?;
+        return Ok(hash);
+    }
+    let key = key.trim();
+    if key.is_empty() {
+        return Err(SecretError::EmptyKey);
+    }
+    check_length(key, SecretError::ShortKey)?;
+    Ok(hash_key(key.as_bytes()))
 }
 
 impl Build<'_> {
     pub(super) fn callers(&mut self, limits: &LimitSet, endpoints: &[Endpoint]) -> Callers {
         let config = self.config;
-        // A route that failed to build took its limits' names with it.
-        let names_are_whole =
-            endpoints.iter().filter(|endpoint| endpoint.route().is_some()).count() == config.routes.len();
-        let limits = names_are_whole.then(|| limits.by_name(endpoints));
-        let mut callers =
-            Callers { tokens: config.auth.jwt.as_ref().and_then(|jwt| self.tokens(jwt)), ..Callers::default() };
-        let networks = config.networks.iter().map(|(name, one)| ("networks", name, &one.overrides));
-        let accounts = config.accounts.iter().map(|(name, one)| ("accounts", name, &one.overrides));
-        if let Some(limits) = limits {
-            for (section, name, overrides) in networks.chain(accounts).filter(|(.., overrides)| !overrides.is_empty()) {
-                check_overrides(
-                    overrides,
-                    &limits,
-                    &ConfigPath::root().key(section).key(name).key("overrides"),
-                    &mut self.errors,
-                );
-            }
-        }
+        let tokens = config.auth.jwt.as_ref().and_then(|jwt| self.tokens(jwt));
+        let mut callers = Callers { tokens, ..Callers::default() };
+        self.check_admin_token();
+        self.check_all_overrides(limits, endpoints);
         self.add_networks(&mut callers);
         for (name, account) in &config.accounts {
             self.add_account(name, account, &mut callers);
         }
         callers
+    }
+
+    /// A token that is missing altogether is reported with the other settings.
+    fn check_admin_token(&mut self) {
+        let token = self.config.admin.as_ref().map_or("", |admin| admin.token.trim());
+        if !token.is_empty() {
+            let at = ConfigPath::root().key("admin").key("token");
+            self.errors.check(&at, check_length(token, SecretError::ShortToken));
+        }
+    }
+
+    fn check_all_overrides(&mut self, limits: &LimitSet, endpoints: &[Endpoint]) {
+        // The limits of a route that failed to build are missing, so overrides of them would seem to be misspelt.
+        let built_routes = endpoints.iter().filter(|endpoint| endpoint.route().is_some()).count();
+        if built_routes != self.config.routes.len() {
+            return;
+        }
+        let limits = limits.by_name(endpoints);
+        let networks = self.config.networks.iter().map(|(name, network)| ("networks", name, &network.overrides));
+        let accounts = self.config.accounts.iter().map(|(name, account)| ("accounts", name, &account.overrides));
+        for (section, name, overrides) in networks.chain(accounts) {
+            if !overrides.is_empty() {
+                let at = ConfigPath::root().key(section).key(name).key("overrides");
+                check_overrides(overrides, &limits, &at, &mut self.errors);
+            }
+        }
     }
 
     fn add_networks(&mut self, callers: &mut Callers) {
@@ -124,12 +169,10 @@ impl Build<'_> {
             }
         }
         let account = Account::new(name.to_owned(), config.plan.clone(), config.overrides.clone());
-        let Some(account) = account.filter(|_| !name.is_empty() && !name.starts_with(TOKEN_PREFIX)).map(Arc::new)
-        else {
-            return self.errors.error(
-                &at,
-                format!("a name cannot be empty, hold a control character or start with `{TOKEN_PREFIX}`"),
-            );
+        let is_usable_name = !name.is_empty() && !name.starts_with(TOKEN_PREFIX);
+        let Some(account) = account.filter(|_| is_usable_name).map(Arc::new) else {
+            let message = format!("a name cannot be empty, hold a control character or start with `{TOKEN_PREFIX}`");
+            return self.errors.error(&at, message);
         };
         for key in &config.keys {
             let Some(hash) = self.errors.check(&at.key("keys"), key_hash(key)) else { continue };
@@ -145,23 +188,32 @@ impl Build<'_> {
         if let Some(plan) = &jwt.default_plan {
             self.check_plan(&at.key("default_plan"), plan);
         }
-        // Keeping the verifier keeps its fetched keys, so a reload does not depend on the issuer being up.
-        let previous =
-            self.context.previous.as_ref().filter(|previous| previous.config().auth.jwt.as_ref() == Some(jwt));
-        let kept = previous.and_then(|previous| previous.callers.tokens.as_ref()).filter(|_| jwt.jwks_url.is_some());
-        let verifier = match (kept, jwt.public_key_file()) {
-            (Some(tokens), _) => tokens.verifier.clone(),
-            (None, file) => {
-                let public_key = match file {
-                    Some(file) => Some(self.files.named(file)?.to_owned()),
-                    None => jwt.public_key.clone(),
-                };
-                let verifier =
-                    Verifier::new(&Jwt { public_key, ..jwt.clone() }, Arc::new(|url| Box::pin(upstream::fetch(url))));
-                Arc::new(verifier.map_err(|(key, problem)| self.errors.missing(&at.key(key), problem)).ok()?)
-            }
+        let verifier = match self.previous_verifier(jwt) {
+            Some(verifier) => verifier,
+            None => Arc::new(self.new_verifier(&at, jwt)?),
         };
         let plans = self.config.plans.keys().filter(|plan| *plan != "anonymous").cloned().collect();
-        Some(Tokens::new(verifier, plans, jwt.default_plan.clone()))
+        Some(Tokens::new(verifier, plans))
+    }
+
+    /// Keeping the verifier keeps its fetched keys, so a reload does not depend on the issuer being up.
+    fn previous_verifier(&self, jwt: &Jwt) -> Option<Arc<Verifier>> {
+        let verifier = &self.context.previous.as_ref()?.callers.tokens.as_ref()?.verifier;
+        (jwt.jwks_url.is_some() && verifier.settings() == jwt).then(|| verifier.clone())
+    }
+
+    fn new_verifier(&mut self, at: &ConfigPath, jwt: &Jwt) -> Option<Verifier> {
+        let mut settings = jwt.clone();
+        if let Some(file) = jwt.public_key_file() {
+            settings.public_key = Some(self.files.named(file)?.to_owned());
+        }
+        let fetch: Fetch = Arc::new(|url| Box::pin(async { Ok(upstream::fetch(url).await?) }));
+        match Verifier::new(&settings, fetch) {
+            Ok(verifier) => Some(verifier),
+            Err(error) => {
+                self.errors.missing(&at.key(error.key()), error.to_string());
+                None
+            }
+        }
     }
 }

@@ -137,7 +137,11 @@ impl Build<'_> {
     ) -> Option<Endpoint> {
         let (config, at) = (self.config.dynamic.as_ref()?, ConfigPath::root().key("dynamic"));
         let name = format!("POST {}", config.path).parse::<RouteName>().and_then(|name| {
-            if name.parameters().next().is_none() { Ok(name) } else { Err("this path cannot have parameters".into()) }
+            if name.parameters().next().is_none() {
+                Ok(name)
+            } else {
+                Err(config::InvalidValue::new("this path cannot have parameters"))
+            }
         });
         let name = self.errors.check(&at.key("path"), name)?;
         let (index, backend) = self.backend_of(&at, config.upstream.as_deref(), backends)?;

@@ -38,6 +38,29 @@ impl Param {
         }
     }
 
+    /// The name that callers use.
+    pub fn caller_name(&self) -> &str {
+        &self.name
+    }
+
+    /// Whether the route fixes or binds the variable, or a field inside it.
+    pub fn is_set_by_route(&self) -> bool {
+        !matches!(self.supply, Supply::Caller { .. })
+    }
+
+    /// Whether the variable, or a field inside it, depends on who is calling.
+    pub fn is_bound(&self) -> bool {
+        matches!(self.supply, Supply::Bound { .. })
+    }
+
+    /// The JSON that the upstream gets when the call gives nothing: a fixed value, or the route's default.
+    pub fn default_json(&self) -> Option<&str> {
+        match &self.supply {
+            Supply::Fixed(json) => Some(json),
+            Supply::Caller { default, .. } | Supply::Bound { default, .. } => default.as_deref(),
+        }
+    }
+
     pub fn is_whole_body(&self) -> bool {
         matches!(self.supply, Supply::Caller { whole_body: true, .. })
     }
@@ -132,7 +155,7 @@ impl Build<'_> {
     }
 
     fn supply(&mut self, at: &ConfigPath, variable: &Variable, config: &config::Param, backend: &Backend) -> Supply {
-        let config::Param { value, from, default, min, max } = config;
+        let config::Param { value, from, default, min, max, .. } = config;
         let (min, max, is_bounded) = (*min, *max, min.is_some() || max.is_some());
         let default = default.as_ref().map(|default| self.literal(&at.key("default"), variable, default, backend));
         match (value, from) {

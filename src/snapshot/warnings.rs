@@ -1,36 +1,28 @@
 //! Settings that load, but are unsafe or probably not what was meant. No warning repeats a secret.
 
 use super::Build;
-use super::callers::hash_digits;
 
-/// Sixteen random hex digits are 64 bits, which cannot be guessed over a network.
-const SHORTEST_SECRET: usize = 16;
 const MOST_NAMED: usize = 5;
+const UNEXPANDED: &str = "is taken as written, with its `$`; a variable needs braces, as in `${NAME}`";
 
-fn is_short(secret: &str) -> bool {
-    secret.chars().count() < SHORTEST_SECRET
+/// What follows `sha256:`, for a key that is given as its hash.
+pub(super) fn hash_digits(key: &str) -> Option<&str> {
+    let (kind, digits) = key.trim().split_once(':')?;
+    kind.eq_ignore_ascii_case("sha256").then(|| digits.trim())
 }
 
 /// `$NAME` is how a shell names a variable, but here it is only text.
-fn is_unexpanded(secret: &str) -> bool {
+pub(super) fn is_unexpanded_variable(secret: &str) -> bool {
     let is_name = |name: &str| name.bytes().all(|byte| matches!(byte, b'A'..=b'Z' | b'0'..=b'9' | b'_'));
     secret.strip_prefix('$').is_some_and(is_name)
 }
 
 impl Build<'_> {
     pub(super) fn warn_of_doubtful_settings(&mut self) {
-        let short = format!(
-            "is shorter than {SHORTEST_SECRET} characters, so it can be guessed; make one with `openssl rand -hex 32`"
-        );
-        for (is_doubtful, doubt) in [
-            (is_short as fn(&str) -> bool, short.as_str()),
-            (is_unexpanded, "is taken as written, with its `$`; a variable needs braces, as in `${NAME}`"),
-        ] {
-            self.warn_of_keys(is_doubtful, doubt);
-            if self.config.admin.as_ref().is_some_and(|admin| is_doubtful(admin.token.trim())) {
-                self.warnings.push(format!("admin.token {doubt}"));
-            }
+        if self.config.admin.as_ref().is_some_and(|admin| is_unexpanded_variable(admin.token.trim())) {
+            self.warnings.push(format!("admin.token {UNEXPANDED}"));
         }
+        self.warn_of_keys(is_unexpanded_variable, UNEXPANDED);
         self.warn_of_keys(|key| key.contains(char::is_whitespace), "holds a space; write several keys as [one, two]");
 
         self.warnings.extend(self.files.stray_characters().take(MOST_NAMED));

@@ -74,8 +74,14 @@ async fn each_mistake_names_its_place_and_cause() {
             ":6: networks.\"10.0.0.1\".overrides.a: unknown limit",
         ),
         ("networks: { office: {} }".into(), "`office` is not an address"),
-        ("plans: { free: {} }\naccounts: { a: { keys: k } }".into(), "give the account a plan"),
-        ("accounts: { a: { keys: hunter2 }, b: { keys: hunter2 } }".into(), "account `a` has the same key"),
+        ("plans: { free: {} }\naccounts: { a: { keys: hashed(k) } }".into(), "give the account a plan"),
+        (
+            "accounts: { a: { keys: hunter2-hunter2-hunter2 }, b: { keys: hunter2-hunter2-hunter2 } }".into(),
+            "account `a` has the same key",
+        ),
+        ("accounts: { a: { keys: [sixteen-letters!, hunter2-fifteen] } }".into(), "write it as `sha256:`"),
+        ("accounts: { a: { keys: $KEY } }".into(), "a variable needs braces"),
+        ("admin: { token: hunter2-fifteen }".into(), "admin.token: a token of fewer than 16 characters"),
         ("counters: { redis: 'http://:hunter2@host' }".into(), "counters.redis: is not a URL"),
         ("cors: { origins: '*', credentials: true }".into(), "list the origins"),
     ] {
@@ -143,9 +149,11 @@ async fn files_as_people_save_them_mean_the_same() {
 #[tokio::test]
 async fn names_and_keys_that_look_like_numbers_stay_as_written() {
     let upstream = Upstream::answering(DATA).await;
-    let yaml = "accounts:\n  1.10: { keys: [1e5, 0x1F, 123456789012345678901234567890123456789012, '$${x}'] }\nroutes: { 'GET /u/{id}': { operation: GetUser } }";
+    let yaml = "accounts:\n  1.10: { keys: [100000000000000e5, 0x1F00000000000000, 123456789012345678901234567890123456789012, '$${not-a-variable}'] }\nroutes: { 'GET /u/{id}': { operation: GetUser } }";
     let gateway = Setup::new(&upstream).operations(OPERATIONS).yaml(yaml).start().await;
-    for key in ["1e5", "0x1F", "123456789012345678901234567890123456789012", "${x}"] {
+    for key in
+        ["100000000000000e5", "0x1F00000000000000", "123456789012345678901234567890123456789012", "${not-a-variable}"]
+    {
         assert_eq!(gateway.call("GET /u/1").key(key).await.status, 200, "{key}");
     }
     assert_eq!(upstream.last().header("x-querygate-account"), Some("1.10"));
@@ -280,11 +288,10 @@ async fn warnings(setup: &Setup) -> Vec<String> {
 #[tokio::test]
 async fn doubtful_settings_load_with_a_warning() {
     let key = |key: &str| format!("accounts: {{ a: {{ keys: {key} }} }}");
-    let many: String = (1..=7).map(|index| format!("\n  a{index}: {{ keys: hunter2-{index} }}")).collect();
+    let many: String = (1..=7).map(|index| format!("\n  a{index}: {{ keys: $THE_KEY_OF_ACCOUNT_{index} }}")).collect();
     for (yaml, expected) in [
-        (key("[sixteen-letters!, hunter2-fifteen]"), "an API key of `a` is shorter than 16 characters"),
-        (format!("accounts:{many}"), "an API key of `a1`, `a2`, `a3`, `a4`, `a5` and 2 more is shorter"),
-        ("admin: { token: hunter2 }".into(), "admin.token is shorter than 16 characters"),
+        (format!("accounts:{many}"), "an API key of `a1`, `a2`, `a3`, `a4`, `a5` and 2 more is taken as written"),
+        ("admin: { token: $THE_ADMIN_TOKEN_HERE }".into(), "admin.token is taken as written"),
         (key("$THE_KEY_OF_ACCOUNT_A"), "a variable needs braces"),
         (key("'hunter2-hunter2, hunter2-hunter3'"), "write several keys as [one, two]"),
         (key("“hunter2-hunter2-hunter2”"), "querygate.yaml:4: a curly quote, U+201C, is taken as part of the text"),
@@ -300,17 +307,30 @@ async fn doubtful_settings_load_with_a_warning() {
 }
 
 #[tokio::test]
-async fn a_short_key_works_and_is_warned_of_at_the_start_and_on_reload() {
+async fn a_warning_is_logged_at_the_start_and_on_reload() {
     let upstream = Upstream::answering(DATA).await;
-    let yaml = |name: &str| format!("accounts: {{ {name}: {{ keys: hunter2 }} }}\n{}", with_status(200));
+    let yaml = |name: &str| format!("accounts: {{ {name}: {{ keys: hunter2 and hunter3 }} }}\n{}", with_status(200));
     let setup = Setup::new(&upstream).operations(OPERATIONS).yaml(&yaml("ann"));
-    assert!(succeed(&setup, "check").await.contains("Warning: an API key of `ann` is shorter"));
+    assert!(succeed(&setup, "check").await.contains("Warning: an API key of `ann` holds a space"));
     let served = Served::start(&setup).await;
-    assert!(served.log().contains("WARN an API key of `ann` is shorter"), "{}", served.log());
-    assert_eq!(served.call("GET /u/1").key("hunter2").await.status, 200);
+    assert!(served.log().contains("WARN an API key of `ann` holds a space"), "{}", served.log());
+    assert_eq!(served.call("GET /u/1").key("hunter2 and hunter3").await.status, 200);
     let _setup = setup.yaml(&yaml("bob"));
-    served.wait_for_log("an API key of `bob` is shorter").await;
+    served.wait_for_log("an API key of `bob` holds a space").await;
     assert!(!served.log().contains("hunter2"));
+}
+
+#[tokio::test]
+async fn every_one_of_many_errors_has_its_line() {
+    let route = |index| {
+        let timeout = if index % 2 == 0 { "soon" } else { "1s" };
+        format!("\n  GET /{index}: {{ operation: GetUser, timeout: {timeout} }}")
+    };
+    let routes: String = (0..2000).map(route).collect();
+    let output = run(&offline().yaml(&format!("routes:{routes}")), &["check"]).await;
+    let lines: Vec<usize> =
+        output.stderr.lines().map(|line| line.split(':').nth(1).unwrap().parse().unwrap()).collect();
+    assert_eq!(lines, Vec::from_iter((5..2005).step_by(2)));
 }
 
 on_both_engines! {
@@ -321,7 +341,10 @@ on_both_engines! {
 async fn the_access_log_keeps_callers_text_as_text() {
     let upstream = Upstream::answering(DATA).await;
     let yaml = |format: &str| {
-        format!("log: {{ format: {format} }}\naccounts: {{ 'a \"b\"': {{ keys: hunter2 }} }}\n{}", with_status(200))
+        format!(
+            "log: {{ format: {format} }}\naccounts: {{ 'a \"b\"': {{ keys: hashed(hunter2) }} }}\n{}",
+            with_status(200)
+        )
     };
     let gateway = Setup::new(&upstream).operations(OPERATIONS).yaml(&yaml("text")).start().await;
     let call = || gateway.call("GET /u/%0Ax?first=5").key("hunter2").header("X-Request-Id", "r1");

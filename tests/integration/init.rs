@@ -139,10 +139,14 @@ async fn nothing_is_written_if_anything_is_in_the_way() {
 #[tokio::test]
 async fn the_compose_example_passes_check() {
     let album = format!("http://{}/graphql", album());
-    let setup =
-        [("UPSTREAM_URL", album.as_str()), ("API_KEY", "key"), ("ADMIN_TOKEN", "token"), ("POSTGRES_PASSWORD", "pw")]
-            .into_iter()
-            .fold(empty_folder(), |setup, (name, value)| setup.variable(name, value));
+    let setup = [
+        ("UPSTREAM_URL", album.as_str()),
+        ("API_KEY", "a-long-enough-key"),
+        ("ADMIN_TOKEN", "a-long-enough-token"),
+        ("POSTGRES_PASSWORD", "pw"),
+    ]
+    .into_iter()
+    .fold(empty_folder(), |setup, (name, value)| setup.variable(name, value));
     let output =
         run(&setup, &["check", "-c", concat!(env!("CARGO_MANIFEST_DIR"), "/deploy/config/querygate.yaml")]).await;
     assert!(output.ok, "{}", output.stderr);

@@ -66,6 +66,11 @@ fn the_schema_takes_what_the_reader_takes() {
         "routes: { GET /a: { operation: } }",
         "routes: { GET /a: A }",
         "plans: [free]",
+        "routes: { GET /a: { operation: A, allow_plans: } }",
+        "routes: { GET /a: { operation: A, login: } }",
+        "routes: { GET /a: { operation: A, params: { a: { from: } } } }",
+        "upstreams: { a: { headers: { A: { from: } } } }",
+        "dynamic: { allow_plans: }",
     ];
     for (yaml, is_good) in good.map(|yaml| (yaml, true)).into_iter().chain(bad.map(|yaml| (yaml, false))) {
         let setup = Setup::bare().variable("N", 1).file("config/querygate.yaml", yaml);

@@ -51,7 +51,7 @@ async fn setup(key: &str) -> (Upstream, Setup) {
     let setup = Setup::with_upstream(&upstream.url(), &format!("schema: none, headers: {headers}"));
     let setup = setup.operations("query A($org: ID) { a(org: $org) }").yaml(&format!(
         "
-        auth: {{ jwt: {{ {key}, issuer: id, audience: album, default_plan: free }} }}
+        auth: {{ jwt: {{ {key}, issuer: [id, second], audience: [album, mobile], default_plan: free }} }}
         plans: {{ free: {{}}, pro: {{}} }}
         accounts: {{ ann: {{ plan: free, keys: [hashed(ann-key)] }} }}
         routes:
@@ -93,6 +93,22 @@ async fn a_token_gives_the_account_the_plan_and_claims() {
 
     gateway.advance(2 * HOUR);
     assert_eq!(status(&gateway, "/a", &token).await, 401, "a token that was remembered still expires");
+}
+
+#[tokio::test]
+async fn lists_of_plans_issuers_and_audiences_match_on_any_entry() {
+    let (upstream, setup) = setup(&format!("secret: {SECRET}")).await;
+    let gateway = setup.start().await;
+    for (claims, plan) in [
+        (json!({ "plan": ["pro"] }), "pro"),
+        (json!({ "plan": ["admins", null, "anonymous", "pro", "free"] }), "pro"),
+        (json!({ "plan": ["admins"] }), "free"),
+        (json!({ "plan": [], "iss": "second", "aud": ["other", "mobile"] }), "free"),
+    ] {
+        let token = Issuer::with_secret(SECRET).token(claims);
+        assert_eq!(status(&gateway, "/a", &token).await, 200);
+        assert_eq!(upstream.last().header("x-querygate-plan"), Some(plan));
+    }
 }
 
 #[tokio::test]

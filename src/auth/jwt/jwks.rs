@@ -11,8 +11,8 @@ use serde::Deserialize;
 use serde_json::Value;
 use tokio::sync::Mutex;
 
-use super::TokenError;
 use super::key::VerificationKey;
+use super::{SettingsError, TokenError};
 use crate::clock::{MINUTE, Micros, SECOND};
 
 /// How long a withdrawn key can go on working.
@@ -22,7 +22,19 @@ pub const MIN_INTERVAL: Micros = 5 * SECOND;
 const FETCH_DEADLINE: Duration = Duration::from_secs(4);
 
 /// Gets the body at a URL.
-pub type Fetch = Arc<dyn Fn(String) -> BoxFuture<'static, Result<Bytes, String>> + Send + Sync>;
+pub type Fetch = Arc<dyn Fn(String) -> BoxFuture<'static, Result<Bytes, FetchError>> + Send + Sync>;
+
+pub type FetchError = Box<dyn std::error::Error + Send + Sync>;
+
+#[derive(Debug, thiserror::Error)]
+enum DownloadError {
+    #[error("no answer in time")]
+    Timeout(#[from] tokio::time::error::Elapsed),
+    #[error(transparent)]
+    Fetch(#[from] FetchError),
+    #[error("not a key set: {0}")]
+    NotAKeySet(#[from] serde_json::Error),
+}
 
 pub struct Jwks {
     url: String,
@@ -38,6 +50,14 @@ struct Attempt {
     succeeded: bool,
 }
 
+impl Attempt {
+    /// Whether it is too soon to fetch again. The clock may have stepped back since, which must not stop fetches.
+    fn is_recent(self, now: Micros, max_age: Micros) -> bool {
+        let interval = if self.succeeded { max_age } else { MIN_INTERVAL };
+        now.abs_diff(self.at) < interval
+    }
+}
+
 #[derive(Default)]
 struct KeySet {
     generation: u64,
@@ -45,9 +65,9 @@ struct KeySet {
 }
 
 impl Jwks {
-    pub fn new(url: &str, fetch: Fetch) -> Result<Arc<Self>, String> {
+    pub fn new(url: &str, fetch: Fetch) -> Result<Arc<Self>, SettingsError> {
         if !url.starts_with("https://") && !url.starts_with("http://") {
-            return Err("must start with https:// or http://".into());
+            return Err(SettingsError::NotAUrl);
         }
         Ok(Arc::new(Self { url: url.to_owned(), fetch, current: ArcSwap::default(), last_attempt: Arc::default() }))
     }
@@ -74,12 +94,11 @@ impl Jwks {
     /// Fetches the keys unless they are younger than `max_age`. Returns whether the latest fetch succeeded.
     async fn refresh(self: &Arc<Self>, now: Micros, max_age: Micros) -> bool {
         let mut last_attempt = self.last_attempt.clone().lock_owned().await;
-        if let Some(Attempt { at, succeeded }) = *last_attempt
-            && now.saturating_sub(at) < if succeeded { max_age } else { MIN_INTERVAL }
-        {
-            return succeeded;
+        if let Some(attempt) = last_attempt.filter(|attempt| attempt.is_recent(now, max_age)) {
+            return attempt.succeeded;
         }
-        let was_working = last_attempt.replace(Attempt { at: now, succeeded: false }).is_none_or(|last| last.succeeded);
+        let was_working = last_attempt.is_none_or(|attempt| attempt.succeeded);
+        *last_attempt = Some(Attempt { at: now, succeeded: false });
         // A task of its own, so that a caller who hangs up does not cancel the fetch that others are waiting for.
         let jwks = self.clone();
         let task = tokio::spawn(async move {
@@ -87,21 +106,21 @@ impl Jwks {
             if was_working && let Err(problem) = &outcome {
                 tracing::warn!("cannot fetch auth.jwt.jwks_url, so the keys last fetched stay in use: {problem}");
             }
-            last_attempt.insert(Attempt { at: now, succeeded: outcome.is_ok() }).succeeded
+            *last_attempt = Some(Attempt { at: now, succeeded: outcome.is_ok() });
+            outcome.is_ok()
         });
         task.await.unwrap_or(false)
     }
 
-    async fn download(&self) -> Result<(), String> {
+    async fn download(&self) -> Result<(), DownloadError> {
         #[derive(Deserialize)]
         struct Document {
             /// Read one by one, so that a strange key does not spoil the rest.
             keys: Vec<Value>,
         }
 
-        let body = tokio::time::timeout(FETCH_DEADLINE, (self.fetch)(self.url.clone()));
-        let body = body.await.map_err(|_| "no answer in time")??;
-        let document: Document = serde_json::from_slice(&body).map_err(|error| format!("not a key set: {error}"))?;
+        let body = tokio::time::timeout(FETCH_DEADLINE, (self.fetch)(self.url.clone())).await??;
+        let document: Document = serde_json::from_slice(&body)?;
         let jwks = document.keys.into_iter().filter_map(|key| serde_json::from_value(key).ok());
         let keys = jwks.filter_map(|jwk| VerificationKey::from_jwk(&jwk).map(|key| (jwk, key))).collect();
 

@@ -5,10 +5,10 @@ use jsonwebtoken::jwk::{AlgorithmParameters, EllipticCurve, Jwk, KeyOperations, 
 use jsonwebtoken::{Algorithm, AlgorithmFamily, DecodingKey, Validation};
 use serde_json::Value;
 
-use super::TokenError;
+use super::{SettingsError, TokenError};
 
 /// The least that HS256 allows: <https://www.rfc-editor.org/rfc/rfc7518#section-3.2>.
-const MIN_SECRET_BYTES: usize = 32;
+pub const MIN_SECRET_BYTES: usize = 32;
 /// 2048 bits in base64. The crypto library would refuse every token under a shorter modulus.
 const MIN_MODULUS_LENGTH: usize = 342;
 
@@ -31,27 +31,32 @@ impl VerificationKey {
         Self { material, validation }
     }
 
-    pub fn from_secret(secret: &str) -> Result<Self, String> {
+    pub fn from_secret(secret: &str) -> Result<Self, SettingsError> {
         if secret.len() < MIN_SECRET_BYTES {
-            return Err(format!("must be at least {MIN_SECRET_BYTES} bytes long, or it can be guessed from one token"));
+            return Err(SettingsError::ShortSecret);
         }
         if secret.contains("-----BEGIN") {
-            return Err("is a PEM key, with which anyone could sign: give it as `public_key`".into());
+            return Err(SettingsError::PemAsSecret);
         }
-        let material = DecodingKey::from_secret(secret.as_bytes()).map_err(|error| error.to_string())?;
+        // The library refuses a secret only if it is empty.
+        let material = DecodingKey::from_secret(secret.as_bytes()).map_err(|_| SettingsError::ShortSecret)?;
         Ok(Self::new(material, AlgorithmFamily::Hmac.algorithms().to_vec()))
     }
 
-    pub fn from_pem(text: &str) -> Result<Self, String> {
+    pub fn from_pem(text: &str) -> Result<Self, SettingsError> {
         // An environment variable often holds its line breaks as `\n`.
         let pem = text.replace("\\n", "\n");
         if pem.contains("PRIVATE KEY") {
-            return Err("is a private key: give its public half".into());
+            return Err(SettingsError::PrivateKey);
         }
-        [DecodingKey::from_rsa_pem, DecodingKey::from_ec_pem, DecodingKey::from_ed_pem]
-            .iter()
-            .find_map(|parse| Self::from_jwk(&Jwk::from_decoding_key(&parse(pem.as_bytes()).ok()?, None).ok()?))
-            .ok_or_else(|| "must be a public key in PEM form: RSA of 2048 bits or more, P-256, P-384 or Ed25519".into())
+        let parsers = [DecodingKey::from_rsa_pem, DecodingKey::from_ec_pem, DecodingKey::from_ed_pem];
+        let key = parsers.iter().find_map(|parse| {
+            let material = parse(pem.as_bytes()).ok()?;
+            // A JWK says which curve and length the key has.
+            let jwk = Jwk::from_decoding_key(&material, None).ok()?;
+            Self::from_jwk(&jwk)
+        });
+        key.ok_or(SettingsError::UnsupportedKey)
     }
 
     /// `None` for a key that is not a public key for signatures, of a type that we know.

@@ -8,9 +8,10 @@ mod tests;
 
 use std::sync::Arc;
 
+use self::claims::ANY_AUDIENCE;
 pub use self::claims::Claims;
-pub use self::jwks::Fetch;
 use self::jwks::Jwks;
+pub use self::jwks::{Fetch, FetchError};
 use self::key::VerificationKey;
 use crate::clock::Micros;
 use crate::config::Jwt;
@@ -27,6 +28,42 @@ pub enum TokenError {
     KeysUnavailable,
 }
 
+/// What is wrong with the settings under `auth.jwt`. The messages hold no part of a key.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum SettingsError {
+    #[error("give exactly one of `secret`, `public_key` and `jwks_url`")]
+    NotOneKey,
+    #[error("must be at least {} bytes long, or it can be guessed from one token", key::MIN_SECRET_BYTES)]
+    ShortSecret,
+    #[error("is a PEM key, with which anyone could sign: give it as `public_key`")]
+    PemAsSecret,
+    #[error("is a private key: give its public half")]
+    PrivateKey,
+    #[error("must be a public key in PEM form: RSA of 2048 bits or more, P-256, P-384 or Ed25519")]
+    UnsupportedKey,
+    #[error("must start with https:// or http://")]
+    NotAUrl,
+    #[error(
+        "give the `audience` that your tokens have in `aud`, or `none` to accept tokens that the issuer made for any \
+         of its applications"
+    )]
+    NoAudience,
+    #[error("`none` accepts every audience, so it cannot be one of several")]
+    NoneAmongAudiences,
+}
+
+impl SettingsError {
+    /// The key under `auth.jwt` that is at fault.
+    pub fn key(self) -> &'static str {
+        match self {
+            Self::NotOneKey | Self::ShortSecret | Self::PemAsSecret => "secret",
+            Self::PrivateKey | Self::UnsupportedKey => "public_key",
+            Self::NotAUrl => "jwks_url",
+            Self::NoAudience | Self::NoneAmongAudiences => "audience",
+        }
+    }
+}
+
 pub struct Verifier {
     keys: Keys,
     settings: Jwt,
@@ -38,9 +75,26 @@ enum Keys {
 }
 
 impl Verifier {
-    /// Fetches nothing yet. An error is the key of the setting at fault, and what is wrong with it.
-    pub fn new(settings: &Jwt, fetch: Fetch) -> Result<Self, (&'static str, String)> {
-        Ok(Self { keys: Keys::new(settings, fetch)?, settings: settings.clone() })
+    /// Fetches nothing yet.
+    pub fn new(settings: &Jwt, fetch: Fetch) -> Result<Self, SettingsError> {
+        let keys = match (&settings.secret, &settings.public_key, &settings.jwks_url) {
+            (Some(secret), None, None) => Keys::Fixed(Box::new(VerificationKey::from_secret(secret)?)),
+            (None, Some(pem), None) => Keys::Fixed(Box::new(VerificationKey::from_pem(pem)?)),
+            (None, None, Some(url)) => Keys::Published(Jwks::new(url, fetch)?),
+            _ => return Err(SettingsError::NotOneKey),
+        };
+        // An issuer signs the tokens of all its applications with one key pair.
+        if settings.secret.is_none() && settings.audience.is_empty() {
+            return Err(SettingsError::NoAudience);
+        }
+        if settings.audience.len() > 1 && settings.audience.iter().any(|audience| audience == ANY_AUDIENCE) {
+            return Err(SettingsError::NoneAmongAudiences);
+        }
+        Ok(Self { keys, settings: settings.clone() })
+    }
+
+    pub fn settings(&self) -> &Jwt {
+        &self.settings
     }
 
     /// Waits only when the token's key is unknown and the key set may be fetched again.
@@ -65,26 +119,6 @@ impl Verifier {
     pub async fn refresh_if_stale(&self, now: Micros) {
         if let Keys::Published(jwks) = &self.keys {
             jwks.refresh_if_stale(now).await;
-        }
-    }
-}
-
-impl Keys {
-    fn new(settings: &Jwt, fetch: Fetch) -> Result<Self, (&'static str, String)> {
-        let fixed = |key| Self::Fixed(Box::new(key));
-        let blame = |key| move |problem| (key, problem);
-        match (&settings.secret, &settings.public_key, &settings.jwks_url) {
-            (Some(secret), None, None) => VerificationKey::from_secret(secret).map(fixed).map_err(blame("secret")),
-            (None, Some(pem), None) => VerificationKey::from_pem(pem).map(fixed).map_err(blame("public_key")),
-            (None, None, Some(_)) if settings.audience.is_none() => Err((
-                "audience",
-                "give the audience, or `none` to accept tokens that the issuer made for any of its applications".into(),
-            )),
-            (None, None, Some(url)) => Jwks::new(url, fetch).map(Self::Published).map_err(blame("jwks_url")),
-            (_, _, url) => Err((
-                if url.is_some() { "jwks_url" } else { "secret" },
-                "give exactly one of `secret`, `public_key` and `jwks_url`".into(),
-            )),
         }
     }
 }

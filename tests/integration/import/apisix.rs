@@ -59,7 +59,7 @@ async fn a_groups_limit_replaces_the_routes_and_paths_share_a_counter() {
     let (gateway, _) = import_album().await;
     let user = |key| move |gateway: &Gateway| gateway.call("GET /user?id=1").header("apikey", key);
     assert_eq!(gateway.statuses(3, user("mobile-key")).await, [200, 200, 429]);
-    assert_eq!(gateway.statuses(2, user("printshop-key")).await, [200, 200]);
+    assert_eq!(gateway.statuses(2, user("printshop-first-key")).await, [200, 200]);
     assert_eq!(gateway.statuses(3, user("printshop-next-key")).await, [200, 200, 429]);
 
     assert_eq!(gateway.statuses(2, |gateway| gateway.call("GET /team")).await, [200, 200]);
@@ -74,7 +74,7 @@ async fn restrictions_hold_and_are_listed() {
     let user = json!({ "user": { "fullName": "Sample", "email": "sample@example.com" } });
     let add = |key| gateway.call("POST /users").header("apikey", key).body(&user);
     assert_eq!(add("mobile-key").await.status, 403);
-    assert_eq!(add("printshop-key").await.json(), json!({ "data": { "createUser": { "fullName": "Sample" } } }));
+    assert_eq!(add("printshop-first-key").await.json(), json!({ "data": { "createUser": { "fullName": "Sample" } } }));
     assert_eq!(gateway.call("GET /emails").header("apikey", "mobile-key").await.status, 403);
     assert_eq!(gateway.call("GET /user?id=1").header("apikey", "office-key").await.status, 401);
     // Neither variable is in the route's `variables`.

@@ -15,7 +15,7 @@ const YAML: &str = r#"
       "a|*b*": { limits: { points: { rate: 9000/month, unit: cost } } }
       pro:
     accounts:
-      hidden-account: { plan: pro, keys: [hidden-key], overrides: { flood: 31337/s } }
+      hidden-account: { plan: pro, keys: [hidden-hidden-key], overrides: { flood: 31337/s } }
     networks:
       203.0.113.0/24: { overrides: { flood: 31337/s } }
     routes:

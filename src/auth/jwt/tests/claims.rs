@@ -1,6 +1,8 @@
 use super::*;
+use crate::auth::Tokens;
 use crate::auth::jwt::Claims;
 use crate::auth::jwt::claims::LEEWAY;
+use crate::clock::DAY;
 
 async fn verify(settings: Value, claims: Value, now: Micros) -> Result<Claims, TokenError> {
     verifier(merged(json!({ "secret": SECRET }), settings)).verify(&hmac_token(SECRET, claims), now).await
@@ -19,12 +21,13 @@ async fn a_token_works_between_its_times() {
 
 #[tokio::test]
 async fn a_missing_or_wrong_claim_is_refused() {
-    let settings = json!({ "issuer": "https://id.example.com/", "audience": "album" });
+    let settings = json!({ "issuer": ["https://id.example.com/", "second"], "audience": ["album", "mobile"] });
     let check = |changes| {
         verify(settings.clone(), merged(json!({ "iss": "https://id.example.com/", "aud": "album" }), changes), NOW)
     };
     assert!(check(json!({})).await.is_ok());
     assert!(check(json!({ "aud": ["other", "album"] })).await.is_ok());
+    assert!(check(json!({ "iss": "second", "aud": "mobile" })).await.is_ok());
     for changes in [
         json!({ "iss": null }),
         json!({ "iss": "https://id.example.org/" }),
@@ -46,19 +49,28 @@ async fn a_missing_or_wrong_claim_is_refused() {
 
 #[tokio::test]
 async fn an_audience_of_none_accepts_any() {
-    assert!(verify(json!({ "audience": "none" }), json!({ "aud": "other" }), NOW).await.is_ok());
+    assert!(verify(json!({ "audience": ["none"] }), json!({ "aud": "other" }), NOW).await.is_ok());
 }
 
 #[tokio::test]
 async fn the_account_and_plan_come_from_claims() {
     let plain = verify(json!({ "default_plan": "free" }), json!({ "sub": 42 }), NOW).await.unwrap();
-    assert_eq!((plain.account.as_str(), plain.plan.as_deref()), ("42", None));
+    assert_eq!((plain.account.as_str(), plain.plans.len()), ("42", 0));
 
     let settings = json!({ "account_claim": "org.id", "plan_claim": "https://example.com/claims.plan" });
     let claims = json!({ "org": { "id": "acme", "a.b": 1 }, "https://example.com/claims": { "plan": "pro" } });
     let nested = verify(settings, claims, NOW).await.unwrap();
-    assert_eq!((nested.account.as_str(), nested.plan.as_deref()), ("acme", Some("pro")));
+    assert_eq!((nested.account.as_str(), nested.plans.concat().as_str()), ("acme", "pro"));
     assert_eq!(nested.claim("org.a.b"), Some(&json!(1)));
     assert_eq!(nested.claim("https://example.com/claims"), Some(&json!({ "plan": "pro" })));
     assert_eq!(nested.claim("org.id.more"), None);
+}
+
+#[tokio::test]
+async fn a_remembered_token_is_judged_by_the_current_clock() {
+    let tokens = Tokens::new(Arc::new(verifier(json!({ "secret": SECRET }))), Vec::new());
+    let token = hmac_token(SECRET, json!({ "nbf": NOW_SECONDS }));
+    assert_eq!(tokens.verify(&token, NOW + 700 * DAY).await.err(), Some(TokenError::Expired));
+    assert!(tokens.verify(&token, NOW).await.is_ok(), "a refusal under a wrong clock is not remembered");
+    assert_eq!([NOW - DAY, NOW + DAY, NOW].map(|now| tokens.known(&token, now).is_some()), [false, false, true]);
 }

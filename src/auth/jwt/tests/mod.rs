@@ -9,7 +9,7 @@ use jsonwebtoken::{Algorithm, EncodingKey, Header};
 use rcgen::KeyPair;
 use serde_json::{Value, json};
 
-use super::{Jwt, TokenError, Verifier};
+use super::{Jwt, SettingsError, TokenError, Verifier};
 use crate::clock::{Micros, SECOND};
 
 /// Long ago, so that a check against the system's clock would fail.
@@ -63,7 +63,7 @@ fn hmac_token(secret: &str, changes: Value) -> String {
         .unwrap()
 }
 
-fn load(settings: Value) -> Result<Verifier, (&'static str, String)> {
+fn load(settings: Value) -> Result<Verifier, SettingsError> {
     let settings: Jwt = serde_json::from_value(settings).unwrap();
     Verifier::new(&settings, Arc::new(|_| panic!("nothing should be fetched")))
 }

@@ -28,10 +28,10 @@ fn issuer_and_verifier() -> (Arc<Issuer>, Verifier) {
     let fetch: Fetch = Arc::new(move |_| {
         server.fetches.fetch_add(1, Relaxed);
         let Some(reply) = server.reply.lock().clone() else { return std::future::pending().boxed() };
-        tokio::time::sleep(Duration::from_millis(100)).map(|()| reply.map(Into::into)).boxed()
+        tokio::time::sleep(Duration::from_millis(100)).map(|()| reply.map(Into::into).map_err(Into::into)).boxed()
     });
     let jwks_url = Some("https://id.example.com/jwks.json".into());
-    let settings = Jwt { jwks_url, audience: Some("none".into()), ..Jwt::default() };
+    let settings = Jwt { jwks_url, audience: vec!["none".into()], ..Jwt::default() };
     (issuer, Verifier::new(&settings, fetch).unwrap())
 }
 
@@ -60,6 +60,18 @@ async fn a_new_key_is_fetched_and_a_withdrawn_one_dropped() {
     verifier.refresh_if_stale(now + MAX_AGE).await;
     assert_ne!(verifier.generation(), generation);
     assert!(is_invalid(&verifier, &old.token(), now + MAX_AGE).await);
+}
+
+#[tokio::test(start_paused = true)]
+async fn keys_are_still_fetched_after_the_clock_steps_back() {
+    let (issuer, verifier) = issuer_and_verifier();
+    let old = signer("old");
+    issuer.publish(&[old.jwk()]);
+    verifier.refresh_if_stale(NOW + 700 * crate::clock::DAY).await;
+
+    issuer.publish(&[signer("new").jwk()]);
+    verifier.refresh_if_stale(NOW).await;
+    assert!(is_invalid(&verifier, &old.token(), NOW).await);
 }
 
 #[tokio::test(start_paused = true)]
