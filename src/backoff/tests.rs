@@ -14,7 +14,8 @@ fn reply(status: u16, pairs: &[(&str, &str)], body: Value) -> Outcome {
 
 /// The waits of a call that always has this outcome.
 async fn waits(attempts: u32, max_wait: u64, outcome: impl Fn() -> Outcome) -> (Vec<Duration>, Stop) {
-    let (max_wait, random) = (Duration::from_secs(max_wait), fastrand::Rng::with_seed(1));
+    let max_wait = Duration::from_secs(max_wait);
+    let random = fastrand::Rng::with_seed(1);
     let mut backoff = Backoff { attempts, max_wait, is_idempotent: true, random, clock: Clock::manual(0) };
     let mut waits = Vec::new();
     let (_, stop) = backoff.call(async || outcome(), async |_, wait| waits.push(wait)).await;
@@ -23,7 +24,9 @@ async fn waits(attempts: u32, max_wait: u64, outcome: impl Fn() -> Outcome) -> (
 
 #[test]
 fn a_mutation_is_repeated_only_if_nothing_ran() {
-    let (safe, risky, answered) = (Ok(()), Err(Stop::MayHaveRun), Err(Stop::Answered));
+    let safe = Ok(());
+    let risky = Err(Stop::MayHaveRun);
+    let answered = Err(Stop::Answered);
     let cases = [
         (Err(Failure::Unreachable("refused".into())), safe),
         (Err(Failure::Broken("reset".into())), risky),

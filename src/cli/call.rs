@@ -83,20 +83,22 @@ pub async fn run(arguments: Arguments) -> Result {
             Ok(reply) if (200..300).contains(&reply.status) => gap = pace(&reply.headers).min(arguments.max_wait.0),
             _ => return Err(format!("{}{}", describe(&outcome), explain(stop)).into()),
         }
-        // Only now, as a closed pipe ends the command with success, which would hide a failed call.
+        // This comes after the status, because a closed pipe ends the command with success and would hide a failed call.
         printed?;
     }
     Ok(())
 }
 
 fn read_body(data: &str) -> Result<Bytes> {
-    let mut body = Vec::new();
     match data.strip_prefix('@') {
-        Some("-") => _ = io::stdin().read_to_end(&mut body)?,
-        Some(file) => body = fs::read(file).map_err(|error| format!("{file}: {error}"))?,
-        None => body = data.into(),
+        Some("-") => {
+            let mut body = Vec::new();
+            io::stdin().read_to_end(&mut body)?;
+            Ok(body.into())
+        }
+        Some(file) => Ok(fs::read(file).map_err(|error| format!("{file}: {error}"))?.into()),
+        None => Ok(data.to_owned().into()),
     }
-    Ok(body.into())
 }
 
 fn headers(arguments: &Arguments) -> Result<HeaderMap> {

@@ -41,13 +41,11 @@ pub async fn run(config: &ConfigFile, arguments: Arguments) -> Result {
     let formula = pricing.compile(&pricing.schema().validate(&operation).map_err(lines)?);
     let variables = variables(&arguments.variables, &operation, pricing.schema())?;
     let tree = formula.explain(&|name| variables.get(name).map(|json| json.get()))?;
-    let measure = |file: &PathBuf| -> Result<u64> {
-        Ok(formula
-            .actual(read(file)?.as_bytes())
-            .ok_or(format!("{} is not a GraphQL reply with data", file.display()))?
-            .cost)
-    };
-    let actual = arguments.reply.as_ref().map(measure).transpose()?;
+    let mut actual = None;
+    if let Some(file) = &arguments.reply {
+        let measured = formula.actual(read(file)?.as_bytes());
+        actual = Some(measured.ok_or_else(|| format!("{} is not a GraphQL reply with data", file.display()))?.cost);
+    }
     if arguments.json {
         let mut json = serde_json::to_value(&tree)?;
         if let Some(actual) = actual {
@@ -73,11 +71,10 @@ fn pricing<'a>(snapshot: &'a Snapshot, schemas: &Schemas, name: Option<&str>) ->
             .find(|backend| backend.upstream.name == name)
             .ok_or(format!("unknown upstream `{name}`{}", hint(name, names())))?,
     };
-    let why = schemas.problem(backend).map_or("it has `schema: none`".into(), |problem| problem.to_string());
-    Ok(backend
-        .pricing
-        .as_ref()
-        .ok_or(format!("pricing needs the schema of upstream `{}`, but {why}", backend.upstream.name))?)
+    backend.pricing.as_ref().ok_or_else(|| {
+        let why = schemas.problem(backend).map_or("it has `schema: none`".into(), |problem| problem.to_string());
+        format!("pricing needs the schema of upstream `{}`, but {why}", backend.upstream.name).into()
+    })
 }
 
 fn variables<'a>(json: &'a str, operation: &Operation, schema: &Schema) -> Result<HashMap<String, &'a RawValue>> {

@@ -70,7 +70,8 @@ mod tests {
 
     #[test]
     fn any_cell_is_printed_as_text_in_its_column() {
-        let (wide, mut out) = ("w".repeat(70_000), Vec::new());
+        let wide = "w".repeat(70_000);
+        let mut out = Vec::new();
         let rows = [["é", "\x1b[2J"], [&wide, ""]].map(|row| row.map(|cell| printable(cell.into())).to_vec());
         write_columns(&rows, &mut out).unwrap();
         assert_eq!(String::from_utf8(out).unwrap(), format!("é{}\\u{{1b}}[2J\n{wide}  -\n", " ".repeat(70_001)));

@@ -18,7 +18,7 @@ pub const SUBSTITUTE: &str = "\u{1a}";
 
 pub type Statement = Query<'static, Any, AnyArguments>;
 
-/// The text is ours alone: whatever comes from outside goes in `values`.
+/// `text` must come from the source code. Whatever comes from outside goes in `values`.
 pub fn sql(text: impl Into<Cow<'static, str>>, values: &[&dyn Value]) -> Statement {
     bind_all(sqlx::query(AssertSqlSafe(text.into())), values)
 }
@@ -34,7 +34,7 @@ pub fn multi_row<R: Tuple>(engine: Engine, head: &str, rows: &[R], tail: &str) -
         let rows: Vec<_> = rows.iter().map(R::values).collect();
         let mut tuple = |width| format!("({})", placeholders.by_ref().take(width).collect::<Vec<_>>().join(", "));
         let tuples = rows.iter().map(|row| tuple(row.len())).collect::<Vec<_>>().join(", ");
-        // Caching every length would push the useful statements out.
+        // Only the full-length statement is cached, or the many other lengths would evict useful ones.
         let statement = sql(format!("{head} {tuples} {tail}"), &[]).persistent(rows.len() == ROWS_PER_STATEMENT);
         rows.iter().fold(statement, |statement, row| bind_all(statement, row))
     };
@@ -43,7 +43,8 @@ pub fn multi_row<R: Tuple>(engine: Engine, head: &str, rows: &[R], tail: &str) -
 
 /// For an upsert into `table`: keeps the larger of a column's old and new values.
 pub fn keep_larger(table: &str, column: &str) -> String {
-    let (old, new) = (format!("{table}.{column}"), format!("excluded.{column}"));
+    let old = format!("{table}.{column}");
+    let new = format!("excluded.{column}");
     format!("{column} = CASE WHEN {new} > {old} THEN {new} ELSE {old} END")
 }
 
@@ -120,8 +121,9 @@ impl Columns {
     }
 
     pub fn get<'a, T: sqlx::Decode<'a, Any> + sqlx::Type<Any>>(&'a mut self) -> Result<T> {
+        let index = self.next;
         self.next += 1;
-        Ok(self.row.try_get(self.next - 1)?)
+        Ok(self.row.try_get(index)?)
     }
 
     pub fn number(&mut self) -> Result<u64> {

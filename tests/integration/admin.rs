@@ -82,7 +82,8 @@ impl Admin {
 
     /// The same, over pages of `size`.
     pub async fn paged_column(&self, path: &str, size: usize, field: &str) -> Value {
-        let (mut all, mut cursor) = (Vec::new(), Some(String::new()));
+        let mut all = Vec::new();
+        let mut cursor = Some(String::new());
         while let Some(query) = cursor {
             let page = self.call(&format!("GET {path}?limit={size}{query}")).await.json();
             cursor = page["next"].as_str().map(|next| format!("&cursor={next}"));

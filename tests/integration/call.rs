@@ -33,7 +33,8 @@ async fn a_refused_mutation_waits_once_and_runs_once() {
     let (gateway, upstream, url) = gateway("1/min").await;
     gateway.call("POST /add").await;
     let request = Request::new(Method::POST, &url, HeaderMap::new(), None).unwrap();
-    let (random, clock) = (fastrand::Rng::with_seed(1), gateway.setup.clock.clone());
+    let random = fastrand::Rng::with_seed(1);
+    let clock = gateway.setup.clock.clone();
     let mut backoff = Backoff { attempts: 2, max_wait: Duration::MAX, is_idempotent: false, random, clock };
     let (outcome, stop) =
         backoff.call(async || request.send(PATIENCE).await, async |_, wait| gateway.advance(micros(wait))).await;

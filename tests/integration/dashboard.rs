@@ -79,7 +79,8 @@ async fn an_operator_signs_a_customer_up_and_watches_its_calls() {
 #[tokio::test]
 #[ignore = "needs Chromium: run tests/run"]
 async fn the_demos_link_opens_it_on_sample_traffic() {
-    let (setup, port) = (Setup::bare(), free_port().to_string());
+    let setup = Setup::bare();
+    let port = free_port().to_string();
     let mut demo = Process(command(&setup, &["demo", "--port", &port]).stdout(Stdio::piped()).spawn().unwrap());
     let mut tour = BufReader::new(demo.0.stdout.take().unwrap()).lines();
     let link = tour.by_ref().map(Result::unwrap).find(|line| line.contains("#token=")).unwrap();

@@ -18,7 +18,7 @@ const search = find("#search", HTMLInputElement);
 const [previous, next] = [find("#previous", HTMLButtonElement), find("#next", HTMLButtonElement)];
 /** @type {string[]} The cursors of the pages that lead to this one. */
 let trail = [];
-/** Tells an answer that a newer question has overtaken. */
+/** Counts requests for the list, so that a late reply to an older one can be ignored. */
 let latest = 0;
 
 /** @param {Counter} counter */
@@ -38,7 +38,7 @@ function meter(counter) {
 }
 
 /**
- * Of many counters, those nearest to running out.
+ * Shows an account's counters; if there are many, those nearest to running out.
  * @param {string} name
  */
 async function quotas(name) {

@@ -32,7 +32,7 @@ function showIssued(key, owner = "") {
 }
 
 /**
- * It takes two clicks, because a revoked key cannot be brought back.
+ * Revoking takes two clicks, because a revoked key cannot be brought back.
  * @param {string} id
  */
 function revokeButton(id) {

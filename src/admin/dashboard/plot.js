@@ -21,7 +21,7 @@ function shape(tag, attributes, ...children) {
 }
 
 /**
- * The next number up that halves neatly.
+ * Rounds up to a number whose half is also round, for the top of a plot's axis.
  * @param {number} value
  */
 function ceiling(value) {

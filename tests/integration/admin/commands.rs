@@ -43,7 +43,8 @@ pub async fn the_commands_manage_a_running_gateway(database: &str) {
 
 pub async fn usage_is_exported_and_limits_are_proposed(database: &str) {
     let (_upstream, gateway, admin) = start(database).await;
-    let (setup, key) = (&gateway.setup, admin.sign_up("=SUM(1,\"2\")", "pro").await);
+    let setup = &gateway.setup;
+    let key = admin.sign_up("=SUM(1,\"2\")", "pro").await;
     for (calls, pause) in [(7, MINUTE), (6, HOUR), (1, 0)] {
         gateway.statuses(calls, |gateway| gateway.call("GET /a").key(&key)).await;
         gateway.advance(pause);

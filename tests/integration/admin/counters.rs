@@ -79,7 +79,8 @@ async fn an_address_is_reset_and_a_login_unlocked() {
 #[tokio::test]
 #[ignore = "needs Redis: run tests/run"]
 async fn counters_in_redis_are_read_and_reset() {
-    let ((_upstream, setup), port) = (setup(SQLITE).await, free_port().to_string());
+    let (_upstream, setup) = setup(SQLITE).await;
+    let port = free_port().to_string();
     let mut command = Command::new("redis-server");
     command.args(["--bind", "127.0.0.1", "--port", &port, "--save", ""]).current_dir(setup.folder.path());
     let redis = Process(command.stdout(Stdio::null()).spawn().expect("Redis is not installed: run tests/run"));
