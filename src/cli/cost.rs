@@ -71,7 +71,7 @@ fn pricing<'a>(snapshot: &'a Snapshot, schemas: &Schemas, name: Option<&str>) ->
             .find(|backend| backend.upstream.name == name)
             .ok_or(format!("unknown upstream `{name}`{}", hint(name, names())))?,
     };
-    backend.pricing.as_ref().ok_or_else(|| {
+    backend.pricing.as_deref().ok_or_else(|| {
         let why = schemas.problem(backend).map_or("it has `schema: none`".into(), |problem| problem.to_string());
         format!("pricing needs the schema of upstream `{}`, but {why}", backend.upstream.name).into()
     })
