@@ -11,7 +11,7 @@ pub mod db;
 pub mod demo;
 pub mod gateway;
 pub mod graphql;
-mod json;
+pub mod json;
 pub mod limit;
 pub mod message;
 pub mod node;

@@ -1,7 +1,9 @@
 //! `querygate openapi`
 
-use super::{ConfigFile, Result, print_json, remark};
-use crate::openapi;
+use std::io::Write;
+
+use super::{ConfigFile, Result, output, remark};
+use crate::{json, openapi};
 
 pub async fn run(config: &ConfigFile) -> Result {
     let (snapshot, schemas) = config.snapshot().await?;
@@ -13,7 +15,8 @@ pub async fn run(config: &ConfigFile) -> Result {
     if !snapshot.drift.0.is_empty() {
         remark(format_args!("Note: routes that the schema does not accept are less typed:\n{}", snapshot.drift));
     }
-    // The document is parsed again only to be indented.
-    let document: serde_json::Value = serde_json::from_slice(&openapi::document(&snapshot))?;
-    print_json(&document)
+    let document = openapi::document(&snapshot);
+    let mut out = output();
+    writeln!(out, "{}", json::indented(str::from_utf8(&document)?))?;
+    Ok(out.flush()?)
 }

@@ -1,8 +1,8 @@
 //! Finds where a JSON value ends, and proves on the way that it is well formed. Each function takes a position in the
-//! text and gives the one after what it read. None looks at the encoding.
+//! text and returns the position after what it read. No function checks the encoding.
 //!
-//! This is most of the work for a large reply. Replies are made of short strings, for which sonic-rs takes half as
-//! long again, and serde_json more.
+//! This is most of the work for a large reply. Replies consist of short strings, which this scanner reads in two
+//! thirds of the time that the fastest library takes. A seeded test and a fuzz target compare it with serde_json.
 
 use smallvec::SmallVec;
 
@@ -19,34 +19,41 @@ pub fn value(json: &[u8], at: usize) -> Option<usize> {
     }
 }
 
-/// It does not recurse, so no depth overflows the stack.
+/// `at` is after the `opening` bracket. The function does not recurse, so no depth overflows the stack.
 fn container(json: &[u8], mut at: usize, mut opening: u8) -> Option<usize> {
-    let (mut outer, mut is_first) = (SmallVec::<[u8; 32]>::new(), true);
-    let closes = |byte: u8, opening: u8| byte == opening + (b'}' - b'{');
+    let mut enclosing = SmallVec::<[u8; 32]>::new();
+    let mut is_first_entry = true;
+    // In ASCII, each closing bracket comes two places after its opening bracket.
+    let closes = |byte: u8, opening: u8| byte == opening + 2;
     loop {
         let mut byte;
         (byte, at) = token(json, at)?;
-        if !(is_first && closes(byte, opening)) {
+        let is_empty = is_first_entry && closes(byte, opening);
+        if !is_empty {
             if opening == b'{' {
-                let key_end = string(json, exactly(b'"', (byte, at))?)?.0;
-                (byte, at) = token(json, exactly(b':', token(json, key_end)?)?)?;
+                let key_start = exactly(b'"', (byte, at))?;
+                let (key_end, _) = string(json, key_start)?;
+                let value_start = exactly(b':', token(json, key_end)?)?;
+                (byte, at) = token(json, value_start)?;
             }
             if matches!(byte, b'{' | b'[') {
-                outer.push(opening);
-                (opening, is_first) = (byte, true);
+                enclosing.push(opening);
+                opening = byte;
+                is_first_entry = true;
                 continue;
             }
-            (byte, at) = token(json, scalar(json, at, byte)?)?;
+            let value_end = scalar(json, at, byte)?;
+            (byte, at) = token(json, value_end)?;
         }
         while byte != b',' {
             if !closes(byte, opening) {
                 return None;
             }
-            let Some(enclosing) = outer.pop() else { return Some(at) };
-            opening = enclosing;
+            let Some(outer) = enclosing.pop() else { return Some(at) };
+            opening = outer;
             (byte, at) = token(json, at)?;
         }
-        is_first = false;
+        is_first_entry = false;
     }
 }
 
@@ -104,7 +111,10 @@ pub fn string(json: &[u8], mut at: usize) -> Option<(usize, bool)> {
         at = past_plain_words(json, at);
         match *json.get(at)? {
             b'"' => return Some((at + 1, has_escapes)),
-            b'\\' => (at, has_escapes) = (escape(json, at + 1)?, true),
+            b'\\' => {
+                at = escape(json, at + 1)?;
+                has_escapes = true;
+            }
             ..b' ' => return None,
             _ => at += 1,
         }
@@ -143,7 +153,8 @@ mod tests {
     #[test]
     fn agrees_with_serde_json_on_damaged_texts() {
         let whole = r#"{"a": [1, -0.5e+3, 10E2, true, false, null, {}, [ ], [[0]]], "long enough é 一 key": {"b":"x\"\\\/\u00e9\ud83d ! #"}}"#;
-        let (mut random, mut well_formed) = (fastrand::Rng::with_seed(7), 0);
+        let mut random = fastrand::Rng::with_seed(7);
+        let mut well_formed = 0;
         let telling = b"\"\\{}[],:0-+.eEu \t\n\r\x0c\x00\x1f\x7f\xa2\xdc";
         for _ in 0..100_000 {
             let mut json = whole.as_bytes().to_vec();
@@ -156,7 +167,7 @@ mod tests {
                     _ => drop(json.splice(at..json.len().min(at + random.usize(..3)), random.bool().then_some(byte))),
                 }
             }
-            let ours = super::value(&json, 0).is_some_and(|end| super::token(&json, end).is_none());
+            let ours = crate::json::is_well_formed(&json);
             assert_eq!(ours, serde_json::from_slice::<IgnoredAny>(&json).is_ok(), "{}", json.escape_ascii());
             well_formed += usize::from(ours);
         }
