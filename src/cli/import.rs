@@ -14,17 +14,17 @@ use crate::scaffold::import::{apisix, hasura};
 #[derive(clap::Args)]
 pub struct Arguments {
     #[command(subcommand)]
-    peer: Peer,
+    gateway: OtherGateway,
     /// Where to write config/ and queries/
     #[arg(long, value_name = "DIR", default_value = ".", global = true)]
     out: PathBuf,
 }
 
 #[derive(clap::Subcommand)]
-enum Peer {
+enum OtherGateway {
     /// Apache APISIX: degraphql routes, with their limits, keys, consumers and groups
     Apisix {
-        /// A standalone apisix.yaml, or a file or folder of JSON replies from the Admin API
+        /// A standalone apisix.yaml, a route's JSON body, or a file or folder of replies from the Admin API
         path: PathBuf,
     },
     /// Hasura: REST endpoints, under /api/rest/
@@ -38,9 +38,9 @@ enum Peer {
 }
 
 pub fn run(arguments: Arguments) -> Result {
-    let project = match &arguments.peer {
-        Peer::Apisix { path } => apisix::convert(path)?,
-        Peer::Hasura { path, upstream } => hasura::convert(path, upstream)?,
+    let project = match &arguments.gateway {
+        OtherGateway::Apisix { path } => apisix::convert(path)?,
+        OtherGateway::Hasura { path, upstream } => hasura::convert(path, upstream)?,
     };
     let mut out = output();
     write_project(&project, &arguments.out, &mut out)?;

@@ -59,11 +59,15 @@ pub fn write_project(project: &Project, folder: &Path, out: &mut impl Write) -> 
     if !project.notes.is_empty() {
         writeln!(out, "\nLeft out, or different (also listed at the top of that file):")?;
     }
-    project.notes.iter().try_for_each(|note| writeln!(out, "  - {note}"))?;
+    for note in &project.notes {
+        writeln!(out, "  - {note}")?;
+    }
     writeln!(out, "\nNext:")?;
     if folder != Path::new(".") {
         writeln!(out, "  cd '{}'", folder.display().to_string().replace('\'', r"'\''"))?;
     }
-    project.variables.iter().try_for_each(|name| writeln!(out, "  export {name}=..."))?;
+    for name in &project.variables {
+        writeln!(out, "  export {name}=...")?;
+    }
     Ok(writeln!(out, "  querygate check\n  querygate serve")?)
 }

@@ -4,8 +4,11 @@ use std::collections::BTreeSet;
 
 use indexmap::IndexMap;
 
-/// A map that would be longer than this on one line gets a line for each key.
+/// A map or a list that would be longer than this on one line gets a line for each entry.
 const LONGEST_INLINE: usize = 72;
+
+/// The environment variables that must be set.
+pub type Variables = BTreeSet<String>;
 
 #[derive(Clone, PartialEq)]
 pub enum Yaml {
@@ -21,7 +24,7 @@ pub enum Yaml {
 pub struct Template {
     spelled: String,
     /// The variables that have no fallback.
-    needs: BTreeSet<String>,
+    needs: Variables,
 }
 
 impl Template {
@@ -37,45 +40,67 @@ impl Template {
     }
 
     pub fn variable(mut self, name: &str, fallback: Option<&str>) -> Self {
-        self.spelled += &format!("${{{name}{}}}", fallback.map(|text| format!(":-{text}")).unwrap_or_default());
-        self.needs.extend(fallback.is_none().then(|| name.to_owned()));
+        match fallback {
+            Some(fallback) => self.spelled += &format!("${{{name}:-{fallback}}}"),
+            None => {
+                self.spelled += &format!("${{{name}}}");
+                self.needs.insert(name.to_owned());
+            }
+        }
         self
     }
 }
 
-/// Keys in order, each with a value and the comment above it.
+/// Keys in the order that they were added.
 #[derive(Clone, Default, PartialEq)]
-pub struct Map(IndexMap<String, (Yaml, Vec<String>)>);
+pub struct Map(IndexMap<String, Entry>);
+
+#[derive(Clone, PartialEq)]
+struct Entry {
+    value: Yaml,
+    /// The lines of the comment above the key.
+    comment: Vec<String>,
+}
 
 impl Map {
     pub fn of(key: &str, value: impl Into<Yaml>) -> Self {
         Self::default().with(key, value)
     }
 
+    pub fn insert(&mut self, key: &str, value: impl Into<Yaml>) {
+        self.0.insert(key.to_owned(), Entry { value: value.into(), comment: Vec::new() });
+    }
+
     /// An empty map is left out, as it would mean the same.
-    pub fn with(self, key: &str, value: impl Into<Yaml>) -> Self {
+    pub fn with(mut self, key: &str, value: impl Into<Yaml>) -> Self {
         let value = value.into();
-        if value == Yaml::Map(Self::default()) { self } else { self.explained(key, value, [""; 0]) }
+        if value != Yaml::Map(Self::default()) {
+            self.insert(key, value);
+        }
+        self
     }
 
     pub fn with_some(self, key: &str, value: Option<impl Into<Yaml>>) -> Self {
-        value.into_iter().fold(self, |map, value| map.with(key, value))
+        match value {
+            Some(value) => self.with(key, value),
+            None => self,
+        }
     }
 
+    /// Adds a key with a comment above it.
     pub fn explained(
         mut self,
         key: &str,
         value: impl Into<Yaml>,
         comment: impl IntoIterator<Item = impl AsRef<str>>,
     ) -> Self {
-        self.0
-            .insert(key.to_owned(), (value.into(), comment.into_iter().map(|line| one_line(line.as_ref())).collect()));
+        let comment = comment.into_iter().map(|line| one_line(line.as_ref())).collect();
+        self.0.insert(key.to_owned(), Entry { value: value.into(), comment });
         self
     }
 
-    /// The environment variables that must be set.
-    pub fn variables(&self) -> BTreeSet<String> {
-        self.0.values().flat_map(|(value, _)| value.variables()).collect()
+    pub fn variables(&self) -> Variables {
+        self.0.values().flat_map(|entry| entry.value.variables()).collect()
     }
 
     pub fn to_document(&self, heading: &[String]) -> String {
@@ -84,21 +109,31 @@ impl Map {
         out
     }
 
+    /// The map on one line, without its comments.
+    pub fn inline(&self) -> String {
+        if self.0.is_empty() {
+            return "{}".into();
+        }
+        let entries = self.0.iter().map(|(key, entry)| format!("{}: {}", scalar(key, ""), entry.value.inline()));
+        format!("{{ {} }}", entries.collect::<Vec<_>>().join(", "))
+    }
+
     fn write_block(&self, depth: usize, out: &mut String) {
         let indent = "  ".repeat(depth);
-        for (key, (value, comment)) in &self.0 {
-            *out += if depth == 0 { "\n" } else { "" };
+        for (key, Entry { value, comment }) in &self.0 {
+            if depth == 0 {
+                out.push('\n');
+            }
             out.extend(comment.iter().map(|line| format!("{indent}# {line}\n")));
             *out += &format!("{indent}{}:", scalar(key, "{}"));
             let inline = value.inline();
+            let is_long = inline.len() > LONGEST_INLINE;
             match value {
-                Yaml::Map(map)
-                    if !map.0.is_empty() && (depth < 2 || !map.is_flat() || inline.len() > LONGEST_INLINE) =>
-                {
+                Yaml::Map(map) if !map.0.is_empty() && (depth < 2 || is_long || !map.is_flat()) => {
                     out.push('\n');
                     map.write_block(depth + 1, out);
                 }
-                Yaml::List(items) if inline.len() > LONGEST_INLINE => {
+                Yaml::List(items) if is_long => {
                     out.push('\n');
                     out.extend(items.iter().map(|item| format!("{indent}  - {}\n", item.inline())));
                 }
@@ -108,7 +143,7 @@ impl Map {
     }
 
     fn is_flat(&self) -> bool {
-        self.0.values().all(|(value, comment)| comment.is_empty() && !matches!(value, Yaml::Map(_)))
+        self.0.values().all(|entry| entry.comment.is_empty() && !matches!(entry.value, Yaml::Map(_)))
     }
 }
 
@@ -118,18 +153,14 @@ impl Yaml {
             Self::Text(text) => scalar(&text.spelled, ""),
             Self::Bare(text) => text.clone(),
             Self::List(items) => format!("[{}]", items.iter().map(Self::inline).collect::<Vec<_>>().join(", ")),
-            Self::Map(map) if map.0.is_empty() => "{}".into(),
-            Self::Map(map) => {
-                let entries = map.0.iter().map(|(key, (value, _))| format!("{}: {}", scalar(key, ""), value.inline()));
-                format!("{{ {} }}", entries.collect::<Vec<_>>().join(", "))
-            }
+            Self::Map(map) => map.inline(),
         }
     }
 
-    fn variables(&self) -> BTreeSet<String> {
+    fn variables(&self) -> Variables {
         match self {
             Self::Text(text) => text.needs.clone(),
-            Self::Bare(_) => BTreeSet::new(),
+            Self::Bare(_) => Variables::new(),
             Self::List(items) => items.iter().flat_map(Self::variables).collect(),
             Self::Map(map) => map.variables(),
         }
@@ -138,21 +169,24 @@ impl Yaml {
 
 /// Quotes the text unless it is plainly safe. `allowed` are more characters that are safe where it will stand.
 fn scalar(text: &str, allowed: &str) -> String {
-    let is_safe = |one: char| one.is_ascii_alphanumeric() || " _-./".contains(one) || allowed.contains(one);
-    if text.chars().all(is_safe) && serde_yaml::from_str::<serde_yaml::Value>(text).is_ok_and(|read| read == text) {
+    let is_safe = |character: char| {
+        character.is_ascii_alphanumeric() || " _-./".contains(character) || allowed.contains(character)
+    };
+    let reads_as_itself = || serde_yaml::from_str::<serde_yaml::Value>(text).is_ok_and(|read| read == text);
+    if text.chars().all(is_safe) && reads_as_itself() {
         return text.to_owned();
     }
-    let escape = |one: char| match one {
-        '"' | '\\' => format!("\\{one}"),
-        _ if is_unprintable(one) => format!("\\u{:04x}", u32::from(one)),
-        _ => one.to_string(),
+    let escape = |character: char| match character {
+        '"' | '\\' => format!("\\{character}"),
+        _ if is_unprintable(character) => format!("\\u{:04x}", u32::from(character)),
+        _ => character.to_string(),
     };
     format!("\"{}\"", text.chars().map(escape).collect::<String>())
 }
 
 /// YAML takes some of these for line breaks, and refuses the rest.
-fn is_unprintable(one: char) -> bool {
-    one.is_control() || matches!(one, '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}')
+fn is_unprintable(character: char) -> bool {
+    character.is_control() || matches!(character, '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}')
 }
 
 /// Text that cannot break out of a comment, or drive a terminal.
@@ -187,7 +221,11 @@ impl<T: Into<Yaml>> From<Vec<T>> for Yaml {
 
 impl<K: AsRef<str>, V: Into<Yaml>> FromIterator<(K, V)> for Map {
     fn from_iter<I: IntoIterator<Item = (K, V)>>(entries: I) -> Self {
-        entries.into_iter().fold(Self::default(), |map, (key, value)| map.explained(key.as_ref(), value, [""; 0]))
+        let mut map = Self::default();
+        for (key, value) in entries {
+            map.insert(key.as_ref(), value);
+        }
+        map
     }
 }
 

@@ -3,14 +3,8 @@
 pub mod apisix;
 pub mod hasura;
 mod operations;
+mod setting;
 mod source;
 
-use indexmap::IndexSet;
-
-/// What was left out, or works differently. Each is said once.
-type Notes = IndexSet<String>;
-
-fn nothing_to_import(what: &str, notes: &Notes) -> String {
-    let notes: String = notes.iter().map(|note| format!("\n  - {}", super::yaml::one_line(note))).collect();
-    format!("There is no {what} that can be carried over, so nothing was written.{notes}")
-}
+/// What was left out, or works differently. Each note is given once.
+type Notes = indexmap::IndexSet<String>;

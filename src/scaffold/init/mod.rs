@@ -11,12 +11,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use apollo_compiler::ast::OperationType;
-use heck::ToShoutySnakeCase;
 
 use self::route::Draft;
-use super::Project;
-use super::settings::{hashed_key, listen_beside};
+use super::settings::{hashed_key, header_variable, listen_beside, upstream_url};
 use super::yaml::{Map, Template};
+use super::{Error, Project};
 use crate::config::Name;
 use crate::graphql::Schema;
 use crate::upstream::{HeaderValue, Load, Trust, Upstream, header, introspect};
@@ -41,24 +40,23 @@ pub struct Start {
     pub example: Option<String>,
 }
 
-pub async fn start(options: &Options<'_>) -> Result<Start, String> {
+pub async fn start(options: &Options<'_>) -> Result<Start, Error> {
     let upstream = upstream(options)?;
     let text = match options.schema {
-        Some(file) => std::fs::read_to_string(file).map_err(|error| format!("{}: {error}", file.display()))?,
-        None => introspect(&upstream).await.map_err(|problem| {
-            format!("No schema from the upstream: {problem}. Give --header if it needs a secret, or --schema FILE.")
-        })?,
+        Some(file) => std::fs::read_to_string(file).map_err(|error| Error::unreadable(file, error))?,
+        None => introspect(&upstream).await?,
     };
-    let schema = Schema::parse(&text, options.schema.unwrap_or(Path::new("introspection")))?;
+    let schema = Schema::parse(&text, options.schema.unwrap_or(Path::new("introspection")))
+        .map_err(|problem| Error::InvalidSchema(problem.into()))?;
     let (drafts, notes) = choose_routes(&schema, options.mutations);
     if drafts.is_empty() {
-        return Err(format!("The schema has no field that makes a route.\n{}", notes.join("\n")));
+        return Err(Error::NoRoutes { notes });
     }
 
     let mut random = [0; 24];
-    getrandom::fill(&mut random).map_err(|error| format!("no random numbers: {error}"))?;
+    getrandom::fill(&mut random).map_err(Error::NoRandomness)?;
     let key = format!("qg_{}", hex::encode(random));
-    let listen = listen_beside(upstream.replicas[0].port());
+    let listen = listen_beside(&upstream.replicas[0]);
     let copy = if text.trim_start().starts_with('{') { "config/schema.json" } else { "config/schema.graphql" };
     let upstream = Map::of("url", options.url.trim())
         .with_some("schema", options.schema.and(copy.strip_prefix("config/")))
@@ -74,8 +72,8 @@ pub async fn start(options: &Options<'_>) -> Result<Start, String> {
     Ok(Start { project, key, example })
 }
 
-fn upstream(options: &Options) -> Result<Upstream, String> {
-    let url = Upstream::parse_url(options.url).map_err(|problem| format!("--upstream: {problem}"))?;
+fn upstream(options: &Options) -> Result<Upstream, Error> {
+    let url = upstream_url(options.url)?;
     let json = [header::CONTENT_TYPE, header::ACCEPT].map(|name| (name, HeaderValue::from_static("application/json")));
     let own = options.headers.iter().map(|(name, value)| (name.parsed.clone(), value.clone()));
     Ok(Upstream {
@@ -93,7 +91,7 @@ fn upstream(options: &Options) -> Result<Upstream, String> {
 }
 
 fn secret_header(name: &Name) -> (&str, Template) {
-    let variable = format!("UPSTREAM_{}", name.parsed.as_str().to_shouty_snake_case());
+    let variable = header_variable(name.parsed.as_str());
     (&name.written, Template::default().variable(&variable, None))
 }
 

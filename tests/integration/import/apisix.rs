@@ -3,7 +3,7 @@ use std::fs;
 use querygate::clock::MINUTE;
 use serde_json::{Value, json};
 
-use super::{FIXTURES, import};
+use super::{FIXTURES, SECRET_VALUE, add_new_keys, import, yaml_fixture};
 use crate::init::{album, empty_folder};
 use crate::support::process::run;
 use crate::support::{Gateway, Upstream};
@@ -59,7 +59,7 @@ async fn a_groups_limit_replaces_the_routes_and_paths_share_a_counter() {
     let (gateway, _) = import_album().await;
     let user = |key| move |gateway: &Gateway| gateway.call("GET /user?id=1").header("apikey", key);
     assert_eq!(gateway.statuses(3, user("mobile-key")).await, [200, 200, 429]);
-    assert_eq!(gateway.statuses(2, user("printshop-first-key")).await, [200, 200]);
+    assert_eq!(gateway.statuses(2, user("printshop-key")).await, [200, 200]);
     assert_eq!(gateway.statuses(3, user("printshop-next-key")).await, [200, 200, 429]);
 
     assert_eq!(gateway.statuses(2, |gateway| gateway.call("GET /team")).await, [200, 200]);
@@ -74,7 +74,7 @@ async fn restrictions_hold_and_are_listed() {
     let user = json!({ "user": { "fullName": "Sample", "email": "sample@example.com" } });
     let add = |key| gateway.call("POST /users").header("apikey", key).body(&user);
     assert_eq!(add("mobile-key").await.status, 403);
-    assert_eq!(add("printshop-first-key").await.json(), json!({ "data": { "createUser": { "fullName": "Sample" } } }));
+    assert_eq!(add("printshop-key").await.json(), json!({ "data": { "createUser": { "fullName": "Sample" } } }));
     assert_eq!(gateway.call("GET /emails").header("apikey", "mobile-key").await.status, 403);
     assert_eq!(gateway.call("GET /user?id=1").header("apikey", "office-key").await.status, 401);
     // Neither variable is in the route's `variables`.
@@ -246,4 +246,77 @@ async fn origins_carry_over_if_one_list_says_the_same_for_every_route() {
     ] {
         assert_eq!(cors([settings.clone(), settings]).await, Value::Null);
     }
+}
+
+#[tokio::test]
+async fn a_bare_route_body_is_a_route() {
+    let upstream = Upstream::answering(json!({ "data": { "a": 1 } })).await;
+    let bodies = [route(&upstream, "/a", json!({ "plugins": { "key-auth": {} } })), consumer("app")];
+    let (gateway, printed) = import_json(bodies.map(|body| body.to_string()).concat()).await;
+    assert_eq!(gateway.call("GET /a").await.status, 401);
+    assert_eq!(gateway.call("GET /a").header("apikey", "app").await.json(), json!({ "data": { "a": 1 } }));
+    assert!(printed.contains("No global rule was given") && printed.contains("can be guessed"), "{printed}");
+}
+
+#[tokio::test]
+async fn sentinels_carry_over_without_their_passwords() {
+    let limit = json!({
+        "count": 5, "time_window": 60, "policy": "redis-sentinel", "redis_master_name": "counts",
+        "redis_sentinels": [{ "host": "127.0.0.1", "port": 1 }, { "host": "127.0.0.1", "port": 2 }],
+        "redis_username": "gateway", "redis_password": "hunter2", "sentinel_password": "hunter3",
+    });
+    let config = written([json!({ "plugins": { "limit-count": limit } })], Value::Null).await;
+    let urls = [1, 2].map(|port| format!("redis://:${{SENTINEL_PASSWORD}}@127.0.0.1:{port}"));
+    let sentinel = json!({ "urls": urls, "service": "counts", "username": "gateway", "password": "${REDIS_PASSWORD}" });
+    assert_eq!(config["counters"], json!({ "sentinel": sentinel, "on_failure": "deny" }));
+}
+
+#[tokio::test]
+async fn each_credential_for_an_upstream_gets_a_variable() {
+    let sending = |token| json!({ "plugins": { "proxy-rewrite": { "headers": { "Authorization": token } } } });
+    let upstreams = &written(["Bearer a", "Bearer b", "Bearer a"].map(sending), Value::Null).await["upstreams"];
+    let sent = [1, 2, 3].map(|number| &upstreams[format!("graphql-{number}")]["headers"]["Authorization"]);
+    assert_eq!(sent, ["${UPSTREAM_AUTHORIZATION}", "${UPSTREAM_AUTHORIZATION_2}", "${UPSTREAM_AUTHORIZATION}"]);
+}
+
+#[tokio::test]
+async fn an_unknown_value_of_a_known_key_is_reported() {
+    let limit = json!({ "count": 5, "time_window": 60, "policy": "memcached", "show_limit_quota_header": false });
+    let upstream = Upstream::answering("").await;
+    let mut route = route(&upstream, "/a", json!({ "methods": ["GET", "PURGE"], "plugins": { "limit-count": limit } }));
+    route["upstream"]["type"] = "ewma".into();
+    let (_, printed) = import_json(json!({ "routes": [route], "upstreams": [{ "id": "spare", "nodes": {} }] })).await;
+    for key in ["methods", "plugins.limit-count.policy", "plugins.limit-count.show_limit_quota_header", "upstream.type"]
+    {
+        assert!(printed.contains(&format!("`{key}` of route `/a` is not carried over")), "{key}: {printed}");
+    }
+    assert!(printed.contains("Nothing of upstream `spare` is carried over"), "{printed}");
+}
+
+#[tokio::test]
+async fn a_new_key_is_reported_wherever_it_stands() {
+    let mut peer = yaml_fixture("apisix.yaml");
+    // These are left out whole, and a note says so.
+    peer["routes"].as_array_mut().unwrap().retain(|route| route["id"] != "site" && route["id"] != "emails");
+    peer["consumers"].as_array_mut().unwrap().retain(|consumer| consumer["username"] != "office");
+    peer["routes"][1]["plugins"].as_object_mut().unwrap().remove("key-auth");
+    peer["global_rules"][0]["plugins"].as_object_mut().unwrap().remove("prometheus");
+    // In `plugins` a new key is a new plugin, and in `nodes` it is a new node.
+    let added = add_new_keys(&mut peer, &["plugins", "nodes"]);
+    assert!(added.len() > 25);
+
+    let setup = empty_folder().file("peer.json", peer.to_string());
+    let output = run(&setup, &["import", "apisix", "peer.json"]).await;
+    for key in added {
+        assert!(output.stdout.contains(&format!("{key}`")), "{key}: {}{}", output.stdout, output.stderr);
+    }
+    assert!(!output.stdout.contains(SECRET_VALUE));
+}
+
+#[tokio::test]
+async fn operations_of_one_name_are_numbered_and_equal_ones_are_written_once() {
+    let query = |field| json!({ "plugins": { "degraphql": { "query": format!("query Q {{ ...F }} fragment F on Query {{ {field} }}") } } });
+    let config = written(["a", "b", "c", "b"].map(query), Value::Null).await;
+    let names = [0, 1, 2, 3].map(|index| &config["routes"][format!("GET /{index}")]["operation"]);
+    assert_eq!(names, ["Q", "Q_2", "Q_3", "Q_2"]);
 }

@@ -1,6 +1,6 @@
 use serde_json::json;
 
-use super::{FIXTURES, import};
+use super::{FIXTURES, add_new_keys, import, yaml_fixture};
 use crate::init::{album, empty_folder};
 use crate::support::{Act, Gateway, Upstream};
 
@@ -55,5 +55,22 @@ async fn an_export_and_included_files_are_read() {
         let (gateway, _) = import(setup, &["hasura", path, "--upstream", &hasura.url()]).await;
         assert_eq!(gateway.call("GET /api/rest/a?least=1.5").await.json(), json!({ "a": 1 }));
         assert_eq!(hasura.last().variables(), json!({ "least": 1.5 }));
+    }
+}
+
+#[tokio::test]
+async fn a_new_key_of_an_endpoint_or_a_limit_is_reported() {
+    let mut metadata = json!({
+        "rest_endpoints": [yaml_fixture("hasura/rest_endpoints.yaml")[0]],
+        "api_limits": { "rate_limit": { "global": { "max_reqs_per_min": 5, "unique_params": "IP" } } },
+    });
+    let added = add_new_keys(&mut metadata, &[""]);
+    assert_eq!(added.len(), 6);
+    metadata["query_collections"] = yaml_fixture("hasura/query_collections.yaml");
+    let hasura = Upstream::answering("").await;
+    let setup = empty_folder().file("export.json", metadata.to_string());
+    let (_, printed) = import(setup, &["hasura", "export.json", "--upstream", &hasura.url()]).await;
+    for key in added {
+        assert!(printed.contains(&format!("{key}`")), "{key}: {printed}");
     }
 }

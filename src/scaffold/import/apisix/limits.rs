@@ -1,16 +1,18 @@
 //! `limit-count`, `limit-req` and `limit-conn`.
 
-use serde_json::Value;
-
+use super::counters;
+use super::obstacle::Obstacle;
 use super::plugins::{Plugin, owner};
 use super::variables::{has_variable, template};
 use crate::config::Name;
 use crate::limit::{MAX_COUNT, Period};
 use crate::scaffold::import::Notes;
-use crate::scaffold::import::source::Loose;
+use crate::scaffold::import::setting::Setting;
 use crate::scaffold::yaml::{Map, Template};
 
 const LONGEST_WAIT_MS: f64 = 3_600_000.0;
+const REJECTION_NOTE: &str =
+    "A call over a limit gets 429 and problem+json, in place of `rejected_code` (503 by default) and `rejected_msg`.";
 
 #[derive(Clone)]
 pub struct Limit {
@@ -20,126 +22,133 @@ pub struct Limit {
     pub is_global: bool,
     pub settings: Map,
     /// The `counters` section, if it counts in Redis.
-    pub store: Option<Map>,
+    pub counters: Option<Map>,
 }
 
-pub fn convert(plugin: &Plugin, key_header: &str, notes: &mut Notes) -> Result<Limit, String> {
-    let Plugin { name: kind, settings, .. } = *plugin;
-    let name = match &settings["group"] {
-        Value::Null => format!("{}-{}", plugin.owner, kind.trim_start_matches("limit-")),
-        group => owner("shared", group),
+pub fn convert(plugin: &Plugin, key_header: &str, notes: &mut Notes) -> Result<Limit, Obstacle> {
+    let settings = plugin.settings;
+    let name = if settings["group"].is_null() {
+        format!("{}-{}", plugin.owner, plugin.name.trim_start_matches("limit-"))
+    } else {
+        owner("shared", &settings["group"])
     };
-    let rule = match kind {
+    let rule = match plugin.name {
         "limit-count" => count(settings),
         "limit-req" => rate(settings),
         _ => concurrency(settings),
     };
-    let rule =
-        rule.ok_or_else(|| format!("`{kind}` of {} has `rules`, or numbers that are not plain", plugin.owner))?;
+    let rule = rule.ok_or_else(|| Obstacle::Limit { name: plugin.name.into(), owner: plugin.owner.clone() })?;
     let per = per(settings, key_header).unwrap_or_else(|| {
-        notes.insert(format!(
-            "The limit `{name}` now counts all callers together: its key {} has no equal.",
-            settings["key"]
-        ));
+        let key = settings["key"].text().unwrap_or_default();
+        notes.insert(format!("The limit `{name}` now counts all callers together: its key `{key}` has no equal."));
         vec!["all".into()]
     });
-    if settings["rejected_code"] != 429 || !settings["rejected_msg"].is_null() {
-        notes.insert("A call over a limit gets 429 and problem+json, in place of `rejected_code` (503 by default) and `rejected_msg`.".into());
+    if !settings["rejected_code"].is(429) || !settings["rejected_msg"].is_null() {
+        notes.insert(REJECTION_NOTE.into());
+        settings["rejected_code"].mark_read();
+        settings["rejected_msg"].mark_read();
     }
-    let (settings, store) = (rule.with("per", per), store(settings)?);
-    Ok(Limit { name, plugin: kind.into(), is_global: plugin.is_global, settings, store })
-}
-
-fn number(value: &Value) -> Option<f64> {
-    value.text()?.trim().parse().ok().filter(|number| (0.0..MAX_COUNT as f64).contains(number))
-}
-
-fn whole(value: &Value) -> Option<u64> {
-    number(value).filter(|number| number.fract() == 0.0).map(|number| number as u64)
-}
-
-/// APISIX's window opens with the first call. A sliding log never lets more through than that does.
-fn count(settings: &Value) -> Option<Map> {
-    let plain = |key: &str| whole(&settings[key]).filter(|number| *number > 0);
-    let figure = |key: &str| match plain(key) {
-        Some(number) => Some(Template::default().text(&number.to_string())),
-        None => template(settings[key].as_str().filter(|_| has_variable(&settings[key]))?).ok(),
-    };
-    let count = figure("count")?.text("/");
-    let rate = match plain("time_window").and_then(|seconds| format!("{seconds}s").parse::<Period>().ok()) {
-        Some(period) => count.text(&period.to_string()),
-        None => count.then(figure("time_window")?).text("s"),
-    };
-    Some(Map::of("rate", rate))
-}
-
-/// `burst` is how many calls may be ahead of the rate: they queue, or with `nodelay` pass at once.
-fn rate(settings: &Value) -> Option<Map> {
-    let (per_second, burst) = (number(&settings["rate"])?, number(&settings["burst"])?);
-    let counts = [(per_second, "s"), (per_second * 60.0, "min"), (per_second * 3600.0, "hour")];
-    let (count, unit) = counts.into_iter().find(|(count, unit)| count.fract() == 0.0 || *unit == "hour")?;
-    let rate = (count >= 1.0).then(|| Map::of("rate", format!("{}/{unit}", count.floor())))?;
-    Some(if settings["nodelay"] == true {
-        rate.with("burst", burst as u64 + 1)
-    } else {
-        let wait = (burst / per_second * 1000.0).ceil().min(LONGEST_WAIT_MS);
-        rate.with("algorithm", "leaky_bucket").with("wait", format!("{wait}ms"))
+    settings["show_limit_quota_header"].accept(true);
+    Ok(Limit {
+        name,
+        plugin: plugin.name.into(),
+        is_global: plugin.is_global,
+        settings: rule.with("per", per),
+        counters: counters::convert(settings)?,
     })
 }
 
+fn number(setting: &Setting) -> Option<f64> {
+    setting.number().filter(|number| (0.0..MAX_COUNT as f64).contains(number))
+}
+
+fn whole_number(setting: &Setting) -> Option<u64> {
+    let number = number(setting)?;
+    (number.fract() == 0.0).then_some(number as u64)
+}
+
+fn positive_number(setting: &Setting) -> Option<u64> {
+    whole_number(setting).filter(|number| *number > 0)
+}
+
+fn number_or_variable(setting: &Setting) -> Option<Template> {
+    if has_variable(setting) {
+        return template(&setting.text()?).ok();
+    }
+    Some(Template::default().text(&positive_number(setting)?.to_string()))
+}
+
+/// APISIX's window opens with the first call. A sliding log never lets more through than that does.
+fn count(settings: &Setting) -> Option<Map> {
+    let count = number_or_variable(&settings["count"])?;
+    let window = &settings["time_window"];
+    let period = positive_number(window).and_then(|seconds| format!("{seconds}s").parse::<Period>().ok());
+    let period = match period {
+        Some(period) => Template::default().text(&period.to_string()),
+        None => number_or_variable(window)?.text("s"),
+    };
+    Some(Map::of("rate", count.text("/").then(period)))
+}
+
+/// `burst` is how many calls may be ahead of the rate: they queue, or with `nodelay` pass at once.
+fn rate(settings: &Setting) -> Option<Map> {
+    let per_second = number(&settings["rate"])?;
+    let burst = number(&settings["burst"])?;
+    // The gateway's counts are whole, so a fractional rate needs a longer unit.
+    let units = [(1.0, "s"), (60.0, "min")];
+    let exact_unit = units.into_iter().find(|(seconds, _)| (per_second * seconds).fract() == 0.0);
+    let (seconds, unit) = exact_unit.unwrap_or((3600.0, "hour"));
+    let count = (per_second * seconds).floor();
+    if count < 1.0 {
+        return None;
+    }
+    let rule = Map::of("rate", format!("{count}/{unit}"));
+    if settings["nodelay"].is_on() {
+        return Some(rule.with("burst", burst as u64 + 1));
+    }
+    let wait = (burst / per_second * 1000.0).ceil().min(LONGEST_WAIT_MS);
+    Some(rule.with("algorithm", "leaky_bucket").with("wait", format!("{wait}ms")))
+}
+
 /// APISIX delays the calls in `burst`, but lets them in however many are still in flight.
-fn concurrency(settings: &Value) -> Option<Map> {
-    let slots = whole(&settings["conn"]).filter(|slots| *slots > 0)? + whole(&settings["burst"])?;
+fn concurrency(settings: &Setting) -> Option<Map> {
+    let slots = positive_number(&settings["conn"])? + whole_number(&settings["burst"])?;
     Some(Map::of("concurrent", slots))
 }
 
-fn per(settings: &Value, key_header: &str) -> Option<Vec<String>> {
+/// The gateway's `per` for the limit's key, or `None` if it has no equal.
+fn per(settings: &Setting, key_header: &str) -> Option<Vec<String>> {
     let key = settings["key"].text().unwrap_or("remote_addr".into());
-    let variables: Vec<_> = match settings["key_type"].as_str() {
+    let variables = match settings["key_type"].one_of(&["var", "var_combination", "constant"]) {
         Some("constant") => return Some(vec!["all".into()]),
-        Some("var_combination") => {
-            let names = key.split('$').skip(1).map(|rest| rest.trim_start_matches('{'));
-            names.filter_map(|rest| rest.split(|one: char| !one.is_ascii_alphanumeric() && one != '_').next()).collect()
-        }
-        _ => vec![&key],
+        Some("var_combination") => nginx_variables(&key),
+        _ => vec![key.as_str()],
     };
-    let subject = |variable: &&str| match *variable {
+    if variables.is_empty() {
+        return None;
+    }
+    variables.into_iter().map(|variable| subject(variable, key_header)).collect()
+}
+
+/// The names in a text such as `$remote_addr ${http_x_team}`.
+fn nginx_variables(text: &str) -> Vec<&str> {
+    let ends_name = |character: char| !character.is_ascii_alphanumeric() && character != '_';
+    let after_each_dollar = text.split('$').skip(1);
+    after_each_dollar.filter_map(|rest| rest.trim_start_matches('{').split(ends_name).next()).collect()
+}
+
+fn subject(nginx_variable: &str, key_header: &str) -> Option<String> {
+    match nginx_variable {
         "remote_addr" | "binary_remote_addr" => Some("ip".into()),
         "consumer_name" => Some("account".into()),
         "server_addr" => Some("all".into()),
         _ => {
-            let header: Name = variable.strip_prefix("http_")?.replace('_', "-").parse().ok()?;
-            Some(if header.written.eq_ignore_ascii_case(key_header) {
-                "key".into()
+            let header: Name = nginx_variable.strip_prefix("http_")?.replace('_', "-").parse().ok()?;
+            if header.written.eq_ignore_ascii_case(key_header) {
+                Some("key".into())
             } else {
-                format!("header.{}", header.written)
-            })
+                Some(format!("header.{}", header.written))
+            }
         }
-    };
-    variables.iter().map(subject).collect::<Option<Vec<_>>>().filter(|subjects| !subjects.is_empty())
-}
-
-/// The password becomes a variable, so that the file can be committed.
-fn store(settings: &Value) -> Result<Option<Map>, String> {
-    let part = |key: &str, default: &str| template(settings[key].text().as_deref().unwrap_or(default));
-    let url = |tls: &str, address: Template| -> Result<_, String> {
-        let mut url = Template::default().text(if settings[tls] == true { "rediss://" } else { "redis://" });
-        if !settings["redis_password"].is_blank() {
-            url = url.then(part("redis_username", "")?).text(":").variable("REDIS_PASSWORD", None).text("@");
-        }
-        Ok(url.then(address))
-    };
-    let store = match settings["policy"].as_str() {
-        Some("redis") if !settings["redis_host"].is_blank() => {
-            let server = part("redis_host", "")?.text(":").then(part("redis_port", "6379")?);
-            Map::of("redis", url("redis_ssl", server.text("/").then(part("redis_database", "0")?))?)
-        }
-        Some("redis-cluster") => {
-            let nodes = settings["redis_cluster_nodes"].items().iter().filter_map(Value::text);
-            let urls = nodes.map(|node| url("redis_cluster_ssl", template(&node)?));
-            Map::of("cluster", urls.collect::<Result<Vec<_>, _>>()?)
-        }
-        _ => return Ok(None),
-    };
-    Ok(Some(store.with("on_failure", if settings["allow_degradation"] == true { "local" } else { "deny" })))
+    }
 }

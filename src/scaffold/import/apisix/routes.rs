@@ -3,19 +3,19 @@
 use std::cmp::Reverse;
 use std::collections::HashMap;
 
-use serde_json::Value;
-
 use super::consumers::can_restrict;
+use super::obstacle::Obstacle;
 use super::plugins::{Plugin, Plugins, owner};
-use super::resources::Resources;
+use super::resources::{BOOKKEEPING, Resources, label};
 use super::variables::has_variable;
 use crate::config::{RouteName, Segment};
+use crate::scaffold::Error;
 use crate::scaffold::import::Notes;
-use crate::scaffold::import::source::Loose;
+use crate::scaffold::import::setting::{ABSENT, Setting};
 
 const CARRIED_PLUGINS: [&str; 5] = ["degraphql", "key-auth", "proxy-rewrite", "consumer-restriction", "cors"];
 /// Any other key of a route or a service, such as `hosts`, `vars` or `remote_addrs`, may narrow whom it serves.
-const UNDERSTOOD_KEYS: [&str; 19] = [
+const SAFE_KEYS: [&str; 16] = [
     "id",
     "name",
     "desc",
@@ -32,120 +32,134 @@ const UNDERSTOOD_KEYS: [&str; 19] = [
     "upstream",
     "upstream_id",
     "enable_websocket",
-    "create_time",
-    "update_time",
-    "modifiedIndex",
 ];
 
 pub struct Route<'a> {
     /// How notes refer to it.
     pub label: String,
-    pub own: &'a Value,
-    pub service: &'a Value,
+    pub own: &'a Setting,
+    pub service: &'a Setting,
     pub plugins: Plugins<'a>,
 }
 
 /// The routes that are turned on and have `degraphql`, highest priority first.
-pub fn resolve<'a>(resources: &'a Resources, notes: &mut Notes) -> Result<Vec<Route<'a>>, String> {
-    let mut global = Vec::new();
+pub fn resolve<'a>(resources: &'a Resources, notes: &mut Notes) -> Result<Vec<Route<'a>>, Error> {
+    let mut global_plugins = Vec::new();
     for (index, rule) in resources.all("global_rules").iter().enumerate() {
-        let plugins = Plugins::merged([(format!("global-{}", index + 1), rule)])?;
-        global.extend(plugins.0.into_iter().map(|plugin| Plugin { is_global: true, ..plugin }));
+        let name = format!("global-{}", index + 1);
+        let plugins = Plugins::merged([(name, rule)]).map_err(|_| Error::MalformedGlobalRule)?;
+        global_plugins.extend(plugins.0.into_iter().map(|plugin| Plugin { is_global: true, ..plugin }));
     }
     let mut routes = Vec::new();
     for (index, own) in resources.all("routes").iter().enumerate() {
-        let label = [&own["name"], &own["id"]].iter().find_map(|name| name.text()).or(uris(own).next());
-        let label = label.unwrap_or_default();
-        match inherit(resources, own, index) {
-            Ok((service, mut plugins)) => {
-                plugins.0.extend(global.iter().cloned());
-                routes.push(Route { label, own, service, plugins });
+        match Route::new(resources, own, index) {
+            Ok(mut route) => {
+                route.plugins.0.extend(global_plugins.iter().cloned());
+                routes.push(route);
             }
-            Err(reason) => _ = notes.insert(format!("Route `{label}` is left out: {reason}.")),
+            Err(obstacle) => leave_out(own, &obstacle, notes),
         }
     }
     routes.sort_by_key(|route| Reverse(priority(route.own)));
     Ok(routes)
 }
 
-fn inherit<'a>(resources: &'a Resources, own: &'a Value, index: usize) -> Result<(&'a Value, Plugins<'a>), String> {
-    if !own["status"].is_null() && own["status"].text().as_deref() != Some("1") {
-        return Err("it is turned off".into());
+pub fn leave_out(route: &Setting, obstacle: &Obstacle, notes: &mut Notes) {
+    notes.insert(format!("Route `{}` is left out: {obstacle}.", label(route)));
+    route.mark_read();
+}
+
+fn priority(route: &Setting) -> i64 {
+    route["priority"].number().unwrap_or(0.0) as i64
+}
+
+pub fn uris(route: &Setting) -> impl Iterator<Item = String> {
+    route["uri"].items().iter().chain(route["uris"].items()).filter_map(Setting::text)
+}
+
+fn takes(route: &Setting, method: &str) -> bool {
+    route["methods"].is_blank() || route["methods"].items().iter().any(|listed| listed.is(method))
+}
+
+pub fn route_name(method: &str, uri: &str) -> Result<RouteName, Obstacle> {
+    let name = format!("{method} {uri}").parse::<RouteName>().map_err(|_| Obstacle::InexactPath)?;
+    if name.parameters().next().is_some() {
+        return Err(Obstacle::InexactPath);
     }
-    let service = resources.named("services", &own["service_id"])?;
-    let shared = resources.named("plugin_configs", &own["plugin_config_id"])?;
-    let name = if own["id"].is_null() { format!("route/{}", index + 1) } else { owner("route", &own["id"]) };
-    let plugins = Plugins::merged([
-        (name, own),
-        (owner("plugins", &shared["id"]), shared),
-        (owner("service", &service["id"]), service),
-    ])?;
-    plugins.get("degraphql").ok_or("it has no `degraphql`")?;
-    Ok((service, plugins))
+    Ok(name)
 }
 
-fn priority(route: &Value) -> i64 {
-    route["priority"].as_i64().unwrap_or(0)
-}
+impl<'a> Route<'a> {
+    fn new(resources: &'a Resources, own: &'a Setting, index: usize) -> Result<Self, Obstacle> {
+        if !own["status"].is_null() && own["status"].number() != Some(1.0) {
+            return Err(Obstacle::TurnedOff);
+        }
+        let service = resources.named("services", &own["service_id"])?;
+        let shared = resources.named("plugin_configs", &own["plugin_config_id"])?;
+        let name = if own["id"].is_null() { format!("route/{}", index + 1) } else { owner("route", &own["id"]) };
+        let plugins = Plugins::merged([
+            (name, own),
+            (owner("plugins", &shared["id"]), shared),
+            (owner("service", &service["id"]), service),
+        ])?;
+        if plugins.get("degraphql").is_none() {
+            return Err(Obstacle::NotGraphql);
+        }
+        // The name labels notes, and names an operation that has no name.
+        own["name"].mark_read();
+        own["enable_websocket"].accept(false);
+        service["enable_websocket"].accept(false);
+        Ok(Self { label: label(own), own, service, plugins })
+    }
 
-pub fn uris(route: &Value) -> impl Iterator<Item = String> {
-    route["uri"].items().iter().chain(route["uris"].items()).filter_map(Value::text)
-}
-
-fn takes(route: &Value, method: &str) -> bool {
-    route["methods"].is_blank() || route["methods"].items().iter().any(|listed| listed == method)
-}
-
-pub fn route_name(method: &str, uri: &str) -> Result<RouteName, &'static str> {
-    let name = format!("{method} {uri}").parse::<RouteName>().ok();
-    let is_exact = |name: &RouteName| name.segments.iter().all(|segment| matches!(segment, Segment::Literal(_)));
-    name.filter(is_exact).ok_or("only exact paths can be carried over")
-}
-
-impl Route<'_> {
     /// Why serving it would let in calls that APISIX kept out.
-    pub fn objections(&self, notes: &mut Notes) -> Vec<String> {
-        let mut objections = self.plugins.objections(&CARRIED_PLUGINS, notes);
-        let keys = self.own.entries().chain(self.service.entries());
-        let unknown = keys.filter(|(key, value)| !UNDERSTOOD_KEYS.contains(&key.as_str()) && !value.is_blank());
-        objections.extend(unknown.map(|(key, _)| format!("its `{key}` cannot be carried over")));
-        if self.plugins.all("consumer-restriction").any(|plugin| !can_restrict(plugin.settings) || !self.needs_key()) {
-            objections.push("this kind of `consumer-restriction` cannot be carried over".into());
+    pub fn obstacles(&self, notes: &mut Notes) -> Vec<Obstacle> {
+        let mut obstacles = self.plugins.obstacles(&CARRIED_PLUGINS, notes);
+        for (key, setting) in self.own.entries().chain(self.service.entries()) {
+            if !SAFE_KEYS.contains(&key) && !BOOKKEEPING.contains(&key) && !setting.is_blank() {
+                obstacles.push(Obstacle::UnknownKey(key.to_owned()));
+                setting.mark_read();
+            }
         }
-        if self.plugins.get("degraphql").is_some_and(has_variable) {
-            objections.push("its `degraphql` uses an environment variable".into());
+        let mut restrictions = self.plugins.all("consumer-restriction");
+        if restrictions.any(|plugin| !can_restrict(plugin.settings) || !self.needs_key()) {
+            obstacles.push(Obstacle::Restriction);
         }
-        objections
+        if has_variable(self.plugin("degraphql")) {
+            obstacles.push(Obstacle::VariableInQuery);
+        }
+        obstacles
     }
 
     pub fn needs_key(&self) -> bool {
         self.plugins.get("key-auth").is_some()
     }
 
-    /// Those that reach the upstream. `degraphql` answers any but GET and POST with 405, unless `proxy-rewrite` has
-    /// changed the method first.
+    /// The methods that reach the upstream. `degraphql` answers any but GET and POST with 405, unless `proxy-rewrite`
+    /// has changed the method first.
     pub fn methods(&self) -> Vec<&'static str> {
-        let possible: &[_] = match self.rewrite()["method"].as_str() {
-            None => &["GET", "POST"],
-            Some("GET" | "POST") => &["GET", "POST", "PUT", "PATCH", "DELETE"],
-            Some(_) => &[],
+        let rewritten = &self.plugin("proxy-rewrite")["method"];
+        let possible: &[_] = match rewritten.one_of(&["GET", "POST"]) {
+            Some(_) => &["GET", "POST", "PUT", "PATCH", "DELETE"],
+            None if rewritten.is_null() => &["GET", "POST"],
+            None => &[],
         };
         possible.iter().copied().filter(|method| takes(self.own, method)).collect()
     }
 
-    /// The settings of `proxy-rewrite`, or null.
-    pub fn rewrite(&self) -> &Value {
-        self.plugins.get("proxy-rewrite").unwrap_or(&Value::Null)
+    /// The settings of a plugin, or null.
+    pub fn plugin(&self, name: &str) -> &'a Setting {
+        self.plugins.get(name).unwrap_or(&ABSENT)
     }
 }
 
 /// Every route that is turned on, carried over or not, by its exact paths.
-pub struct ByPath<'a>(HashMap<Vec<Segment>, Vec<&'a Value>>);
+pub struct ByPath<'a>(HashMap<Vec<Segment>, Vec<&'a Setting>>);
 
 impl<'a> ByPath<'a> {
     pub fn new(resources: &'a Resources) -> Self {
         let mut by_path = HashMap::<_, Vec<_>>::new();
-        for route in resources.all("routes").iter().filter(|route| route["status"] != 0) {
+        for route in resources.all("routes").iter().filter(|route| !route["status"].is(0)) {
             for name in uris(route).filter_map(|uri| route_name("GET", &uri).ok()) {
                 by_path.entry(name.segments).or_default().push(route);
             }

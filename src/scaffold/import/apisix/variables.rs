@@ -1,56 +1,70 @@
 //! Settings whose values APISIX takes from elsewhere. `${{NAME}}` may be any part of a string in its standalone
-//! file. `$env://NAME`, `$env://NAME/KEY` and `$secret://...` are the whole of a plugin's setting.
+//! file. A reference (`$env://NAME`, `$env://NAME/KEY` or `$secret://...`) is the whole of a plugin's setting.
 
-use serde_json::Value;
-
+use super::obstacle::Obstacle;
+use crate::scaffold::import::setting::Setting;
 use crate::scaffold::yaml::Template;
 
 const ENVIRONMENT: &str = "$env://";
 const SECRET_STORE: &str = "$secret://";
 
-fn after<'a>(scheme: &str, text: &'a str) -> Option<&'a str> {
-    text.split_at_checked(scheme.len()).filter(|(start, _)| start.eq_ignore_ascii_case(scheme)).map(|(_, rest)| rest)
+/// One `${{NAME}}` or `${{NAME:=fallback}}`.
+pub struct Variable<'a> {
+    pub name: &'a str,
+    pub fallback: Option<&'a str>,
+}
+
+impl<'a> Variable<'a> {
+    /// `None` unless the text is one variable and nothing else.
+    pub fn parse(text: &'a str) -> Option<Self> {
+        let inner = text.strip_prefix("${{")?.strip_suffix("}}")?;
+        let variable = match inner.split_once(":=") {
+            Some((name, fallback)) => Self { name: name.trim(), fallback: Some(fallback.trim()) },
+            None => Self { name: inner.trim(), fallback: None },
+        };
+        (is_name(variable.name) && !inner.contains('}')).then_some(variable)
+    }
+}
+
+fn strip_scheme<'a>(scheme: &str, text: &'a str) -> Option<&'a str> {
+    let (start, rest) = text.split_at_checked(scheme.len())?;
+    start.eq_ignore_ascii_case(scheme).then_some(rest)
 }
 
 fn is_name(text: &str) -> bool {
-    !text.is_empty() && text.chars().all(|one| one.is_ascii_alphanumeric() || one == '_')
+    !text.is_empty() && text.chars().all(|character| character.is_ascii_alphanumeric() || character == '_')
 }
 
 pub fn is_reference(text: &str) -> bool {
-    after(ENVIRONMENT, text).or(after(SECRET_STORE, text)).is_some()
+    strip_scheme(ENVIRONMENT, text).is_some() || strip_scheme(SECRET_STORE, text).is_some()
 }
 
-/// Whether any string in it comes from elsewhere.
-pub fn has_variable(value: &Value) -> bool {
-    match value {
-        Value::String(text) => text.contains("${{") || is_reference(text),
-        Value::Array(items) => items.iter().any(has_variable),
-        Value::Object(entries) => entries.values().any(has_variable),
-        _ => false,
-    }
+/// Whether any string in the setting comes from elsewhere.
+pub fn has_variable(setting: &Setting) -> bool {
+    setting.any(&|part| part.peek_text().is_some_and(|text| text.contains("${{") || is_reference(&text)))
 }
 
-/// One whole setting, with our variables in place of APISIX's.
-pub fn template(text: &str) -> Result<Template, String> {
-    match after(ENVIRONMENT, text) {
+/// One whole setting, with the gateway's variables in place of APISIX's.
+pub fn template(text: &str) -> Result<Template, Obstacle> {
+    match strip_scheme(ENVIRONMENT, text) {
         Some(name) if is_name(name) => Ok(Template::default().variable(name, None)),
-        _ if is_reference(text) => Err(format!("`{text}` is not a whole environment variable")),
-        _ => Ok(embedded(text)),
+        _ if is_reference(text) => Err(Obstacle::Reference(text.to_owned())),
+        _ => Ok(with_embedded_variables(text)),
     }
 }
 
-/// Turns `${{NAME}}` and `${{NAME:=fallback}}` into ours.
-fn embedded(mut text: &str) -> Template {
+fn with_embedded_variables(text: &str) -> Template {
     let mut template = Template::default();
-    while let Some((before, (inner, rest))) =
-        text.split_once("${{").and_then(|(before, rest)| Some((before, rest.split_once("}}")?)))
+    let mut rest = text;
+    while let Some(start) = rest.find("${{")
+        && let Some(length) = rest[start..].find("}}")
     {
-        let (name, fallback) = inner.split_once(":=").map_or((inner, None), |(name, text)| (name, Some(text.trim())));
-        template = match template.text(before) {
-            template if is_name(name.trim()) && !inner.contains('}') => template.variable(name.trim(), fallback),
-            template => template.text(&format!("${{{{{inner}}}}}")),
+        let end = start + length + "}}".len();
+        template = match Variable::parse(&rest[start..end]) {
+            Some(variable) => template.text(&rest[..start]).variable(variable.name, variable.fallback),
+            None => template.text(&rest[..end]),
         };
-        text = rest;
+        rest = &rest[end..];
     }
-    template.text(text)
+    template.text(rest)
 }
