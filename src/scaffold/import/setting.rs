@@ -15,18 +15,25 @@ use super::Notes;
 const MOST_NAMED_OWNERS: usize = 3;
 
 /// What a key that is absent gives.
-pub static ABSENT: Setting = Setting { content: Content::Scalar(Value::Null), is_read: AtomicBool::new(false) };
+pub static ABSENT: Setting = Setting::new(Content::Scalar(Value::Null));
 
 pub struct Setting {
     content: Content,
-    /// Atomic only so that `ABSENT` can be a static.
+    /// The flags are atomic only so that `ABSENT` can be a static.
     is_read: AtomicBool,
+    is_in_use: AtomicBool,
 }
 
 enum Content {
     Scalar(Value),
     List(Vec<Setting>),
     Map(IndexMap<String, Setting>),
+}
+
+impl Setting {
+    const fn new(content: Content) -> Self {
+        Self { content, is_read: AtomicBool::new(false), is_in_use: AtomicBool::new(false) }
+    }
 }
 
 impl From<Value> for Setting {
@@ -38,7 +45,7 @@ impl From<Value> for Setting {
             }
             scalar => Content::Scalar(scalar),
         };
-        Self { content, is_read: AtomicBool::new(false) }
+        Self::new(content)
     }
 }
 
@@ -97,10 +104,12 @@ impl Setting {
 
     /// Passes over the setting and all within it. Use it where a note covers it, or where it has no effect on calls.
     pub fn mark_read(&self) {
-        // `ABSENT` is shared, and stays unread.
-        if !std::ptr::eq(self, &ABSENT) {
-            self.is_read.store(true, Relaxed);
-        }
+        self.is_read.store(true, Relaxed);
+    }
+
+    /// Records that a map counts just by being there, as a plugin does. Its keys are then reported one by one.
+    pub fn mark_in_use(&self) {
+        self.is_in_use.store(true, Relaxed);
     }
 }
 
@@ -161,7 +170,7 @@ impl Setting {
     }
 
     pub fn has_read_part(&self) -> bool {
-        self.any(&|part| part.is_read.load(Relaxed))
+        self.any(&|part| part.is_read.load(Relaxed) || part.is_in_use.load(Relaxed))
     }
 
     /// Adds the dotted path of each largest part in which nothing was read. A list's items share its path.

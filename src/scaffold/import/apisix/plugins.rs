@@ -81,10 +81,7 @@ impl<'a> Plugins<'a> {
             }
         }
         for plugin in &plugins {
-            // Such a plugin has been understood, though it has no setting to read.
-            if plugin.settings.is_blank() {
-                plugin.settings.mark_read();
-            }
+            plugin.settings.mark_in_use();
         }
         for disabled in plugins.extract_if(.., |plugin| plugin.settings["_meta"]["disable"].is_on()) {
             disabled.settings.mark_read();
