@@ -1,12 +1,13 @@
 //! A stored operation, as far as it can be known without a schema.
 
-use std::collections::HashSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use apollo_compiler::ast::{Definition, Field, Selection, Type};
+use apollo_compiler::ast::{Definition, OperationType, Type, VariableDefinition};
 
 use super::library::{Diagnostic, Part};
+use super::outline::Outline;
+use super::syntax;
 use crate::spelling::hint;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -16,11 +17,34 @@ pub enum Kind {
     Subscription,
 }
 
+impl From<OperationType> for Kind {
+    fn from(operation_type: OperationType) -> Self {
+        match operation_type {
+            OperationType::Query => Self::Query,
+            OperationType::Mutation => Self::Mutation,
+            OperationType::Subscription => Self::Subscription,
+        }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Variable {
     pub name: String,
     pub ty: Type,
     pub default: Option<serde_json::Value>,
+    /// Its GraphQL description. Only stored operations keep these.
+    pub description: Option<String>,
+}
+
+impl Variable {
+    pub(super) fn new(definition: &VariableDefinition) -> Self {
+        Self {
+            name: definition.name.to_string(),
+            ty: (*definition.ty).clone(),
+            default: definition.default_value.as_deref().map(syntax::to_json),
+            description: None,
+        }
+    }
 }
 
 #[derive(Debug)]
@@ -32,7 +56,7 @@ pub struct Operation {
     pub variables: Vec<Variable>,
     /// What upstream receives: the operation and the fragments that it uses, minified.
     pub text: String,
-    /// Its description, or else the comment just above it.
+    /// Its GraphQL description. Comments are private, so one never stands in for it.
     pub description: Option<String>,
     pub file: PathBuf,
     pub line: usize,
@@ -47,32 +71,52 @@ pub enum Selected {
     Object,
 }
 
+/// Why a path does not lead anywhere in an operation's reply.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum PathError {
+    #[error("operation `{operation}` selects no `{key}` in `{parent}`{hint}")]
+    NotSelected { operation: String, key: String, parent: String, hint: String },
+    #[error("the operation selects no `{key}` in `{parent}`{hint}")]
+    NotInSchema { key: String, parent: String, hint: String },
+    #[error("`{parent}` is a list, so `{key}` needs an index before it, such as `0`")]
+    NeedsIndex { parent: String, key: String },
+    #[error("`{parent}` is not a list, so it has no item {index}")]
+    NotAList { parent: String, index: String },
+}
+
 impl Operation {
     /// The operation, then its fragments.
     pub fn definitions(&self) -> impl Iterator<Item = &Definition> {
         self.parts.iter().map(|part| &part.ast)
     }
 
+    pub(super) fn outline(&self) -> Outline {
+        Outline::new(self.definitions())
+    }
+
     /// Checks that the operation selects a path of response keys under `data`. Segments that are
     /// all digits are list indexes.
-    pub fn check_path(&self, path: &[String]) -> Result<Selected, String> {
-        let mut sets = vec![selections(&self.parts[0].ast)];
+    pub fn check_path(&self, path: &[String]) -> Result<Selected, PathError> {
+        let outline = self.outline();
+        let mut sets = vec![outline.root(None)];
         let mut parent = "data";
-        for (index, segment) in path.iter().enumerate() {
-            if index > 0 && is_index(segment) {
+        for (index, key) in path.iter().enumerate() {
+            if index > 0 && is_index(key) {
                 continue;
             }
-            let fields = self.fields(sets);
-            let named = fields.iter().filter(|field| field.response_name() == segment.as_str());
-            sets = named.map(|field| field.selection_set.as_slice()).collect();
+            let fields = outline.fields_in(&sets);
+            sets = fields.iter().filter(|found| found.key() == key).map(|found| found.inner_set(None)).collect();
             if sets.is_empty() {
-                let keys = fields.iter().map(|field| field.response_name().as_str());
-                let hint = hint(segment, keys);
-                return Err(format!("operation `{}` selects no `{segment}` in `{parent}`{hint}", self.name));
+                return Err(PathError::NotSelected {
+                    operation: self.name.clone(),
+                    key: key.clone(),
+                    parent: parent.to_owned(),
+                    hint: hint(key, fields.iter().map(|found| found.key())),
+                });
             }
-            parent = segment;
+            parent = key;
         }
-        Ok(if sets.iter().all(|set| set.is_empty()) { Selected::Leaf } else { Selected::Object })
+        Ok(if sets.iter().all(|set| set.selections.is_empty()) { Selected::Leaf } else { Selected::Object })
     }
 
     /// A fault at an offset in `text`, placed in the file that the text came from.
@@ -80,38 +124,10 @@ impl Operation {
         for part in &self.parts {
             match offset.checked_sub(part.text.len()) {
                 Some(beyond) => offset = beyond,
-                None => return Diagnostic::new(&part.file, part.line_at(offset), message),
+                None => return Diagnostic::new(&part.file.path, part.line_at(offset), message),
             }
         }
         Diagnostic::new(&self.file, self.line, message)
-    }
-
-    /// The fields of some selection sets and of the fragments in them.
-    fn fields<'a>(&'a self, mut sets: Vec<&'a [Selection]>) -> Vec<&'a Field> {
-        let (mut fields, mut seen) = (Vec::new(), HashSet::new());
-        while let Some(set) = sets.pop() {
-            for selection in set {
-                match selection {
-                    Selection::Field(field) => fields.push(&**field),
-                    Selection::InlineFragment(inline) => sets.push(&inline.selection_set),
-                    Selection::FragmentSpread(spread) if seen.insert(&spread.fragment_name) => {
-                        let mut fragments = self.parts[1..].iter().map(|part| &part.ast);
-                        let fragment = fragments.find(|ast| ast.name() == Some(&spread.fragment_name));
-                        sets.extend(fragment.map(selections));
-                    }
-                    Selection::FragmentSpread(_) => {}
-                }
-            }
-        }
-        fields
-    }
-}
-
-fn selections(definition: &Definition) -> &[Selection] {
-    match definition {
-        Definition::OperationDefinition(operation) => &operation.selection_set,
-        Definition::FragmentDefinition(fragment) => &fragment.selection_set,
-        _ => &[],
     }
 }
 

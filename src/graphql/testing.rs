@@ -6,7 +6,7 @@ use std::sync::Arc;
 use proptest::strategy::Strategy;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
 
-use super::{Bounds, CostRule, Pricing, Query, Refusal, Schema, Watched};
+use super::{Bounds, CostRule, Library, Operation, Pricing, Query, Refusal, Schema, Watched};
 
 const ALBUM: &str = r#"
     type Query {
@@ -58,6 +58,13 @@ pub fn pricing(rule: &str) -> Pricing {
     let (pricing, problems) = Pricing::new(Arc::new(album()), &serde_yaml::from_str::<CostRule>(rule).unwrap());
     assert_eq!(problems, []);
     pricing
+}
+
+/// The one stored operation in a text.
+pub fn operation(text: &str) -> Arc<Operation> {
+    let (library, faults) = Library::load(&[("Q".into(), text.into())]);
+    assert_eq!(faults, [], "{text}");
+    library.get(library.names().next().unwrap()).unwrap().clone()
 }
 
 pub fn compile(pricing: &Pricing, text: &str) -> Result<Query, Refusal> {

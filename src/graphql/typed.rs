@@ -9,7 +9,7 @@ use apollo_compiler::validation::{DiagnosticList, Valid};
 use apollo_compiler::{ExecutableDocument, Name, Node};
 
 use super::operation::is_index;
-use super::{Coordinate, Diagnostic, Operation, Schema};
+use super::{Coordinate, Diagnostic, Operation, PathError, Schema};
 use crate::spelling::hint;
 
 #[derive(Debug)]
@@ -30,7 +30,7 @@ impl Schema {
         Ok(Typed { operation: operation.clone(), document })
     }
 
-    /// What the schema still knows of an operation that it no longer accepts. Only good for listing fields.
+    /// The parts of an invalid operation that the schema still has. The result is only good for listing fields.
     pub fn remains_of(&self, operation: &Operation) -> Option<Typed> {
         let parsed = ExecutableDocument::parse(self.inner(), &operation.text, "operation");
         let document = Valid::assume_valid(parsed.unwrap_or_else(|flawed| flawed.partial));
@@ -59,35 +59,35 @@ impl Typed {
     }
 
     /// Checks a path of response keys and list indexes under `data`.
-    pub fn check_path(&self, schema: &Schema, path: &[String]) -> Result<(), String> {
+    pub fn check_path(&self, schema: &Schema, path: &[String]) -> Result<(), PathError> {
         let mut sets = vec![&self.operation.selection_set];
-        let (mut parent, mut ty) = ("data", None::<&Type>);
-        for segment in path {
-            match ty {
-                Some(list) if list.is_list() && is_index(segment) => ty = Some(list.item_type()),
-                Some(list) if list.is_list() => {
-                    return Err(format!("`{parent}` is a list, so `{segment}` needs an index before it, such as `0`"));
+        let mut parent = "data".to_owned();
+        let mut parent_type: Option<&Type> = None;
+        for key in path {
+            if let Some(list) = parent_type.filter(|ty| ty.is_list()) {
+                if !is_index(key) {
+                    return Err(PathError::NeedsIndex { parent, key: key.clone() });
                 }
-                // A custom scalar may hold any JSON.
-                Some(ty) if schema.inner().get_scalar(ty.inner_named_type()).is_some_and(|ty| !ty.is_built_in()) => {
-                    break;
-                }
-                _ if is_index(segment) => return Err(format!("`{parent}` is not a list, so it has no item {segment}")),
-                _ => {
-                    let fields = self.fields(sets);
-                    let keys = fields.iter().map(|(_, field)| field.response_key().as_str());
-                    let named =
-                        fields.iter().map(|(_, field)| *field).filter(|field| field.response_key() == segment.as_str());
-                    let Some(first) = named.clone().next() else {
-                        return Err(format!(
-                            "the operation selects no `{segment}` in `{parent}`{}",
-                            hint(segment, keys)
-                        ));
-                    };
-                    (parent, ty) = (segment, Some(first.ty()));
-                    sets = named.map(|field| &field.selection_set).collect();
-                }
+                parent_type = Some(list.item_type());
+                continue;
             }
+            // A custom scalar may hold any JSON.
+            if parent_type.is_some_and(|ty| schema.is_custom_scalar(ty.inner_named_type())) {
+                break;
+            }
+            if is_index(key) {
+                return Err(PathError::NotAList { parent, index: key.clone() });
+            }
+            let fields: Vec<&Field> = self.fields(sets).into_iter().map(|(_, field)| field).collect();
+            let named: Vec<&Field> =
+                fields.iter().copied().filter(|field| field.response_key() == key.as_str()).collect();
+            let Some(first) = named.first() else {
+                let hint = hint(key, fields.iter().map(|field| field.response_key().as_str()));
+                return Err(PathError::NotInSchema { key: key.clone(), parent, hint });
+            };
+            parent = key.clone();
+            parent_type = Some(first.ty());
+            sets = named.iter().map(|field| &field.selection_set).collect();
         }
         Ok(())
     }
@@ -96,9 +96,8 @@ impl Typed {
     pub fn root_fields(&self) -> Vec<Coordinate> {
         let fields = self.fields(vec![&self.operation.selection_set]);
         let root = self.operation.object_type();
-        coordinates(
-            fields.into_iter().filter(|(_, field)| !field.name.starts_with("__")).map(|(_, field)| (root, field)),
-        )
+        let ordinary = fields.into_iter().filter(|(_, field)| !field.name.starts_with("__"));
+        coordinates(ordinary.map(|(_, field)| (root, field)))
     }
 
     /// The fields whose arguments or directives use a variable, however deep in their values. A directive on a
@@ -124,7 +123,8 @@ impl Typed {
     }
 
     fn selections<'a>(&'a self, mut sets: Vec<&'a SelectionSet>, nested_too: bool) -> Vec<(&'a Name, &'a Selection)> {
-        let (mut selections, mut seen) = (Vec::new(), HashSet::new());
+        let mut selections = Vec::new();
+        let mut seen = HashSet::new();
         while let Some(set) = sets.pop() {
             for selection in &set.selections {
                 selections.push((&set.ty, selection));

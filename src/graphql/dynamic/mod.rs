@@ -10,7 +10,7 @@ mod validation_effort;
 mod watched;
 
 use apollo_compiler::ExecutableDocument;
-use apollo_compiler::ast::{self, OperationType};
+use apollo_compiler::ast;
 use apollo_compiler::validation::Valid;
 pub use refusal::Refusal;
 pub use watched::Watched;
@@ -79,14 +79,10 @@ impl Query {
         if effort.ran_out() {
             return Err(Refusal::too_complex());
         }
-        let mut variables: Vec<_> = operation.variables.iter().map(|definition| variable(definition)).collect();
+        let mut variables: Vec<_> = operation.variables.iter().map(|variable| Variable::new(variable)).collect();
         variables.sort_unstable_by(|one, other| one.name.cmp(&other.name));
         Ok(Self {
-            kind: match operation.operation_type {
-                OperationType::Query => Kind::Query,
-                OperationType::Mutation => Kind::Mutation,
-                OperationType::Subscription => Kind::Subscription,
-            },
+            kind: operation.operation_type.into(),
             name: operation.name.as_ref().map(|name| name.as_str().to_owned()),
             text,
             variables,
@@ -135,14 +131,6 @@ fn validate(
     let can_read_again = text.len() <= MAX_LENGTH_TO_PLACE_ERRORS && fits(&flawed.partial);
     let placed = can_read_again.then(|| Refusal::placed(schema, tokens())).flatten();
     Err(placed.unwrap_or_else(|| Refusal::invalid(&flawed.errors)))
-}
-
-fn variable(definition: &ast::VariableDefinition) -> Variable {
-    Variable {
-        name: definition.name.as_str().to_owned(),
-        ty: (*definition.ty).clone(),
-        default: definition.default_value.as_deref().map(syntax::to_json),
-    }
 }
 
 fn json_weight(json: &serde_json::Value) -> usize {

@@ -30,6 +30,7 @@ fn places_errors_in_the_callers_text_and_suggests_nothing() {
         errors("{\n  user {\n    emial\n  }\n}"),
         [("type `User` does not have a field `emial`".into(), Some((3, 5)))]
     );
+    assert_eq!(errors("{ user(id: \"é一\") { emial } }")[0].1, Some((1, 20)));
     assert_eq!(errors("{ user {\n} }"), [("expected a field, found `}`".into(), Some((2, 1)))]);
     assert_eq!(errors(&format!("{{ {} }}", "x ".repeat(50))).len(), 10);
 }

@@ -1,6 +1,10 @@
 //! The stored operations: every file read, and each operation joined with its fragments.
 
-mod outline;
+mod client;
+mod fragment_arguments;
+mod join;
+mod normalise;
+mod parse;
 mod part;
 #[cfg(test)]
 mod tests;
@@ -10,10 +14,16 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-pub use part::Part;
+use apollo_compiler::ast::Definition;
 
-use super::syntax::{self, Document, LinkError, LinkFault};
-use super::{Kind, Operation, Variable};
+use self::client::without_client_syntax;
+use self::join::{Fragments, join};
+#[cfg(test)]
+pub use self::parse::parse_definition;
+pub use self::part::Part;
+use self::part::SourceFile;
+use super::outline::Outline;
+use super::{Operation, Variable, syntax};
 use crate::spelling::{hint, look_alike};
 
 /// A fault in a file of operations.
@@ -39,7 +49,7 @@ impl fmt::Display for Diagnostic {
 #[derive(Debug, Default)]
 pub struct Library {
     operations: BTreeMap<String, Arc<Operation>>,
-    fragments: BTreeMap<String, Arc<Part>>,
+    fragments: Fragments,
 }
 
 impl Library {
@@ -51,22 +61,25 @@ impl Library {
     /// As `load`, for files that may also use this library's fragments. One of their own hides ours of the same name.
     pub fn load_beside(&self, files: &[(PathBuf, String)]) -> (Self, Vec<Diagnostic>) {
         let mut loader = Loader::default();
-        for (file, text) in files {
-            loader.read(file, text.trim_start_matches('\u{feff}'));
+        for (path, text) in files {
+            loader.read(path, text.trim_start_matches('\u{feff}'));
         }
-        let mut faults = std::mem::take(&mut loader.faults);
-        let own = std::mem::replace(&mut loader.fragments, self.fragments.clone());
-        loader.fragments.extend(own.clone());
+        let mut fragments = self.fragments.clone();
+        fragments.extend(loader.fragments.clone());
+
         // A fragment that nothing uses yet is checked all the same.
-        for fragment in own.values() {
-            loader.with_fragments(fragment, &mut faults);
+        for fragment in loader.fragments.values().flatten() {
+            loader.faults.extend(join(fragment, &fragments, &loader.broken_files).err().unwrap_or_default());
         }
-        let operations = loader
-            .operations
-            .iter()
-            .filter_map(|(name, draft)| Some((name.clone(), Arc::new(loader.join(name, draft, &mut faults)?))))
-            .collect();
-        (Self { operations, fragments: loader.fragments }, faults.into_iter().collect())
+        let mut operations = BTreeMap::new();
+        for (name, draft) in loader.operations {
+            let parts = join(&draft.part, &fragments, &loader.broken_files);
+            match parts.and_then(|parts| operation(&name, draft.description, parts)) {
+                Ok(operation) => _ = operations.insert(name, Arc::new(operation)),
+                Err(faults) => loader.faults.extend(faults),
+            }
+        }
+        (Self { operations, fragments }, loader.faults.into_iter().collect())
     }
 
     pub fn get(&self, name: &str) -> Option<&Arc<Operation>> {
@@ -79,133 +92,113 @@ impl Library {
     }
 }
 
+/// An operation that has not yet been joined with its fragments.
 struct Draft {
     part: Arc<Part>,
-    kind: Kind,
     description: Option<String>,
 }
 
 #[derive(Default)]
 struct Loader<'a> {
     operations: BTreeMap<String, Draft>,
-    fragments: BTreeMap<String, Arc<Part>>,
+    fragments: Fragments,
     /// The texts of files with syntax errors.
-    broken: Vec<&'a str>,
+    broken_files: Vec<&'a str>,
     /// A set, because a fault in a shared fragment is met once for each of its users.
     faults: BTreeSet<Diagnostic>,
 }
 
 impl<'a> Loader<'a> {
-    fn read(&mut self, file: &Path, text: &'a str) {
-        let (document, errors) = Document::of_file(text);
+    fn read(&mut self, path: &Path, text: &'a str) {
+        let file = Arc::new(SourceFile::new(path, text));
+        let errors = syntax::read_file(text, |tokens, description| {
+            let written = Part::read(tokens, &file).map(Arc::new);
+            let Some(part) = written.and_then(|part| part.edited(&without_client_syntax(&part.ast))) else {
+                return false;
+            };
+            if part.is_fragment() {
+                self.add_fragment(part);
+            } else {
+                self.add_operation(part, description);
+            }
+            true
+        });
         if !errors.is_empty() {
-            self.broken.push(text);
+            self.broken_files.push(text);
         }
-        let lines: Vec<&str> = syntax::lines(text).collect();
         for error in errors {
+            let line = error.position.0;
             let mut message = format!("syntax error: {}", error.message);
-            let odd = lines.get(error.position.0.saturating_sub(1)).and_then(|line| look_alike(line));
-            message.extend(odd.map(|odd| format!(" (the line holds {odd})")));
-            self.faults.insert(Diagnostic::new(file, error.position.0, message));
-        }
-        for definition in &document.definitions {
-            let added = Part::read(&document, definition, file).and_then(|part| {
-                let description = definition.description.clone().or_else(|| comment_above(&lines, part.line));
-                self.add(Arc::new(part), description)
-            });
-            self.faults.extend(added.err());
+            if let Some(character) = syntax::lines(text).nth(line.saturating_sub(1)).and_then(look_alike) {
+                message += &format!(" (the line holds {character})");
+            }
+            self.faults.insert(Diagnostic::new(path, line, message));
         }
     }
 
-    fn add(&mut self, part: Arc<Part>, description: Option<String>) -> Result<(), Diagnostic> {
-        let stem = || part.file.file_stem().unwrap_or_default().to_string_lossy().into_owned();
-        let name = part.outline.name.clone().unwrap_or_else(stem);
-        let repeats = |what: &str, first: &Part| {
-            let message = format!("{what} `{name}` is already defined at {}", first.place());
-            Err(Diagnostic::new(&part.file, part.line, message))
-        };
-        if let Some(kind) = part.outline.kind {
-            if let Some(first) = self.operations.get(&name) {
-                return repeats("operation", &first.part);
-            }
-            self.operations.insert(name, Draft { part, kind, description });
+    fn add_operation(&mut self, part: Arc<Part>, description: Option<String>) {
+        let file_stem = part.file.path.file_stem().unwrap_or_default().to_string_lossy();
+        let name = part.name().unwrap_or(&file_stem).to_owned();
+        if let Some(first) = self.operations.get(&name) {
+            let message = format!("operation `{name}` is already defined at {}", first.part.place());
+            self.faults.insert(Diagnostic::new(&part.file.path, part.line, message));
         } else {
-            let first = self.fragments.entry(name.clone()).or_insert_with(|| part.clone());
-            if first.text != part.text {
-                return repeats("a different fragment", first);
-            }
-        }
-        Ok(())
-    }
-
-    fn join(&self, name: &str, draft: &Draft, faults: &mut BTreeSet<Diagnostic>) -> Option<Operation> {
-        let root = &draft.part;
-        let parts = self.with_fragments(root, faults)?;
-        let misuses = variable_faults(name, root, &parts);
-        if !misuses.is_empty() {
-            faults.extend(misuses);
-            return None;
-        }
-        // The outline has no literals, so defaults come from the tokens.
-        let defaults = root.ast.as_operation_definition()?.variables.iter();
-        let variables = root.outline.variables.iter().cloned().zip(defaults);
-        Some(Operation {
-            name: name.to_owned(),
-            declared_name: root.outline.name.clone(),
-            kind: draft.kind,
-            variables: variables
-                .map(|((name, ty), written)| Variable {
-                    name,
-                    ty,
-                    default: written.default_value.as_deref().map(syntax::to_json),
-                })
-                .collect(),
-            text: parts.iter().map(|part| part.text.as_str()).collect(),
-            description: draft.description.clone(),
-            file: root.file.clone(),
-            line: root.line,
-            parts,
-        })
-    }
-
-    /// `root`, then the fragments that it needs.
-    fn with_fragments(&self, root: &Arc<Part>, faults: &mut BTreeSet<Diagnostic>) -> Option<Vec<Arc<Part>>> {
-        let links_of = |name: &str| self.fragments.get(name).map(|part| &part.outline.links);
-        match syntax::link(&root.outline.links, &links_of) {
-            Ok(names) => {
-                let fragments = names.into_iter().map(|name| &self.fragments[name]);
-                Some([root].into_iter().chain(fragments).cloned().collect())
-            }
-            Err(errors) => {
-                faults.extend(errors.iter().filter_map(|error| self.describe(root, error)));
-                None
-            }
+            self.operations.insert(name, Draft { part, description });
         }
     }
 
-    fn describe(&self, root: &Part, error: &LinkError) -> Option<Diagnostic> {
-        let mut message = error.message();
-        if error.fault == LinkFault::Unknown {
-            let name = &error.spread.name;
-            // Its syntax error has been reported, and is the thing to fix.
-            let heading = format!("fragment {name} ");
-            if self.broken.iter().any(|text| text.contains(&heading)) {
-                return None;
+    fn add_fragment(&mut self, part: Arc<Part>) {
+        let name = part.name().unwrap_or_default();
+        let same_name = self.fragments.entry(name.to_owned()).or_default();
+        match same_name.iter().find(|other| other.file.path == part.file.path) {
+            None => same_name.push(part),
+            Some(first) if first.text == part.text => {}
+            Some(first) => {
+                let message = format!("a different fragment `{name}` is already defined at {}", first.place());
+                self.faults.insert(Diagnostic::new(&part.file.path, part.line, message));
             }
-            message += &hint(name, self.fragments.keys().map(String::as_str));
         }
-        let holder = error.within.map_or(root, |name| &self.fragments[name]);
-        Some(Diagnostic::new(&holder.file, error.spread.position.0, message))
     }
 }
 
-fn variable_faults(operation: &str, root: &Part, parts: &[Arc<Part>]) -> Vec<Diagnostic> {
+/// `parts` are the operation and then its fragments.
+fn operation(name: &str, description: Option<String>, mut parts: Vec<Arc<Part>>) -> Result<Operation, Vec<Diagnostic>> {
+    let mut outline = Outline::new(parts.iter().map(|part| &part.ast));
+    let faults = variable_faults(name, &outline, &parts);
+    if !faults.is_empty() {
+        return Err(faults);
+    }
+    // A variable may have been used only by what was stripped.
+    if parts.iter().any(|part| part.is_edited) {
+        outline.remove_unused_variables();
+        if let Some(root) = parts[0].edited(&Definition::OperationDefinition(outline.operation.clone())) {
+            parts[0] = root;
+        }
+    }
+    let mut variables: Vec<_> = outline.operation.variables.iter().map(|variable| Variable::new(variable)).collect();
+    for variable in &mut variables {
+        variable.description = parts[0].variable_descriptions.get(&variable.name).cloned();
+    }
+    Ok(Operation {
+        name: name.to_owned(),
+        declared_name: parts[0].name().map(str::to_owned),
+        kind: outline.operation.operation_type.into(),
+        variables,
+        text: parts.iter().map(|part| part.text.as_str()).collect(),
+        description,
+        file: parts[0].file.path.clone(),
+        line: parts[0].line,
+        parts,
+    })
+}
+
+fn variable_faults(operation: &str, outline: &Outline, parts: &[Arc<Part>]) -> Vec<Diagnostic> {
     let mut faults = Vec::new();
     let mut declared = BTreeSet::new();
-    for (name, _) in &root.outline.variables {
-        if !declared.insert(name.as_str()) {
-            let message = format!("operation `{operation}` declares `${name}` twice");
-            faults.push(Diagnostic::new(&root.file, root.line, message));
+    for variable in &outline.operation.variables {
+        if !declared.insert(variable.name.as_str()) {
+            let message = format!("operation `{operation}` declares `${}` twice", variable.name);
+            faults.push(Diagnostic::new(&parts[0].file.path, parts[0].line, message));
         }
     }
     for part in parts {
@@ -213,22 +206,9 @@ fn variable_faults(operation: &str, root: &Part, parts: &[Arc<Part>]) -> Vec<Dia
             if !declared.contains(name.as_str()) {
                 let hint = hint(name, declared.iter().copied());
                 let message = format!("operation `{operation}` does not declare `${name}`{hint}");
-                faults.push(Diagnostic::new(&part.file, *line, message));
+                faults.push(Diagnostic::new(&part.file.path, *line, message));
             }
         }
     }
     faults
-}
-
-fn comment_above(lines: &[&str], line: usize) -> Option<String> {
-    let mut comment: Vec<&str> = lines[..line - 1]
-        .iter()
-        .rev()
-        .map_while(|line| line.trim().strip_prefix('#'))
-        // `#import "./file.graphql"` is an instruction to a bundler.
-        .filter(|line| !line.starts_with("import "))
-        .map(|line| line.trim_start_matches('#').trim())
-        .collect();
-    comment.reverse();
-    Some(comment.join("\n").trim().to_owned()).filter(|text| !text.is_empty())
 }

@@ -1,8 +1,8 @@
 use serde_json::json;
 
 use super::*;
-use crate::graphql::Selected;
-use crate::graphql::testing::path;
+use crate::graphql::testing::{album, path};
+use crate::graphql::{Kind, Selected};
 
 fn load(files: &[(&str, &str)]) -> (Library, Vec<String>) {
     let files: Vec<_> = files.iter().map(|(name, text)| (PathBuf::from(name), text.to_string())).collect();
@@ -30,7 +30,7 @@ fn sends_one_operation_with_only_its_fragments() {
     assert_eq!(library.names().collect::<Vec<_>>(), ["A", "B", "list"]);
     let a = library.get("A").unwrap();
     assert_eq!(a.text, "query A($id:ID!){user(id:$id){...F...F}}fragment F on User{id...G}fragment G on User{name}");
-    assert_eq!((a.line, a.description.as_deref()), (2, Some("Finds a user.")));
+    assert_eq!((a.line, a.description.as_deref()), (2, None));
     assert_eq!(library.get("B").unwrap().kind, Kind::Mutation);
     assert_eq!(library.get("list").unwrap().declared_name, None);
 }
@@ -49,6 +49,7 @@ fn loads_what_async_graphql_parser_misreads() {
     );
     let defaults: Vec<_> = operation.variables.iter().map(|variable| variable.default.clone().unwrap()).collect();
     assert_eq!(defaults, [json!([1, -2]), json!("nullable"), json!("😀😀\u{1}\n")]);
+    assert_eq!(operation.variables[0].description.as_deref(), Some("Described"));
     assert_eq!(operation.variables[0].ty.to_string(), "[Int!]");
     assert_eq!(operation.description.as_deref(), Some("Two\n  lines"));
     assert!(operation.text.starts_with("query Q($a:[Int!]=[1 -2]@d$b:E=nullable"));
@@ -98,7 +99,7 @@ fn counts_lines_with_any_line_end() {
         let lines: Vec<_> = faults.iter().map(|fault| fault.split(':').nth(1).unwrap()).collect();
         assert_eq!(lines, ["9", "11", "13"], "{end:?}");
         let a = library.get("A").unwrap();
-        assert_eq!((a.line, a.description.as_deref()), (4, Some("One\nTwo")), "{end:?}");
+        assert_eq!((a.line, a.description.as_deref()), (4, None), "{end:?}");
     }
 }
 
@@ -123,6 +124,75 @@ fn checks_paths_through_aliases_and_fragments() {
     assert_eq!(check("me"), Ok(Selected::Object));
     assert_eq!(check("me.name"), Ok(Selected::Leaf));
     assert_eq!(check("me.photos.0.url"), Ok(Selected::Leaf));
-    assert_eq!(check("me.nmae").unwrap_err(), "operation `Q` selects no `nmae` in `me`; did you mean `name`?");
+    assert_eq!(
+        check("me.nmae").unwrap_err().to_string(),
+        "operation `Q` selects no `nmae` in `me`; did you mean `name`?"
+    );
     assert!(check("user").is_err() && check("me.name.x").is_err());
+}
+
+fn text_of(files: &[(&str, &str)]) -> String {
+    let (library, faults) = load(files);
+    assert_eq!(faults, [""; 0]);
+    library.get("Q").unwrap().text.clone()
+}
+
+#[test]
+fn strips_what_only_a_client_reads() {
+    let operation = only(
+        r#"query Q($n: Int, $local: ID, $ids: [ID!]!) @raw_response_type {
+          feed(first: $n) @connection(key: "feed", filter: $ids) @cached(ttl: 1.50) { __id id @required(action: THROW) }
+          cart(id: $local) @client { ...Local }
+          me { isOpen @client }
+          ... @defer { slow }
+        }
+        fragment Local on Cart { total }"#,
+    );
+    assert_eq!(
+        operation.text,
+        "query Q($n:Int){feed(first:$n)@cached(ttl:1.50){id}me{__typename@skip(if:true)}...{slow}}"
+    );
+    assert_eq!(operation.variables.len(), 1);
+}
+
+#[test]
+fn a_fault_in_a_stripped_operation_keeps_its_line() {
+    let text = "query Q {\n user @connection(key: \"id\") {\n gone @client\n id\n lost\n } }";
+    let faults = album().validate(&only(text)).unwrap_err();
+    assert_eq!(faults[0].to_string(), "Q.graphql:5: operation `Q`: type `User` does not have a field `lost`");
+}
+
+#[test]
+fn writes_in_relays_fragment_arguments() {
+    let fragments = r#"
+        fragment F on User @argumentDefinitions(n: { type: "Int", defaultValue: 5 }, after: { type: "ID" }) {
+          photos(first: $n, after: $after, all: $global) { ...G @arguments(size: [$n]) }
+        }
+        fragment G on Photo @argumentDefinitions(size: { type: "[Int]" }) { url(size: $size) }"#;
+    let operation = "query Q($k: Int, $global: Boolean) { a { ...F } b { ...F @arguments(n: $k) } c { ...F } }";
+    assert_eq!(
+        text_of(&[("q", operation), ("f", fragments)]),
+        "query Q($k:Int$global:Boolean){a{...F}b{...F_2}c{...F}}\
+         fragment F on User{photos(first:5 after:null all:$global){...G}}fragment G on Photo{url(size:[5])}\
+         fragment F_2 on User{photos(first:$k after:null all:$global){...G_2}}fragment G_2 on Photo{url(size:[$k])}"
+    );
+    let endless = r#"fragment F on T @argumentDefinitions(n: { type: "X" }) { ...F @arguments(n: [$n, $n]) }"#;
+    assert_eq!(load(&[("f", endless)]).1, ["f:1: fragment `F` spreads itself: fragments may not form a cycle"]);
+}
+
+#[test]
+fn the_nearest_fragment_of_a_name_wins() {
+    let a = ("lib/a.graphql", "fragment F on T { a } fragment A on T { ...F }");
+    let b = ("lib/b.graphql", "fragment F on T { b } fragment B on T { ...F }");
+    assert_eq!(text_of(&[a, b, ("q", "query Q { ...F } fragment F on T { q }")]), "query Q{...F}fragment F on T{q}");
+    let importing = ("pages/q.graphql", "#import \"../lib/b.graphql\"\nquery Q { ...F }");
+    assert_eq!(text_of(&[a, b, importing]), "query Q{...F}fragment F on T{b}");
+    assert_eq!(
+        text_of(&[a, b, ("q", "query Q { ...A ...B }")]),
+        "query Q{...A...B}fragment A on T{...F}fragment F on T{a}fragment B on T{...F_2}fragment F_2 on T{b}"
+    );
+    let (_, faults) = load(&[a, b, ("q", "query Q {\n ...F }")]);
+    assert!(
+        faults[0].starts_with("q:2: fragment `F` is defined differently at lib/a.graphql:1 and at lib/b.graphql:1")
+    );
 }

@@ -6,9 +6,10 @@ mod introspection;
 mod tests;
 
 use std::path::Path;
+use std::sync::OnceLock;
 
 use apollo_compiler::ast::{self, FieldDefinition, Type};
-use apollo_compiler::collections::{HashMap, IndexMap};
+use apollo_compiler::collections::{HashMap, HashSet, IndexMap};
 use apollo_compiler::parser::Parser;
 use apollo_compiler::schema::{Component, ExtendedType, Implementers, ScalarType};
 use apollo_compiler::validation::Valid;
@@ -26,6 +27,8 @@ pub(super) type Fields = IndexMap<Name, Component<FieldDefinition>>;
 pub struct Schema {
     inner: Valid<apollo_compiler::Schema>,
     implementers: HashMap<Name, Implementers>,
+    /// The types that can appear in a query's reply. Worked out when first needed.
+    readable_types: OnceLock<HashSet<Name>>,
 }
 
 impl Schema {
@@ -51,7 +54,11 @@ impl Schema {
             return Err(in_file("the schema has no query type".into()));
         }
         declare_missing_types(&mut schema);
-        Ok(Self { implementers: schema.implementers_map(), inner: Valid::assume_valid(schema) })
+        Ok(Self {
+            implementers: schema.implementers_map(),
+            inner: Valid::assume_valid(schema),
+            readable_types: OnceLock::new(),
+        })
     }
 
     /// Every type that a field or an argument names is defined. Other rules may be broken.
@@ -69,6 +76,28 @@ impl Schema {
             }
             _ => self.implementers.get(name).into_iter().flat_map(|all| &all.objects).collect(),
         }
+    }
+
+    pub(super) fn is_custom_scalar(&self, name: &str) -> bool {
+        self.inner.get_scalar(name).is_some_and(|scalar| !scalar.is_built_in())
+    }
+
+    /// Whether a value of this type can appear in the reply to a query.
+    pub(super) fn is_readable_by_queries(&self, name: &str) -> bool {
+        self.readable_types.get_or_init(|| self.find_readable_types()).contains(name)
+    }
+
+    fn find_readable_types(&self) -> HashSet<Name> {
+        let mut found = HashSet::default();
+        let mut pending = Vec::from_iter(self.inner.root_operation(ast::OperationType::Query));
+        while let Some(name) = pending.pop() {
+            if found.insert(name.clone()) {
+                let fields = self.inner.types.get(name).and_then(fields_of);
+                pending.extend(fields.into_iter().flat_map(Fields::values).map(|field| field.ty.inner_named_type()));
+                pending.extend(self.possible_types(name));
+            }
+        }
+        found
     }
 
     pub fn check_coordinate(&self, coordinate: &Coordinate) -> Result<(), String> {

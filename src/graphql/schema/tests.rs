@@ -11,7 +11,7 @@ fn validated(operation: &str, fragments: &str) -> Result<Typed, Vec<String>> {
 
 #[test]
 fn reads_its_own_introspection_with_or_without_the_envelope() {
-    let Schema { inner, implementers } = album();
+    let Schema { inner, implementers, .. } = album();
     for query in [INTROSPECTION_QUERIES[1], INTROSPECTION_QUERY] {
         let document = ExecutableDocument::parse_and_validate(&inner, query, "query").unwrap();
         let operation = document.operations.get(None).unwrap();
@@ -61,7 +61,7 @@ fn names_a_lost_field_with_its_file_and_line() {
 #[test]
 fn checks_paths_against_lists() {
     let (schema, typed) = (album(), validated("{ all: photos { publisher { id extra } } }", "").unwrap());
-    let check = |dotted| typed.check_path(&schema, &path(dotted));
+    let check = |dotted| typed.check_path(&schema, &path(dotted)).map_err(|error| error.to_string());
     assert_eq!(check("all.0.publisher.id").and(check("all")).and(check("all.1.publisher.extra.any.2")), Ok(()));
     assert!(check("all.publisher").unwrap_err().contains("`all` is a list"));
     assert!(check("all.0.publisher.0").unwrap_err().contains("`publisher` is not a list"));

@@ -5,7 +5,7 @@ use apollo_compiler::{Name, Node};
 use apollo_parser::TokenKind::{self, *};
 
 use super::values::Variables;
-use super::{Definition, Fault, Links, Position, Role, SyntaxError, Token, strings};
+use super::{Definition, Fault, Links, Position, SyntaxError, Token};
 use crate::graphql::clipped;
 
 pub type Parsed<T> = Result<T, SyntaxError>;
@@ -24,27 +24,25 @@ impl<'a> Parser<'a> {
     }
 
     pub fn definition(&mut self) -> Parsed<Definition> {
-        (self.links, self.repeated_key) = (Links::default(), None);
-        let description = self.description();
-        let (start, position) = (self.next, self.peek().position);
+        self.links = Links::default();
+        self.repeated_key = None;
+        self.skip_description();
+        let start = self.next;
+        let position = self.peek().position;
         let ast = if self.eat_word("fragment") {
             ast::Definition::FragmentDefinition(Node::new(self.fragment()?))
         } else {
             ast::Definition::OperationDefinition(Node::new(self.operation()?))
         };
         let links = std::mem::take(&mut self.links);
-        Ok(Definition {
-            ast,
-            description,
-            position,
-            links,
-            repeated_key: self.repeated_key.take(),
-            span: start..self.next,
-        })
+        Ok(Definition { ast, position, links, repeated_key: self.repeated_key.take(), span: start..self.next })
     }
 
-    fn description(&mut self) -> Option<String> {
-        self.is_at(StringValue).then(|| strings::decode(self.take_as(Role::Description)))
+    fn skip_description(&mut self) {
+        if self.is_at(StringValue) {
+            self.tokens[self.next].is_description = true;
+            self.next += 1;
+        }
     }
 
     fn operation(&mut self) -> Parsed<ast::OperationDefinition> {
@@ -81,17 +79,13 @@ impl<'a> Parser<'a> {
     }
 
     fn variable(&mut self) -> Parsed<Node<ast::VariableDefinition>> {
-        self.description();
+        self.skip_description();
         self.expect(Dollar, "a variable")?;
         let name = self.name()?;
         self.expect(Colon, "`:`")?;
         let ty = Node::new(self.ty()?);
         let default_value = self.eat(Eq).then(|| self.value(Variables::Refused)).transpose()?;
-        let start = self.next;
         let directives = self.directives(Variables::Refused)?;
-        for token in &mut self.tokens[start..self.next] {
-            token.role = Role::VariableDirective;
-        }
         Ok(Node::new(ast::VariableDefinition { name, ty, default_value, directives }))
     }
 
@@ -194,11 +188,11 @@ impl<'a> Parser<'a> {
         self.peek().kind == kind
     }
 
-    pub fn take_as(&mut self, role: Role) -> &'a str {
-        let token = &mut self.tokens[self.next];
-        token.role = role;
+    /// Moves past the next token, which must not be `Eof`, and gives its text.
+    pub fn take(&mut self) -> &'a str {
+        let text = self.peek().text;
         self.next += 1;
-        token.text
+        text
     }
 
     pub fn eat(&mut self, kind: TokenKind) -> bool {

@@ -10,21 +10,21 @@ pub struct Token<'a> {
     pub kind: TokenKind,
     pub text: &'a str,
     pub position: Position,
-    pub role: Role,
-}
-
-/// What the parser found a token to be, where that changes how it is written out.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Role {
-    Plain,
-    Description,
-    /// A number, string, boolean, null or enum value.
-    Literal,
-    VariableDirective,
+    /// Set once the token is known to be a description, which is never sent to an upstream.
+    pub is_description: bool,
 }
 
 impl Token<'_> {
-    /// Whether it would run into a neighbour of the same sort without a space.
+    /// 1 for an opening bracket of any kind, -1 for a closing one, and otherwise 0.
+    pub fn depth_change(&self) -> isize {
+        match self.kind {
+            TokenKind::LCurly | TokenKind::LBracket | TokenKind::LParen => 1,
+            TokenKind::RCurly | TokenKind::RBracket | TokenKind::RParen => -1,
+            _ => 0,
+        }
+    }
+
+    /// Two words in a row need a space between them.
     fn is_word(&self) -> bool {
         use TokenKind::{Float, Int, Name, StringValue};
         matches!(self.kind, Name | Int | Float | StringValue)
@@ -34,20 +34,26 @@ impl Token<'_> {
 /// The tokens that have meaning, ending with `Eof`.
 pub fn tokenize(text: &str, max_tokens: usize) -> Result<Vec<Token<'_>>, SyntaxError> {
     let mut tokens = Vec::with_capacity((text.len() / 2).min(1024) + 1);
-    let (mut line, mut line_start, mut offset) = (1, 0, 0);
+    let mut line = 1;
+    let mut column = 1;
     let mut nesting = 0_usize;
     for token in Lexer::new(text) {
-        let position = (line, offset - line_start + 1);
+        let position = (line, column);
         let fail = |fault, message| SyntaxError { fault, message, position };
         let token = token.map_err(|error| fail(Fault::Malformed, clipped(error.message(), 100)))?;
-        let (kind, text) = (token.kind(), token.data());
-        if matches!(kind, TokenKind::Whitespace | TokenKind::StringValue) {
+        let kind = token.kind();
+        let text = token.data();
+        if matches!(kind, TokenKind::Whitespace | TokenKind::StringValue | TokenKind::Comment) {
+            let mut last_line = text;
             for end in line_ends(text) {
                 line += 1;
-                line_start = offset + end;
+                column = 1;
+                last_line = &text[end..];
             }
+            column += last_line.chars().count();
+        } else {
+            column += text.len();
         }
-        offset += text.len();
         match kind {
             TokenKind::Whitespace | TokenKind::Comment | TokenKind::Comma => continue,
             TokenKind::LCurly | TokenKind::LBracket | TokenKind::LParen => nesting += 1,
@@ -68,7 +74,7 @@ pub fn tokenize(text: &str, max_tokens: usize) -> Result<Vec<Token<'_>>, SyntaxE
             let message = format!("the document has more than {max_tokens} tokens");
             return Err(fail(Fault::TooManyTokens, message));
         }
-        tokens.push(Token { kind, text, position, role: Role::Plain });
+        tokens.push(Token { kind, text, position, is_description: false });
     }
     Ok(tokens)
 }
@@ -85,9 +91,9 @@ fn line_ends(text: &str) -> impl Iterator<Item = usize> {
 
 /// The lines of a text as positions count them, without their ends.
 pub fn lines(text: &str) -> impl Iterator<Item = &str> {
-    let mut start = 0;
+    let starts = [0].into_iter().chain(line_ends(text));
     let ends = line_ends(text).chain([text.len()]);
-    ends.map(move |end| text[std::mem::replace(&mut start, end)..end].trim_end_matches(['\r', '\n']))
+    starts.zip(ends).map(|(start, end)| text[start..end].trim_end_matches(['\r', '\n']))
 }
 
 /// Appends the tokens with the least space between them, leaving out descriptions, which few
@@ -99,7 +105,7 @@ pub fn minify<'a>(
 ) {
     let mut after_word = false;
     for token in tokens {
-        if token.role == Role::Description {
+        if token.is_description {
             continue;
         }
         if after_word && token.is_word() {
@@ -111,7 +117,20 @@ pub fn minify<'a>(
     }
 }
 
-/// Where an offset in minified text came from, given all that `placed` was told.
+/// Minifies a text that was printed from a syntax tree.
+pub fn minified(printed: &str) -> String {
+    let Ok(tokens) = tokenize(printed, usize::MAX) else { return printed.to_owned() };
+    let mut text = String::with_capacity(printed.len());
+    minify(tokens, &mut text, |_, _| {});
+    text
+}
+
+/// The name in each `$name`.
+pub fn variable_mentions<'a>(tokens: &[Token<'a>]) -> impl Iterator<Item = Token<'a>> {
+    tokens.windows(2).filter(|pair| pair[0].kind == TokenKind::Dollar).map(|pair| pair[1])
+}
+
+/// Where an offset in minified text came from. `origins` holds what [`minify`] reported for each token.
 pub fn position_at(origins: &[(usize, Position)], offset: usize) -> Option<Position> {
     origins[..origins.partition_point(|(start, _)| *start <= offset)].last().map(|(_, position)| *position)
 }

@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 
 use super::parser::{Parsed, Parser};
 use super::tokens::tokenize;
-use super::{Role, strings};
+use super::{Token, strings};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Variables {
@@ -24,16 +24,11 @@ impl Parser<'_> {
     }
 
     pub fn value(&mut self, variables: Variables) -> Parsed<Node<Value>> {
+        if let Some(value) = literal(self.peek()) {
+            self.next += 1;
+            return Ok(Node::new(value));
+        }
         let value = match self.peek().kind {
-            TokenKind::Int => Value::Int(IntValue::new_parsed(self.take_as(Role::Literal))),
-            TokenKind::Float => Value::Float(FloatValue::new_parsed(self.take_as(Role::Literal))),
-            TokenKind::StringValue => Value::String(strings::decode(self.take_as(Role::Literal))),
-            TokenKind::Name => match self.take_as(Role::Literal) {
-                "null" => Value::Null,
-                "true" => Value::Boolean(true),
-                "false" => Value::Boolean(false),
-                name => Value::Enum(Name::new_unchecked(name)),
-            },
             TokenKind::Dollar if variables == Variables::Allowed => {
                 self.next += 1;
                 Value::Variable(self.name()?)
@@ -66,6 +61,22 @@ impl Parser<'_> {
         }
         Ok(items)
     }
+}
+
+/// The value of a token that is a number, a string, a boolean, null or an enum value.
+pub fn literal(token: Token) -> Option<Value> {
+    Some(match token.kind {
+        TokenKind::Int => Value::Int(IntValue::new_parsed(token.text)),
+        TokenKind::Float => Value::Float(FloatValue::new_parsed(token.text)),
+        TokenKind::StringValue => Value::String(strings::decode(token.text)),
+        TokenKind::Name => match token.text {
+            "null" => Value::Null,
+            "true" => Value::Boolean(true),
+            "false" => Value::Boolean(false),
+            name => Value::Enum(Name::new_unchecked(name)),
+        },
+        _ => return None,
+    })
 }
 
 /// Reads a text that is one value with no variables.
