@@ -98,6 +98,15 @@ pub struct Route {
     pub status: Option<Status>,
     /// Reply with this part of `data`.
     pub select: Option<DottedPath>,
+    /// Reply with `items` and `next`, and a `Link` header, for the connection or offset list at `select`.
+    #[serde(default)]
+    pub paginate: bool,
+    /// Turn nested connections into plain arrays.
+    #[serde(default)]
+    pub flatten: bool,
+    /// Let callers ask for fewer fields, as in `?fields=id,owner.name`.
+    #[serde(default)]
+    pub fields: bool,
     /// The status when the value at `select` is null. Default: 404.
     pub null_status: Option<Status>,
     /// Where the operation returns errors as data. Any there give 422, or their code's status.

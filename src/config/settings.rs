@@ -22,6 +22,8 @@ pub(super) fn preset<T: std::str::FromStr<Err: std::fmt::Debug>>(text: &str) -> 
 pub struct Config {
     /// Where to listen. Default: 127.0.0.1:8080.
     pub listen: Address,
+    /// The URL at which callers reach the gateway, such as https://api.example.com/v1. Links then start with it.
+    pub public_url: Option<String>,
     /// Worker threads. Default: one per core.
     pub workers: Option<usize>,
     /// The folder of .graphql and .gql files, relative to this file. Default: ../queries.
@@ -78,6 +80,7 @@ impl Default for Config {
     fn default() -> Self {
         Self {
             listen: preset("127.0.0.1:8080"),
+            public_url: None,
             workers: None,
             queries: None,
             database: None,

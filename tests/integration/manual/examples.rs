@@ -70,7 +70,9 @@ impl Definitions {
 
     /// A block that shows only a piece of GraphQL adds nothing.
     fn add(&mut self, text: &str) {
-        let Ok(document) = Document::parse(text, "example.graphql") else { return };
+        // apollo's parser refuses a description above an operation.
+        let lines: Vec<_> = text.lines().filter(|line| !line.starts_with('"')).collect();
+        let Ok(document) = Document::parse(lines.join("\n"), "example.graphql") else { return };
         for definition in &document.definitions {
             let text = definition.to_string();
             let (known, key) = match (definition, definition.name()) {
