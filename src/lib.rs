@@ -4,6 +4,7 @@ pub mod accounts;
 pub mod admin;
 pub mod auth;
 pub mod backoff;
+pub mod capacity;
 pub mod cli;
 pub mod clock;
 pub mod config;

@@ -71,6 +71,14 @@ impl Headers {
         self.0.iter().find(|(own, _)| own == name).map(|(_, value)| value)
     }
 
+    pub fn retain(&mut self, keeps: impl Fn(&str) -> bool) {
+        self.0.retain(|(name, _)| keeps(name));
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().map(|(name, _)| &**name)
+    }
+
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }

@@ -117,7 +117,7 @@ impl Scrape {
         if let Some(is_up) = self.is_redis_up {
             page.gauge("redis_up", "Whether Redis answers.", is_up.into())?;
         }
-        page.gauge("queued_calls", "Calls waiting for their turn.", gateway.queued.load(Relaxed) as u64)?;
+        page.gauge("queued_calls", "Calls waiting for their turn.", gateway.queued_calls() as u64)?;
         page.gauge("live_counters", "Counters in this node's memory.", gateway.memory.keys() as u64)
     }
 }

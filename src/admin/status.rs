@@ -1,7 +1,6 @@
 //! What this node has loaded, how it is doing, and what it has seen.
 
 use std::collections::BTreeMap;
-use std::sync::atomic::Ordering::Relaxed;
 
 use serde_json::{Value, json};
 
@@ -53,7 +52,7 @@ pub(super) fn status(node: &Node, is_redis_up: Option<bool>) -> Value {
         "database_up": node.storage.is_up(),
         "redis_up": is_redis_up,
         "upstreams": Vec::from_iter(upstreams),
-        "queued": node.gateway.queued.load(Relaxed),
+        "queued": node.gateway.queued_calls(),
     })
 }
 

@@ -36,9 +36,9 @@ enum Verdict {
 pub fn may_repeat(outcome: &Outcome, is_idempotent: bool) -> Result<(), Stop> {
     let verdict = match outcome {
         Ok(reply) => judge_reply(reply),
-        Err(Failure::Unreachable(_)) => Verdict::NothingRan,
+        Err(Failure::Unreachable(_) | Failure::AtCapacity) => Verdict::NothingRan,
         Err(Failure::Broken(_) | Failure::TimedOut) => Verdict::MayHaveRun,
-        Err(Failure::TooLarge) => Verdict::Final,
+        Err(Failure::TooLarge | Failure::NoMemory) => Verdict::Final,
     };
     match verdict {
         Verdict::Final => Err(Stop::Answered),

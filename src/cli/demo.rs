@@ -2,13 +2,11 @@
 
 use std::io::Write;
 
-use tracing::level_filters::LevelFilter;
-
-use super::serve::start_logging;
 use super::{Result, output};
-use crate::config::LogFormat;
+use crate::config::{LogFormat, LogLevel};
 use crate::demo::{Demo, tour};
 use crate::server::Signals;
+use crate::telemetry::start_event_log;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -19,7 +17,7 @@ pub struct Arguments {
 
 pub async fn run(arguments: Arguments) -> Result {
     let signals = Signals::listen()?;
-    start_logging(LogFormat::Text, LevelFilter::WARN);
+    start_event_log(LogFormat::Text, Some(LogLevel::Warn));
     let demo = Demo::start(arguments.port).await?;
     write!(output(), "{}", tour(&demo))?;
     signals.run(demo.server).await;

@@ -7,10 +7,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::settings::preset;
-use super::{Allowance, DottedPath, Limit, Name, Param, Size, Source, Span, Status};
-
-/// Statuses by `extensions.code`. The key `default` stands for every code that nothing else gives a status.
-pub type ErrorStatuses = IndexMap<String, Status>;
+use super::{Allowance, DottedPath, ErrorRule, ErrorStatuses, Limit, Name, Param, Size, Source, Span, Status};
 
 #[derive(Clone, Deserialize, JsonSchema)]
 #[serde(default)]
@@ -34,6 +31,12 @@ pub struct Upstream {
     pub headers: IndexMap<Name, Header>,
     /// The caller's headers to pass on. Default: Authorization, Cookie and Accept-Language.
     pub forward_headers: Vec<Name>,
+    /// The upstream's reply headers to pass back. `Set-Cookie` always is.
+    pub return_headers: Vec<Name>,
+    /// Where an error has its code, such as `extensions.category`. It is looked at before the built-in places.
+    pub error_code_at: Option<DottedPath>,
+    /// Statuses by an error's message, code or type. The first rule that matches wins.
+    pub error_rules: Vec<ErrorRule>,
     pub errors: ErrorStatuses,
     /// Whether callers see the message of an error that no code or rule claims. It may name tables or constraints.
     pub expose_errors: bool,
@@ -61,6 +64,9 @@ impl Default for Upstream {
             max_reply: preset("16MiB"),
             headers: IndexMap::new(),
             forward_headers: ["Authorization", "Cookie", "Accept-Language"].map(preset).into(),
+            return_headers: Vec::new(),
+            error_code_at: None,
+            error_rules: Vec::new(),
             errors: ErrorStatuses::new(),
             expose_errors: false,
         }
@@ -111,6 +117,9 @@ pub struct Route {
     pub null_status: Option<Status>,
     /// Where the operation returns errors as data. Any there give 422, or their code's status.
     pub errors_at: Option<DottedPath>,
+    /// Statuses by an error's message, code or type. These rules come before the upstream's.
+    #[serde(default)]
+    pub error_rules: Vec<ErrorRule>,
     #[serde(default)]
     pub errors: ErrorStatuses,
     /// Whether callers see the message of an error that no code or rule claims. Default: as the upstream says.
@@ -119,6 +128,10 @@ pub struct Route {
     pub partial: Partial,
     #[serde(default)]
     pub response: Response,
+    /// Headers for good replies. `{path}` in a value is read from the reply, and escaped.
+    #[serde(default)]
+    #[schemars(with = "IndexMap<String, String>")]
+    pub reply_headers: IndexMap<Name, String>,
     /// Rules for the operation's variables, by name, and for fields inside them, such as `input.tenantId`.
     #[serde(default)]
     pub params: IndexMap<String, Param>,

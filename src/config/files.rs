@@ -4,8 +4,11 @@ use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
+use sha2::{Digest, Sha256};
+
 use super::path::PathSet;
 use super::syntax_errors::explain;
+use super::tree::Node;
 use super::{
     Config, ConfigPath, Environment, Fingerprint, Jwt, Log, LogFormat, Problems, Report, Source, reader, tree,
 };
@@ -25,6 +28,7 @@ pub struct Files {
     named: HashMap<PathBuf, String>,
     /// The values that are written with `${NAME}`.
     private: PathSet,
+    cached_routes: HashMap<String, String>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -52,6 +56,7 @@ impl Files {
         let mut config: Config = reader::read(&tree.root, &mut problems).ok_or_else(|| problems.report(path, &text))?;
         conceal_private_header_names(&mut config, &tree.expanded);
 
+        let cached_routes = settings_of_cached_routes(&tree.root);
         let folder = path.parent().unwrap_or(Path::new(""));
         let library = load_operations(&config, folder, seen, &mut problems);
         let mut named = HashMap::new();
@@ -62,7 +67,16 @@ impl Files {
                 Err(source) => problems.unreadable(&at, UnreadableFile { path, source }.to_string()),
             }
         }
-        Ok(Self { config, library, problems, path: path.to_owned(), text, named, private: tree.expanded })
+        Ok(Self {
+            config,
+            library,
+            problems,
+            path: path.to_owned(),
+            text,
+            named,
+            private: tree.expanded,
+            cached_routes,
+        })
     }
 
     /// Whether any part of a value is written with `${NAME}`. It may be a secret, so callers are never shown it.
@@ -73,6 +87,11 @@ impl Files {
     /// The text of a file that the configuration names, unless it could not be read.
     pub fn named(&self, name: impl AsRef<Path>) -> Option<&str> {
         self.named.get(name.as_ref()).map(String::as_str)
+    }
+
+    /// For a route with a `cache`: a text that changes whenever a setting changes that its replies depend on.
+    pub fn cached_route_settings(&self, written: &str) -> Option<&str> {
+        self.cached_routes.get(written).map(String::as_str)
     }
 
     pub fn folder(&self) -> &Path {
@@ -90,6 +109,14 @@ impl Files {
             Some(format!("{}:{number}: {character}, is taken as part of the text", self.path.display()))
         })
     }
+}
+
+fn settings_of_cached_routes(root: &Node) -> HashMap<String, String> {
+    let section = |name: &str| root.member(name).map(Node::to_json).unwrap_or_default();
+    let shared = hex::encode(Sha256::digest(["upstreams", "cost", "scalars", "public_url"].map(section).join("\n")));
+    let routes = root.member("routes").map_or(&[][..], Node::members);
+    let cached = routes.iter().filter(|(_, route)| route.member("cache").is_some());
+    cached.map(|(name, route)| (name.clone(), route.to_json() + &shared)).collect()
 }
 
 /// The format to log in while the files load. Only that key is read, and any fault gives the default.

@@ -3,6 +3,7 @@
 mod dynamic;
 mod endpoints;
 mod environment;
+mod errors;
 mod files;
 mod fingerprint;
 mod json_schema;
@@ -22,6 +23,7 @@ mod values;
 pub use dynamic::*;
 pub use endpoints::*;
 pub use environment::Environment;
+pub use errors::{ErrorRule, ErrorStatuses};
 pub use files::{Files, peek_log_format};
 pub use fingerprint::Fingerprint;
 pub use json_schema::json_schema;

@@ -149,7 +149,7 @@ impl fmt::Display for Problem {
 pub struct Report(pub Vec<Problem>);
 
 impl Report {
-    pub(super) fn single(file: &Path, line: Option<usize>, message: impl ToString) -> Self {
+    pub fn single(file: &Path, line: Option<usize>, message: impl ToString) -> Self {
         Self(vec![Problem { file: file.to_owned(), line, key: String::new(), message: message.to_string() }])
     }
 }

@@ -38,6 +38,15 @@ pub(super) fn parse(text: &str, environment: &Environment, problems: &mut Proble
 }
 
 impl Node {
+    /// The entries of a map. Any other node has none.
+    pub fn members(&self) -> &[(String, Node)] {
+        if let Self::Map(entries) = self { entries } else { &[] }
+    }
+
+    pub fn member(&self, name: &str) -> Option<&Node> {
+        self.members().iter().find(|(key, _)| key == name).map(|(_, node)| node)
+    }
+
     /// What is no number in JSON, such as `0x1F` or `+49`, is a string.
     pub fn to_json(&self) -> String {
         let quoted = |text: &str| Value::from(text).to_string();

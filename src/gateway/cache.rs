@@ -1,39 +1,46 @@
-//! Replies to stored queries, used again while they are fresh. Limits have been applied before a call gets here.
+//! The look-up stage: uses a stored query's reply again while it is fresh. It runs after admission, so limits apply
+//! to hits too.
 
+use std::hash::BuildHasher;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::time::Duration;
 
-use actix_web::http::header::{CACHE_CONTROL, ETAG, HeaderName, HeaderValue, IF_NONE_MATCH};
 use bytes::Bytes;
-use foldhash::HashMap;
-use parking_lot::Mutex;
+use foldhash::fast::RandomState;
 use quick_cache::Weighter;
 use quick_cache::sync::Cache;
 use sha2::{Digest as _, Sha256};
-use tokio::sync::watch;
 
-use super::bind::Request;
+use super::bind::BoundRequest;
 use super::call::Call;
-use super::forward::forward;
-use super::problem::Problem;
-use super::reply::Answer;
-use crate::clock::{Micros, micros};
+use super::conditional;
+use super::identify::Caller;
+use super::outcome::{Audience, CallOutcome};
+use super::single_flight::{Flight, Role, SingleFlight};
+use crate::clock::{Clock, Micros, micros};
 use crate::config;
+use crate::limit::Subject;
+use crate::problem::{Code, Problem};
 use crate::snapshot::{Digest, Endpoint};
 
-static CACHE_STATUS: HeaderName = HeaderName::from_static("x-cache");
-const ENTRY_OVERHEAD: u64 = 300;
+const ENTRY_OVERHEAD: u64 = 400;
+/// Callers hash into this many mutation counters. Two callers who share one only cause each other extra misses.
+const MUTATION_COUNTERS: usize = 1 << 16;
 
 pub(super) struct ReplyCache {
     entries: Cache<Digest, Arc<Entry>, BySize>,
-    /// Misses on their way upstream, for identical calls to wait on.
-    fetching: Mutex<HashMap<Digest, watch::Receiver<Option<Arc<Entry>>>>>,
+    /// The misses that are on their way upstream. A result of `None` tells the waiting calls to go there themselves.
+    misses: SingleFlight<Digest, Option<CallOutcome>>,
+    /// A caller's count of mutations is part of its keys, so a mutation leaves its older entries unused.
+    mutations: Box<[AtomicU32]>,
+    hasher: RandomState,
+    clock: Clock,
 }
 
 struct Entry {
-    status: u16,
-    body: Bytes,
-    tag: HeaderValue,
-    actual_cost: Option<u64>,
+    outcome: CallOutcome,
+    stored: Micros,
     expires: Micros,
 }
 
@@ -42,129 +49,189 @@ struct BySize;
 
 impl Weighter<Digest, Arc<Entry>> for BySize {
     fn weight(&self, _: &Digest, entry: &Arc<Entry>) -> u64 {
-        ENTRY_OVERHEAD + entry.body.len() as u64
+        ENTRY_OVERHEAD + entry.outcome.body_length() as u64
     }
+}
+
+pub(super) enum Lookup<'a> {
+    Hit(CallOutcome),
+    /// The call must go upstream. `None` if the route has no cache.
+    Miss(Option<Box<Fill<'a>>>),
+}
+
+/// The place in the cache that a miss will fill.
+pub(super) struct Fill<'a> {
+    cache: &'a ReplyCache,
+    key: Digest,
+    settings: config::Cache,
+    /// Present if identical calls wait for this one.
+    flight: Option<Flight<'a, Digest, Option<CallOutcome>>>,
 }
 
 impl ReplyCache {
-    pub fn new(bytes: usize) -> Self {
-        // The capacity is split between shards, and an entry must fit in one. A low estimate keeps them few.
-        Self { entries: Cache::with_weighter(128, bytes as u64, BySize), fetching: Mutex::default() }
+    pub fn new(bytes: usize, clock: Clock) -> Self {
+        Self {
+            // The capacity is split between shards, and an entry must fit in one. A low estimate keeps the shards few.
+            entries: Cache::with_weighter(128, bytes as u64, BySize),
+            misses: SingleFlight::default(),
+            mutations: (0..MUTATION_COUNTERS).map(|_| AtomicU32::new(0)).collect(),
+            hasher: RandomState::default(),
+            clock,
+        }
     }
 
-    pub fn start_over(&self, bytes: usize) {
-        self.entries.clear();
+    pub fn set_capacity(&self, bytes: usize) {
         self.entries.set_capacity(bytes as u64);
     }
 
-    fn fresh(&self, key: &Digest, now: Micros) -> Option<Arc<Entry>> {
-        self.entries.get(key).filter(|entry| now < entry.expires)
+    pub fn waiting_calls(&self) -> usize {
+        self.misses.waiting()
     }
-}
 
-/// Ends a fetch, however it goes. Calls that are still waiting then go upstream themselves.
-struct Fetch<'a>(&'a ReplyCache, Digest);
-
-impl Drop for Fetch<'_> {
-    fn drop(&mut self) {
-        self.0.fetching.lock().remove(&self.1);
+    /// Makes the caller's next queries miss, so that it reads what it wrote.
+    pub fn forget_caller(&self, caller: Subject) {
+        self.mutations_of(caller).fetch_add(1, Relaxed);
     }
-}
 
-pub(super) async fn through(
-    call: &mut Call<'_>,
-    endpoint: &Endpoint,
-    request: &Request<'_>,
-) -> Result<Answer, Problem> {
-    let Some(settings) = endpoint.route().and_then(|route| route.cache) else {
-        return forward(call, endpoint, request, endpoint.timeout).await;
-    };
-    let key = key(call, endpoint, request, settings);
-    match call.gateway.replies.fresh(&key, call.started) {
-        Some(entry) => Ok(hit(call, &entry)),
-        None => Box::pin(miss(call, endpoint, request, settings, key)).await,
-    }
-}
-
-async fn miss(
-    call: &mut Call<'_>,
-    endpoint: &Endpoint,
-    request: &Request<'_>,
-    settings: config::Cache,
-    key: Digest,
-) -> Result<Answer, Problem> {
-    let (cache, began) = (&call.gateway.replies, std::time::Instant::now());
-    let (sender, receiver) = watch::channel(None);
-    let mut first = cache.fetching.lock().entry(key).or_insert_with(|| receiver.clone()).clone();
-    let fetch = first.same_channel(&receiver).then(|| Fetch(cache, key));
-    let ready = match fetch {
-        Some(_) => cache.fresh(&key, call.gateway.clock.now()),
-        None => first.wait_for(Option::is_some).await.ok().and_then(|entry| entry.clone()),
-    };
-    if let Some(entry) = ready {
-        sender.send_replace(Some(entry.clone()));
-        return Ok(hit(call, &entry));
-    }
-    let answer = forward(call, endpoint, request, endpoint.timeout.saturating_sub(began.elapsed())).await?;
-    if answer.status >= 300 || call.fate.had_errors || !call.cookies.is_empty() {
-        return Ok(answer);
-    }
-    let entry = Arc::new(Entry {
-        status: answer.status,
-        tag: HeaderValue::try_from(format!("\"{}\"", hex::encode(&Sha256::digest(&answer.body)[..12])))
-            .expect("hex is plain"),
-        // A slice would keep the whole of the upstream's reply, which is not what is weighed.
-        body: Bytes::copy_from_slice(&answer.body),
-        actual_cost: call.cost.actual,
-        expires: call.gateway.clock.now() + micros(settings.ttl.0),
-    });
-    cache.entries.insert(key, entry.clone());
-    sender.send_replace(Some(entry.clone()));
-    Ok(answer_from(call, &entry, "miss"))
-}
-
-/// All that the upstream's reply can depend on.
-fn key(call: &Call, endpoint: &Endpoint, request: &Request, settings: config::Cache) -> Digest {
-    let mut hasher = Sha256::new();
-    let mut add = |part: &[u8]| {
-        hasher.update((part.len() as u32).to_le_bytes());
-        hasher.update(part);
-    };
-    add(&endpoint.id.to_le_bytes());
-    add(request.variables_text());
-    if !settings.shared {
-        match &call.caller.account {
-            Some(account) => add(account.name.as_bytes()),
-            None => add(format!("\n{}", call.peer.address).as_bytes()),
+    /// On a miss, this first waits for any identical call that is already on its way upstream.
+    pub async fn look_up(
+        &self,
+        call: &Call<'_>,
+        caller: &Caller<'_>,
+        endpoint: &Endpoint,
+        request: &BoundRequest<'_>,
+    ) -> Result<Lookup<'_>, Problem> {
+        let Some(settings) = endpoint.route().and_then(|route| route.cache) else { return Ok(Lookup::Miss(None)) };
+        let key = self.key(call, (!settings.shared).then_some(caller), endpoint, request);
+        match self.fresh(&key) {
+            Some(outcome) => Ok(hit(outcome)),
+            None => Box::pin(self.join_miss(key, settings, endpoint.timeout)).await,
         }
-        add(call.caller.plan_name().unwrap_or("").as_bytes());
-        request.bound_headers.iter().for_each(|(_, value)| add(value.as_bytes()));
-        for (index, name) in endpoint.backend.upstream.forward_headers.iter().enumerate() {
-            for value in call.head.headers.get_all(name.parsed.as_str()) {
-                add(&index.to_le_bytes());
+    }
+
+    async fn join_miss(&self, key: Digest, settings: config::Cache, timeout: Duration) -> Result<Lookup<'_>, Problem> {
+        let role = tokio::time::timeout(timeout, self.misses.join(key)).await;
+        let flight =
+            match role.map_err(|_| Problem::new(Code::UpstreamTimeout, "the upstream did not answer in time"))? {
+                Role::Follower(Some(outcome)) => return Ok(hit(outcome)),
+                Role::Follower(None) => None,
+                Role::Leader(flight) => Some(flight),
+            };
+        // Another call may have filled the entry since the first look.
+        Ok(self
+            .fresh(&key)
+            .map_or_else(|| Lookup::Miss(Some(Box::new(Fill { cache: self, key, settings, flight }))), hit))
+    }
+
+    fn fresh(&self, key: &Digest) -> Option<CallOutcome> {
+        let entry = self.entries.get(key)?;
+        // An entry from before the clock was set back is stale too.
+        (entry.stored..entry.expires).contains(&self.clock.now()).then(|| entry.outcome.clone())
+    }
+
+    /// Hashes everything that the upstream's reply can depend on. A shared entry has no `owner`.
+    fn key(&self, call: &Call, owner: Option<&Caller>, endpoint: &Endpoint, request: &BoundRequest) -> Digest {
+        let mut hasher = Sha256::new();
+        let mut add = |part: &[u8]| {
+            hasher.update((part.len() as u32).to_le_bytes());
+            hasher.update(part);
+        };
+        add(&endpoint.route().map_or(0, |route| route.cache_id).to_le_bytes());
+        add(request.variables_text());
+        if let Some(caller) = owner {
+            match &caller.account {
+                Some(account) => add(account.name.as_bytes()),
+                // No account's name holds a line break.
+                None => add(format!("\n{}", call.peer.address).as_bytes()),
+            }
+            add(&self.mutations_of(caller.subject(call)).load(Relaxed).to_le_bytes());
+            add(caller.plan_name().unwrap_or("").as_bytes());
+            for (_, value) in &request.bound_headers {
                 add(value.as_bytes());
             }
+            for (index, name) in endpoint.backend.upstream.forward_headers.iter().enumerate() {
+                for value in call.request.header_lines(name.parsed.as_str()) {
+                    add(&index.to_le_bytes());
+                    add(value);
+                }
+            }
+        }
+        hasher.finalize().into()
+    }
+
+    fn mutations_of(&self, caller: Subject) -> &AtomicU32 {
+        &self.mutations[self.hasher.hash_one(caller) as usize % MUTATION_COUNTERS]
+    }
+}
+
+impl Fill<'_> {
+    /// Stores a good reply, and tells the waiting calls how the miss ended.
+    pub fn finish(self, outcome: &mut CallOutcome) {
+        let readers = if self.settings.shared { Audience::Anyone } else { Audience::ThisCaller };
+        let is_personal = outcome.audience < readers;
+        let shared = match outcome.good_response() {
+            _ if is_personal => None,
+            Some(response) => {
+                conditional::add_etag(response);
+                // A slice would keep all of the upstream's reply in memory, and only the slice is weighed.
+                response.body = Bytes::copy_from_slice(&response.body);
+                let stored = self.cache.clock.now();
+                let entry = Entry { outcome: outcome.clone(), stored, expires: stored + micros(self.settings.ttl.0) };
+                let shared = entry.outcome.clone();
+                self.cache.entries.insert(self.key, Arc::new(entry));
+                outcome.headers_mut().add("x-cache", "miss");
+                Some(shared)
+            }
+            // A null, or a 4xx such as "not found", answers the waiting calls too. It is not stored.
+            None => (!outcome.had_errors || (400..500).contains(&outcome.status())).then(|| outcome.clone()),
+        };
+        if let Some(flight) = self.flight {
+            flight.finish(shared);
         }
     }
-    hasher.finalize().into()
 }
 
-fn hit(call: &mut Call, entry: &Entry) -> Answer {
-    call.fate.from_cache = true;
-    call.cost.actual = entry.actual_cost;
-    answer_from(call, entry, "hit")
+fn hit<'a>(mut outcome: CallOutcome) -> Lookup<'a> {
+    outcome.from_cache = true;
+    outcome.headers_mut().add("x-cache", "hit");
+    Lookup::Hit(outcome)
 }
 
-fn answer_from(call: &Call, entry: &Entry, status: &'static str) -> Answer {
-    let mut known =
-        call.head.headers.get_all(IF_NONE_MATCH).flat_map(|tags| tags.as_bytes().split(|byte| *byte == b','));
-    let is_known = known.any(|tag| tag.trim_ascii() == b"*" || tag.trim_ascii().ends_with(entry.tag.as_bytes()));
-    let headers = vec![
-        (ETAG, entry.tag.clone()),
-        // Clients may keep it, but must ask each time: only the gateway knows whose it is.
-        (CACHE_CONTROL, HeaderValue::from_static("private, no-cache")),
-        (CACHE_STATUS.clone(), HeaderValue::from_static(status)),
-    ];
-    let status = if is_known && call.head.method.is_safe() { 304 } else { entry.status };
-    Answer { headers, ..Answer::json(status, entry.body.clone()) }
+#[cfg(test)]
+mod tests {
+    use futures_util::future::join;
+
+    use super::*;
+    use crate::gateway::testing::{Fixture, Head};
+    use crate::message::Response;
+
+    const ROUTE: &str = "routes: { GET /a: { operation: Q, public: true, cache: { ttl: 30s } } }";
+
+    #[tokio::test]
+    async fn waiting_calls_share_an_answer_and_only_a_good_one_is_stored() {
+        let good = || CallOutcome::new(Ok(Response::json(200, "{}")));
+        let failed = |code| CallOutcome::new(Err(Problem::new(code, "no")));
+        for (mut outcome, is_shared, is_stored) in [
+            (good(), true, true),
+            (failed(Code::NotFound), true, false),
+            (failed(Code::UpstreamError), false, false),
+            (CallOutcome { had_errors: true, ..good() }, false, false),
+            (CallOutcome { audience: Audience::ThisCaller, ..good() }, true, true),
+            (CallOutcome { audience: Audience::ThisCall, ..good() }, false, false),
+        ] {
+            let fixture = Fixture::new(ROUTE);
+            let cache = ReplyCache::new(1 << 20, fixture.clock.clone());
+            let head = Head::new("GET /a");
+            let call = fixture.call(&head);
+            let (caller, endpoint, request) = fixture.bound(&call).await;
+            let look_up = || cache.look_up(&call, &caller, endpoint, &request);
+            let Ok(Lookup::Miss(Some(fill))) = look_up().await else { panic!("the cache is empty") };
+            let (waiter, ()) = join(look_up(), async { fill.finish(&mut outcome) }).await;
+            assert_eq!(matches!(waiter, Ok(Lookup::Hit(_))), is_shared, "{outcome:?}");
+            drop(waiter);
+            assert_eq!(matches!(look_up().await, Ok(Lookup::Hit(_))), is_stored, "{outcome:?}");
+            cache.forget_caller(caller.subject(&call));
+            assert!(matches!(look_up().await, Ok(Lookup::Miss(_))));
+        }
+    }
 }

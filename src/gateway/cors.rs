@@ -1,77 +1,94 @@
 //! Calls from pages on other origins: <https://fetch.spec.whatwg.org/#http-cors-protocol>
 
-use actix_web::http::Method;
-use actix_web::http::header::{self, HeaderMap, HeaderValue};
 use bytes::Bytes;
 
-use super::bind::Request;
 use super::call::Call;
-use super::problem::{Code, Problem};
-use super::reply::Answer;
 use crate::graphql::Kind;
+use crate::message::{Headers, Response};
+use crate::problem::{Code, Problem};
 
-const EXPOSED: &str = "Retry-After, RateLimit, RateLimit-Policy, RateLimit-Limit, RateLimit-Remaining, RateLimit-Reset, \
-    X-RateLimit-Limit, X-RateLimit-Remaining, X-RateLimit-Reset, X-Request-Id, X-Query-Cost, X-Query-Cost-Actual, \
-    GraphQL-Errors, ETag, WWW-Authenticate";
+const ALWAYS_EXPOSED: &str = "Retry-After, RateLimit, RateLimit-Policy, RateLimit-Limit, RateLimit-Remaining, \
+    RateLimit-Reset, X-RateLimit-Limit, X-RateLimit-Remaining, X-RateLimit-Reset, X-Request-Id, X-Query-Cost, \
+    X-Query-Cost-Actual, GraphQL-Errors, ETag, WWW-Authenticate";
 
-/// Answers a preflight, which uses up no limit; any other method gets 405.
-pub(super) fn answer_other_method(call: &Call, methods: &[&str]) -> Result<Answer, Problem> {
-    let list = methods.join(", ");
-    let allowed = HeaderValue::from_str(&list).expect("methods are tokens");
-    if call.head.method != Method::OPTIONS {
-        return Err(
-            Problem::new(Code::MethodNotAllowed, format!("this path takes {list}")).with_header(header::ALLOW, allowed)
-        );
-    }
-    let mut headers = vec![(header::ALLOW, allowed.clone())];
+/// A preflight uses up no limit. A browser would hide a refused preflight from the page, and with it the real 429.
+pub(super) fn preflight(call: &Call, allowed_methods: String) -> Response {
+    let mut response = Response::json(204, "");
+    response.headers.add("allow", allowed_methods.clone());
     if allowed_origin(call).is_some() {
-        let asked = call.head.headers.get_all(header::ACCESS_CONTROL_REQUEST_HEADERS);
-        headers.extend(asked.map(|names| (header::ACCESS_CONTROL_ALLOW_HEADERS, names.clone())));
-        headers.push((header::ACCESS_CONTROL_ALLOW_METHODS, allowed));
-        headers.push((header::ACCESS_CONTROL_MAX_AGE, HeaderValue::from_static("600")));
+        for names in call.request.header_lines("access-control-request-headers") {
+            response.headers.add("access-control-allow-headers", Bytes::copy_from_slice(names));
+        }
+        response.headers.add("access-control-allow-methods", allowed_methods);
+        response.headers.add("access-control-max-age", "600");
     }
-    Ok(Answer { headers, ..Answer::json(204, Bytes::new()) })
+    response
 }
 
-fn allowed_origin(call: &Call) -> Option<HeaderValue> {
-    let cors = call.snapshot.cors.as_ref()?;
-    let origin = call.head.headers.get(header::ORIGIN)?;
-    if cors.allows_any {
-        Some(HeaderValue::from_static("*"))
-    } else {
-        cors.lists(origin.as_bytes()).then(|| origin.clone())
-    }
-}
-
-pub(super) fn add_headers(call: &Call, headers: &mut HeaderMap) {
+/// Lets a listed origin read the response, with the gateway's usual headers and those that the response has so far.
+pub(super) fn add_headers(call: &Call, headers: &mut Headers) {
     let Some(cors) = &call.snapshot.cors else { return };
-    headers.append(header::VARY, HeaderValue::from_static("Origin"));
     if let Some(origin) = allowed_origin(call) {
-        headers.insert(header::ACCESS_CONTROL_ALLOW_ORIGIN, origin);
-        headers.insert(header::ACCESS_CONTROL_EXPOSE_HEADERS, HeaderValue::from_static(EXPOSED));
+        let own = headers.names().filter(|name| !name.starts_with("access-control-") && *name != "set-cookie");
+        let exposed: Vec<&str> = std::iter::once(ALWAYS_EXPOSED).chain(own).collect();
+        headers.add("access-control-expose-headers", exposed.join(", "));
+        headers.add("access-control-allow-origin", origin);
         if cors.credentials {
-            headers.insert(header::ACCESS_CONTROL_ALLOW_CREDENTIALS, HeaderValue::from_static("true"));
+            headers.add("access-control-allow-credentials", "true");
         }
     }
+    headers.add("vary", "Origin");
 }
 
-/// Upstreams take a JSON body as proof that the browser asked first. The gateway turns a plain form post into JSON,
-/// so it has to make that check itself.
-pub(super) fn refuse_forgery(call: &Call, request: &Request) -> Result<(), Problem> {
-    if request.kind != Kind::Mutation || call.header(header::COOKIE).is_none() {
+fn allowed_origin(call: &Call) -> Option<Bytes> {
+    let cors = call.snapshot.cors.as_ref()?;
+    let origin = call.request.header("origin")?;
+    if cors.allows_any { Some("*".into()) } else { cors.lists(origin).then(|| Bytes::copy_from_slice(origin)) }
+}
+
+/// Guards against cross-site request forgery. Upstreams take a JSON body as proof that the browser made a preflight.
+/// The gateway turns a plain form post into JSON, so it has to make that check itself.
+pub(super) fn refuse_forgery(call: &Call, kind: Kind) -> Result<(), Problem> {
+    if kind != Kind::Mutation || call.request.header("cookie").is_none() || is_same_origin(call) {
         return Ok(());
     }
-    let origin = call.header(header::ORIGIN);
-    let is_own = match (call.header("sec-fetch-site"), origin) {
-        (Some(site), _) => site.eq_ignore_ascii_case(b"same-origin") || site.eq_ignore_ascii_case(b"none"),
-        (None, Some(origin)) => {
-            let host = origin.rsplit(|byte| *byte == b'/').next().unwrap_or_default();
-            call.header(header::HOST).is_some_and(|own| own.eq_ignore_ascii_case(host))
-        }
-        (None, None) => true,
-    };
-    if is_own || origin.zip(call.snapshot.cors.as_ref()).is_some_and(|(origin, cors)| cors.lists(origin)) {
+    let origin = call.request.header("origin");
+    if origin.zip(call.snapshot.cors.as_ref()).is_some_and(|(origin, cors)| cors.lists(origin)) {
         return Ok(());
     }
     Err(Problem::new(Code::CrossSite, "a mutation with cookies must come from this origin, or one that `cors` lists"))
+}
+
+/// A call that names no origin is not from a browser's page, and counts as the gateway's own.
+fn is_same_origin(call: &Call) -> bool {
+    match (call.request.header("sec-fetch-site"), call.request.header("origin")) {
+        (Some(site), _) => site.eq_ignore_ascii_case(b"same-origin") || site.eq_ignore_ascii_case(b"none"),
+        (None, Some(origin)) => {
+            let host = origin.rsplit(|byte| *byte == b'/').next().unwrap_or_default();
+            call.request.header("host").is_some_and(|own| own.eq_ignore_ascii_case(host))
+        }
+        (None, None) => true,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::gateway::testing::{Fixture, Head};
+
+    #[test]
+    fn a_listed_origin_may_read_the_routes_own_headers_and_send_cookies() {
+        let fixture = Fixture::new("cors: { origins: ['https://app.example.com'] }");
+        for (origin, is_listed) in [("https://app.example.com", true), ("https://other.example.com", false)] {
+            let head = Head::new("POST /").with("origin", origin).with("cookie", "a=1");
+            let call = fixture.call(&head);
+            let mut headers = Headers::default();
+            headers.add("location", "/orders/1");
+            add_headers(&call, &mut headers);
+            let exposed = headers.get("access-control-expose-headers");
+            assert_eq!(exposed.is_some_and(|names| names.ends_with(b", location")), is_listed);
+            assert_eq!(refuse_forgery(&call, Kind::Mutation).is_ok(), is_listed);
+            assert!(refuse_forgery(&call, Kind::Query).is_ok());
+        }
+    }
 }

@@ -1,47 +1,75 @@
-//! The whole way of a call.
+//! Every stage of a call, in order. `docs/architecture.md` explains each.
 
-use std::convert::Infallible;
-use std::rc::Rc;
-
-use actix_http::body::BoxBody;
-use actix_http::{Payload, Request, Response};
-use bytes::Bytes;
-
+use super::cache::Lookup;
 use super::call::Call;
-use super::problem::{Code, Problem};
-use super::reply::Answer;
-use super::{Worker, admit, bind, body, built_in, cache, cors, identify, price, reply, settle};
-use crate::snapshot::Found;
+use super::exchange::Exchange;
+use super::outcome::CallOutcome;
+use super::route::Target;
+use super::transport::Transport;
+use super::worker::Worker;
+use super::{admit, bind, conditional, cors, identify, price, reply, route, send};
+use crate::graphql::Kind;
+use crate::message::Request;
+use crate::problem::Problem;
 
-pub async fn handle(worker: Rc<Worker>, mut request: Request) -> Result<Response<BoxBody>, Infallible> {
-    let (view, mut payload) = (worker.view(), request.take_payload());
-    let call = &mut Call::new(&worker, &view, request.head());
-    let mut outcome = serve(call, &mut payload).await;
-    if call.ticket.is_none() && outcome.as_ref().is_err_and(Problem::is_callers_fault) {
-        outcome = Box::pin(admit::bad_call(call)).await.and(outcome);
-    }
-    settle::settle(call).await;
-    Ok(reply::finish(call, outcome))
-}
-
-async fn serve(call: &mut Call<'_>, payload: &mut Payload) -> Result<Answer, Problem> {
-    // The body is read even for a call that will be refused, as answering sooner would close the connection.
-    let body = if matches!(payload, Payload::None) { Ok(Bytes::new()) } else { body::read(call, payload).await };
-    let found = call.snapshot.router.find(&call.head.method.as_str().parse().unwrap_or_default(), call.head.uri.path());
-    if built_in::takes(call, &found) {
-        return Box::pin(built_in::answer(call)).await;
-    }
-    let (endpoint, path_values) = match found {
-        Found::Endpoint(index, path_values) => (&call.snapshot.endpoints[index], path_values),
-        Found::OtherMethods(methods) => return cors::answer_other_method(call, &methods),
-        Found::Nothing => return Err(built_in::not_found()),
-        Found::NotUtf8 => return Err(Problem::new(Code::BadRequest, "the path is not UTF-8 once decoded")),
+pub async fn handle(worker: &Worker, request: Request<'_>, transport: &mut impl Transport) {
+    let view = worker.view();
+    let call = Call::new(&view.snapshot, request, worker.gateway.clock.now());
+    let mut exchange = Exchange::new(&call, worker, &view);
+    let outcome = match serve(&mut exchange, transport).await {
+        Ok(outcome) => exchange.settle(outcome).await,
+        Err(problem) => exchange.refuse(problem, transport).await,
     };
-    call.endpoint = Some(endpoint);
-    identify::identify(call, endpoint).await?;
-    let request = bind::bind(call, endpoint, &path_values, &body?).await?;
-    cors::refuse_forgery(call, &request)?;
-    price::price(call, endpoint, &request)?;
-    admit::admit(call, endpoint, &request).await?;
-    cache::through(call, endpoint, &request).await
+    let response = exchange.respond(outcome);
+    exchange.deliver(response, transport).await;
 }
+
+/// `Err` means that nothing was sent upstream. A call that was sent gives `Ok`, however it ended.
+async fn serve(exchange: &mut Exchange<'_>, transport: &mut impl Transport) -> Result<CallOutcome, Problem> {
+    let call = exchange.call;
+    let gateway = &exchange.worker.gateway;
+    // Match and identify.
+    let (endpoint, path_values) = match route::find(call)? {
+        Target::Endpoint(endpoint, path_values) => (endpoint, path_values),
+        Target::BuiltIn(page) => return Box::pin(exchange.serve_page(page, transport)).await,
+        Target::Preflight(methods) => return Ok(CallOutcome::new(Ok(cors::preflight(call, methods)))),
+    };
+    exchange.record.endpoint = Some(endpoint);
+    exchange.record.caller = identify::authenticate(call, endpoint, gateway.database_keys()).await?;
+    identify::authorize(call, &exchange.record.caller, endpoint)?;
+    // Read and bind.
+    let body = exchange.read_body(endpoint, transport).await?;
+    let request = bind::bind(call, &exchange.record.caller, endpoint, &path_values, body, &gateway.queries).await?;
+    cors::refuse_forgery(call, request.kind)?;
+    conditional::refuse_unchecked_condition(&call.request, endpoint, request.kind)?;
+    // Price and admit.
+    let estimate = price::estimate(call, &exchange.record.caller, endpoint, &request)?;
+    exchange.record.estimate = estimate;
+    exchange.enforce(price::violations(&exchange.record.caller, endpoint, &request, estimate))?;
+    exchange.admit(admit::for_call(call, &exchange.record.caller, endpoint, &request, estimate)?, transport).await?;
+    // Look up.
+    let caller = &exchange.record.caller;
+    let fill = match gateway.replies.look_up(call, caller, endpoint, &request).await? {
+        Lookup::Hit(outcome) => return exchange.hold_reply(outcome),
+        Lookup::Miss(fill) => fill,
+    };
+    // Send.
+    let sent = send::send(call, caller, endpoint, &request, &exchange.view.clients, &mut exchange.memory).await;
+    if request.kind == Kind::Mutation {
+        gateway.replies.forget_caller(caller.subject(call));
+    }
+    let reply = match sent {
+        Ok(reply) => reply,
+        Err(failure) => return send::outcome_of(failure, request.kind),
+    };
+    // Decode, shape and store.
+    let decoded = reply::decode(&reply, caller, endpoint, &request);
+    let mut outcome = reply::shape(&reply, decoded, endpoint, call.started);
+    if let Some(fill) = fill {
+        fill.finish(&mut outcome);
+    }
+    Ok(outcome)
+}
+
+#[cfg(test)]
+mod tests;

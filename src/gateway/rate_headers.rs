@@ -1,123 +1,135 @@
 //! Tells callers where they stand. `RateLimit` and `RateLimit-Policy` follow
 //! <https://datatracker.ietf.org/doc/html/draft-ietf-httpapi-ratelimit-headers-10>, which may still change.
 
-use std::cell::RefCell;
-use std::sync::LazyLock;
+use std::cmp::Reverse;
 
-use actix_web::http::header::{HeaderMap, HeaderName, HeaderValue, RETRY_AFTER};
-use foldhash::HashMap;
+use bytes::Bytes;
 use smallvec::SmallVec;
 
+use super::admit::Admission;
 use super::call::Call;
-use super::scratch::Pen;
 use crate::clock::{Micros, SECOND};
 use crate::config::HeaderStyle;
 use crate::limit::{Algorithm, Charge, Rule};
+use crate::message::Headers;
 use crate::snapshot::Limit;
 
-const fn name(text: &'static str) -> HeaderName {
-    HeaderName::from_static(text)
+const CLASSIC_NAMES: [&str; 3] = ["ratelimit-limit", "ratelimit-remaining", "ratelimit-reset"];
+const X_NAMES: [&str; 3] = ["x-ratelimit-limit", "x-ratelimit-remaining", "x-ratelimit-reset"];
+
+type LimitCharge<'a> = (&'a Limit, &'a Charge);
+
+#[derive(Clone, Copy, Default)]
+pub(super) struct Cost {
+    pub estimate: Option<u64>,
+    pub actual: Option<u64>,
 }
 
-static CLASSIC: [HeaderName; 3] = [name("ratelimit-limit"), name("ratelimit-remaining"), name("ratelimit-reset")];
-static X: [HeaderName; 3] = [name("x-ratelimit-limit"), name("x-ratelimit-remaining"), name("x-ratelimit-reset")];
-static POLICY: HeaderName = name("ratelimit-policy");
-static STANDING: HeaderName = name("ratelimit");
-static COST: HeaderName = name("x-query-cost");
-static ACTUAL_COST: HeaderName = name("x-query-cost-actual");
-
-/// Most figures are small, and a value that is never freed is the cheapest to hand out.
-static SMALL_NUMBERS: LazyLock<Vec<HeaderValue>> =
-    LazyLock::new(|| (0..=3600).map(|number: u16| HeaderValue::from_static(number.to_string().leak())).collect());
-const MOST_POLICIES: usize = 1024;
-
-/// Values of `RateLimit-Policy`, by the address, count and window of each limit. They last as long as their snapshot.
-#[derive(Default)]
-pub(super) struct Policies(RefCell<HashMap<Vec<Term>, HeaderValue>>);
-
-type Term = [u64; 3];
-
-fn value(pen: &mut Pen) -> HeaderValue {
-    HeaderValue::from_maybe_shared(pen.cut()).expect("limits' names are checked at load")
-}
-
-fn number(pen: &mut Pen, number: u64) -> HeaderValue {
-    SMALL_NUMBERS.get(number as usize).cloned().unwrap_or_else(|| value(pen.number(number)))
-}
-
-pub(super) fn add(call: &Call, headers: &mut HeaderMap) {
-    if call.limits.is_empty() && call.cost.estimate.is_none() {
-        return;
-    }
-    let pen = &mut call.worker.scratch.pen();
-    // An address that has used up its guesses must not learn from the reply that its key was right.
-    let is_shut_out = call.charges().any(|(limit, charge)| charge.refuses() && limit.counts_bad_calls());
-    let shown: SmallVec<[_; 6]> = call
-        .charges()
-        .filter(|(limit, charge)| !limit.shadow && (!is_shut_out || limit.counts_bad_calls() || charge.refuses()))
-        .collect();
-    let estimate = call.cost.estimate.filter(|_| !is_shut_out);
-    for (name, cost) in [(&COST, estimate), (&ACTUAL_COST, estimate.and(call.cost.actual))] {
-        if let Some(cost) = cost {
-            headers.insert(name.clone(), number(pen, cost));
+pub(super) fn add(call: &Call, admission: Option<&Admission>, cost: Cost, headers: &mut Headers) {
+    let charges = admission.into_iter().flat_map(Admission::charges);
+    // An address that has used up its guesses must not learn from the headers that its key was right.
+    let is_shut_out = charges.clone().any(|(limit, charge)| charge.refuses() && limit.counts_bad_calls());
+    let is_shown =
+        |(limit, charge): &LimitCharge| !limit.shadow && (!is_shut_out || limit.counts_bad_calls() || charge.refuses());
+    if let Some(estimate) = cost.estimate.filter(|_| !is_shut_out) {
+        headers.add("x-query-cost", number(estimate));
+        if let Some(actual) = cost.actual {
+            headers.add("x-query-cost-actual", number(actual));
         }
     }
-    let seen = shown.iter().filter(|(_, charge)| charge.outcome.is_seen());
-    let longest_refusal =
-        seen.clone().filter(|(_, charge)| charge.refuses()).max_by_key(|(_, charge)| charge.outcome.wait);
-    let Some((limit, charge)) = longest_refusal.or_else(|| seen.min_by_key(|(_, charge)| nearness(charge))) else {
-        return;
-    };
+    let shown: SmallVec<[LimitCharge; 6]> = charges.filter(is_shown).collect();
+    let Some((limit, charge)) = tightest(&shown) else { return };
     let reset = if charge.refuses() { charge.outcome.wait } else { charge.outcome.reset }.div_ceil(SECOND);
     if charge.refuses() {
-        headers.insert(RETRY_AFTER, number(pen, reset));
+        headers.add("retry-after", number(reset));
     }
-    let figures = [charge.rule.capacity, charge.outcome.remaining, reset];
+    let remaining = charge.outcome.remaining;
     for style in &call.snapshot.config().rate_limit_headers {
         if *style == HeaderStyle::Ietf {
-            headers.insert(POLICY.clone(), policy(call, &shown));
-            pen.text("\"").text(&limit.name).text("\";r=").number(figures[1]).text(";t=").number(reset);
-            headers.insert(STANDING.clone(), value(pen));
+            headers.add("ratelimit-policy", policies(&shown, call.started));
+            headers.add("ratelimit", standing(limit, remaining, reset));
         } else {
-            let names = if *style == HeaderStyle::X { &X } else { &CLASSIC };
-            names.iter().zip(figures).for_each(|(name, figure)| _ = headers.insert(name.clone(), number(pen, figure)));
+            let names = if *style == HeaderStyle::X { X_NAMES } else { CLASSIC_NAMES };
+            for (name, figure) in names.into_iter().zip([charge.rule.capacity, remaining, reset]) {
+                headers.add(name, number(figure));
+            }
         }
     }
 }
 
-/// Lowest for the limit that has room for the fewest more calls like this one, and then takes longest to recover.
-fn nearness(charge: &Charge) -> (u64, std::cmp::Reverse<u64>) {
-    (charge.outcome.remaining / charge.amount.max(1), std::cmp::Reverse(charge.outcome.reset))
+/// The limit that refuses for longest. If none refuses, the one with room for the fewest more calls like this one.
+fn tightest<'a>(shown: &[LimitCharge<'a>]) -> Option<LimitCharge<'a>> {
+    let seen = shown.iter().copied().filter(|(_, charge)| charge.outcome.is_seen());
+    let refusing = seen.clone().filter(|(_, charge)| charge.refuses());
+    let room = |charge: &Charge| (charge.outcome.remaining / charge.amount.max(1), Reverse(charge.outcome.reset));
+    refusing.max_by_key(|(_, charge)| charge.outcome.wait).or_else(|| seen.min_by_key(|(_, charge)| room(charge)))
 }
 
-fn policy(call: &Call, shown: &[(&Limit, &Charge)]) -> HeaderValue {
-    let term = |&(limit, charge): &(&Limit, &Charge)| {
-        [std::ptr::from_ref(limit).addr() as u64, charge.rule.rate.count, window(&charge.rule, call.started)]
-    };
-    let (terms, mut known) =
-        (shown.iter().map(term).collect::<SmallVec<[Term; 6]>>(), call.view.policies.0.borrow_mut());
-    if let Some(value) = known.get(&terms[..]) {
-        return value.clone();
-    }
-    let items = shown.iter().zip(&terms).map(|((limit, _), [_, count, window])| match window {
-        0 => format!("\"{}\";q={count};qu=\"concurrent-requests\"", limit.name),
-        _ => format!("\"{}\";q={count};w={}", limit.name, window.div_ceil(SECOND)),
-    });
-    let value = HeaderValue::try_from(items.collect::<Vec<_>>().join(", ")).expect("limits' names are checked at load");
-    if known.len() < MOST_POLICIES + call.snapshot.endpoints.len() {
-        known.insert(terms.to_vec(), value.clone());
-    }
-    value
+/// For example `"burst";r=19;t=1`.
+fn standing(limit: &Limit, remaining: u64, reset: u64) -> String {
+    let mut text = String::with_capacity(64);
+    text.extend(["\"", &limit.name, "\""]);
+    push_parameter(&mut text, ";r=", remaining);
+    push_parameter(&mut text, ";t=", reset);
+    text
 }
 
-/// Zero for a `concurrent` limit, which has none.
-fn window(rule: &Rule, now: Micros) -> Micros {
+/// For example `"burst";q=20;w=1, "slots";q=2;qu="concurrent-requests"`.
+fn policies(shown: &[LimitCharge], now: Micros) -> String {
+    let mut text = String::with_capacity(128);
+    for (limit, charge) in shown {
+        let separator = if text.is_empty() { "" } else { ", " };
+        text.extend([separator, "\"", &limit.name, "\""]);
+        push_parameter(&mut text, ";q=", charge.rule.rate.count);
+        match window(&charge.rule, now) {
+            Some(window) => push_parameter(&mut text, ";w=", window.div_ceil(SECOND)),
+            None => text.push_str(";qu=\"concurrent-requests\""),
+        }
+    }
+    text
+}
+
+/// A `concurrent` limit has no window.
+fn window(rule: &Rule, now: Micros) -> Option<Micros> {
     match rule.algorithm {
-        Algorithm::Concurrent => 0,
+        Algorithm::Concurrent => None,
         Algorithm::FixedWindow | Algorithm::SlidingWindow => {
             let (start, end) = rule.rate.period.window(now);
-            end - start
+            Some(end - start)
         }
-        _ => rule.rate.period.length(),
+        _ => Some(rule.rate.period.length()),
+    }
+}
+
+fn push_parameter(text: &mut String, prefix: &str, value: u64) {
+    text.push_str(prefix);
+    text.push_str(itoa::Buffer::new().format(value));
+}
+
+fn number(value: u64) -> Bytes {
+    Bytes::copy_from_slice(itoa::Buffer::new().format(value).as_bytes())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::gateway::testing::{Fixture, Head};
+
+    #[tokio::test]
+    async fn headers_name_the_tightest_limit_and_no_shadow_limit() {
+        let limits = "{ wide: 50/min, narrow: 1/min, trial: { rate: 1/hour, shadow: true } }";
+        let fixture =
+            Fixture::new(&format!("routes: {{ GET /a: {{ operation: Q, public: true, limits: {limits} }} }}"));
+        let head = Head::new("GET /a");
+        let call = fixture.call(&head);
+        for retry_after in [None, Some(&b"60"[..])] {
+            let mut admission = fixture.admission(&call, None).await;
+            assert_eq!(admission.count().await.is_err(), retry_after.is_some());
+            let mut headers = Headers::default();
+            add(&call, Some(&admission), Cost::default(), &mut headers);
+            assert_eq!(headers.get("ratelimit").unwrap(), r#""narrow";r=0;t=60"#);
+            assert_eq!(headers.get("ratelimit-policy").unwrap(), r#""wide";q=50;w=60, "narrow";q=1;w=60"#);
+            assert_eq!(headers.get("retry-after").map(|value| &value[..]), retry_after);
+        }
     }
 }

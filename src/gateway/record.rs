@@ -1,91 +1,123 @@
-//! Leaves a call's traces: counts, usage and a line in the log.
+//! The record stage: hands one record of a call to the metrics, the usage and the access log.
 
+use std::borrow::Cow;
 use std::sync::atomic::Ordering::Relaxed;
 
 use smallvec::SmallVec;
 
-use super::call::{Call, HUNG_UP};
+use super::admit::Admission;
+use super::call::Call;
+use super::identify::Caller;
+use super::shared::Gateway;
+use super::worker::Worker;
 use crate::clock::Micros;
-use crate::limit::{Charge, Status};
-use crate::snapshot::Limit;
-use crate::telemetry::Line;
+use crate::problem::Code;
+use crate::snapshot::{Endpoint, Limit};
+use crate::telemetry::{Line, Tally};
 
-impl<'a> Call<'a> {
-    pub fn charges(&self) -> impl Iterator<Item = (&'a Limit, &Charge)> + Clone {
-        self.limits.iter().copied().zip(self.ticket.iter().flat_map(|ticket| ticket.charges()))
-    }
-
-    /// The names of the limits that the call was over: those that refused it, or those in shadow.
-    pub fn limits_over(&self, in_shadow: bool) -> SmallVec<[&'a str; 2]> {
-        let over =
-            self.charges().filter(|(limit, charge)| charge.outcome.status == Status::Over && limit.shadow == in_shadow);
-        over.map(|(limit, _)| limit.name.as_str()).collect()
-    }
+/// What is known of a call so far. The pipeline fills it in, one stage at a time.
+pub(super) struct CallRecord<'a> {
+    pub endpoint: Option<&'a Endpoint>,
+    pub caller: Caller<'a>,
+    pub estimate: Option<u64>,
+    /// The codes that would have refused the call, if dynamic mode were not in shadow mode.
+    pub shadow_codes: Vec<Cow<'static, str>>,
+    pub billed_cost: u64,
+    pub status: u16,
+    pub code: Option<Cow<'static, str>>,
+    /// Why the call failed, in words for the log only.
+    pub cause: Option<String>,
+    pub from_cache: bool,
 }
 
-pub(super) fn record(call: &Call) {
-    if call.fate.is_unrecorded {
-        return;
+impl<'a> CallRecord<'a> {
+    pub fn new(call: &Call<'a>) -> Self {
+        Self {
+            endpoint: None,
+            caller: Caller::anonymous(call),
+            estimate: None,
+            shadow_codes: Vec::new(),
+            billed_cost: 0,
+            // Only a shutdown ends a call before it has a status of its own.
+            status: Code::CallerGone.status(),
+            code: None,
+            cause: None,
+            from_cache: false,
+        }
     }
-    let (now, status) = (call.gateway.clock.now(), call.fate.status.unwrap_or(HUNG_UP));
-    if call.snapshot.config().admin.is_some() {
-        count(call, status, now - call.started);
-    }
-    if call.gateway.has_database.load(Relaxed) {
-        tally(call, status, now);
-    }
-    if call.snapshot.config().log.access {
-        log(call, status, now);
-    }
-}
 
-fn count(call: &Call, status: u16, latency: Micros) {
-    let (stats, plan) = (&call.gateway.stats, call.caller.plan_name().unwrap_or(""));
-    let route = call.endpoint.map_or(&call.snapshot.unrouted, |endpoint| &endpoint.stats);
-    route.note_call(status, latency, call.cost.charged, call.fate.from_cache);
-    let over = call.charges().filter(|(_, charge)| charge.outcome.status == Status::Over).map(|(limit, _)| limit);
-    over.clone().for_each(|limit| limit.stats.note_refusal(plan, limit.shadow));
-    if let Some(limit) = { over }.find(|limit| !limit.shadow) {
-        let name = || {
-            call.caller.account.as_ref().map_or_else(|| call.peer.address.to_string(), |account| account.name.clone())
-        };
-        stats.note_refused_caller(call.subject(), name, &limit.stats);
+    pub fn write(&self, call: &Call, admission: Option<&Admission>, worker: &Worker) {
+        let gateway = &worker.gateway;
+        let config = call.snapshot.config();
+        let now = gateway.clock.now();
+        let exceeded: SmallVec<[&Limit; 2]> = admission.into_iter().flat_map(Admission::limits_exceeded).collect();
+        if config.admin.is_some() {
+            self.add_to_metrics(call, &exceeded, gateway, now);
+        }
+        if gateway.has_database.load(Relaxed) {
+            let mut tally = worker.tally.lock();
+            self.add_to_usage(call, &exceeded, &mut tally);
+            if let Some(admission) = admission {
+                tally.add_charges(admission.ticket.charges(), now);
+            }
+        }
+        if config.log.access {
+            self.add_to_log(call, &exceeded, gateway, now);
+        }
     }
-    call.fate.shadow_codes.iter().for_each(|code| stats.limit(code).note_refusal(plan, true));
-}
 
-fn tally(call: &Call, status: u16, now: Micros) {
-    let mut tally = call.worker.tally.lock();
-    if let Some(endpoint) = call.endpoint {
-        let counts = tally.counts(call.caller.account.as_ref(), &endpoint.stats, call.started);
+    fn add_to_metrics(&self, call: &Call, exceeded: &[&Limit], gateway: &Gateway, now: Micros) {
+        let route = self.endpoint.map_or(&call.snapshot.unrouted, |endpoint| &endpoint.stats);
+        route.note_call(self.status, now.saturating_sub(call.started), self.billed_cost, self.from_cache);
+        let plan = self.caller.plan_name().unwrap_or("");
+        for limit in exceeded {
+            limit.stats.note_refusal(plan, limit.shadow);
+        }
+        for code in &self.shadow_codes {
+            gateway.stats.limit(code).note_refusal(plan, true);
+        }
+        if let Some(limit) = exceeded.iter().find(|limit| !limit.shadow) {
+            let name = || match &self.caller.account {
+                Some(account) => account.name.clone(),
+                None => call.peer.address.to_string(),
+            };
+            gateway.stats.note_refused_caller(self.caller.subject(call), name, &limit.stats);
+        }
+    }
+
+    fn add_to_usage(&self, call: &Call, exceeded: &[&Limit], tally: &mut Tally) {
+        let Some(endpoint) = self.endpoint else { return };
+        let counts = tally.counts(self.caller.account.as_ref(), &endpoint.stats, call.started);
         counts.calls += 1;
-        counts.cost = counts.cost.saturating_add(call.cost.charged);
-        if call.charges().any(|(_, charge)| charge.refuses()) {
+        counts.cost = counts.cost.saturating_add(self.billed_cost);
+        if exceeded.iter().any(|limit| !limit.shadow) {
             counts.refusals += 1;
-        } else if status >= 400 {
+        } else if self.status >= 400 {
             counts.errors += 1;
         }
     }
-    tally.add_charges(call.ticket.as_ref().map_or(&[], |ticket| ticket.charges()), now);
-}
 
-fn log(call: &Call, status: u16, now: Micros) {
-    let (route, mut shadow) = (call.endpoint.map(|endpoint| endpoint.stats.name.as_str()), call.limits_over(true));
-    shadow.extend(call.fate.shadow_codes.iter().copied());
-    let line = Line {
-        request_id: str::from_utf8(&call.id).unwrap_or_default(),
-        client: call.peer.address,
-        method: call.head.method.as_str(),
-        path: call.head.uri.path(),
-        status,
-        micros: now - call.started,
-        route,
-        account: call.caller.account.as_ref().map(|account| account.name.as_str()),
-        code: call.fate.code.as_deref(),
-        cause: call.fate.cause.as_deref(),
-        cost: call.cost.estimate,
-        refused_by: &call.limits_over(false),
-        shadow: &shadow,
-    };
-    call.gateway.access_log.add(now, &line, call.snapshot.config().log.format);
+    fn add_to_log(&self, call: &Call, exceeded: &[&Limit], gateway: &Gateway, now: Micros) {
+        let names = |in_shadow: bool| {
+            exceeded.iter().filter(move |limit| limit.shadow == in_shadow).map(|limit| limit.name.as_str())
+        };
+        let refused_by: SmallVec<[&str; 2]> = names(false).collect();
+        let shadow: SmallVec<[&str; 2]> = names(true).chain(self.shadow_codes.iter().map(|code| &**code)).collect();
+        let line = Line {
+            request_id: call.id_text(),
+            client: call.peer.address,
+            method: call.request.method.as_str(),
+            path: call.request.path,
+            status: self.status,
+            micros: now.saturating_sub(call.started),
+            route: self.endpoint.map(|endpoint| endpoint.stats.name.as_str()),
+            account: self.caller.account.as_ref().map(|account| account.name.as_str()),
+            code: self.code.as_deref(),
+            cause: self.cause.as_deref(),
+            cost: self.estimate,
+            refused_by: &refused_by,
+            shadow: &shadow,
+        };
+        gateway.access_log.add(now, &line, call.snapshot.config().log.format);
+    }
 }

@@ -1,4 +1,4 @@
-//! What one worker thread keeps to itself: its connections, and its sums.
+//! What one worker thread keeps to itself: its connections to upstreams and Redis, and its sums of usage.
 
 use std::cell::RefCell;
 use std::rc::Rc;
@@ -7,78 +7,71 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 
-use super::Gateway;
-use super::rate_headers::Policies;
-use super::scratch::Scratch;
+use super::shared::Gateway;
 use crate::limit::Limiter;
 use crate::snapshot::{LimiterHandle, Snapshot};
 use crate::telemetry::Tally;
-use crate::upstream::Client;
+use crate::upstream::{Client, ClientError, Upstream};
+
+const RETURN_MEMORY_EVERY: Duration = Duration::from_secs(5);
 
 pub struct Worker {
     pub(super) gateway: Arc<Gateway>,
     pub(super) tally: Arc<Mutex<Tally>>,
-    pub(super) scratch: Scratch,
     limiters: LimiterHandle,
-    view: RefCell<Rc<View>>,
+    view: RefCell<Rc<SnapshotView>>,
 }
 
-/// A snapshot, with this worker's connections for it.
-pub(super) struct View {
+/// A snapshot, together with this worker's connections for it.
+pub(super) struct SnapshotView {
     pub snapshot: Arc<Snapshot>,
     pub limiter: Rc<Limiter>,
-    pub policies: Policies,
-    /// One for each backend.
-    pub clients: Vec<Rc<Result<Client, String>>>,
+    /// One client for each backend, in the snapshot's order.
+    pub clients: Vec<Result<Rc<Client>, ClientError>>,
 }
 
 impl Worker {
-    /// Must be made on the thread that uses it. Waits briefly for Redis, so that the first calls are counted there.
+    /// Must run on the thread that uses the worker. It waits briefly for Redis, so that the first calls count there.
     pub async fn start(gateway: Arc<Gateway>) -> Rc<Self> {
         let limiters = gateway.limiter_handle().await;
-        let view = Rc::new(View::new(&gateway, &limiters, None));
-        tokio::task::spawn_local(give_memory_back());
-        Rc::new(Self {
-            tally: gateway.tallies.for_worker(),
-            scratch: Scratch::default(),
-            view: RefCell::new(view),
-            limiters,
-            gateway,
-        })
+        let view = SnapshotView::new(gateway.snapshot(), &limiters, None);
+        tokio::task::spawn_local(return_freed_memory());
+        Rc::new(Self { tally: gateway.tallies.for_worker(), view: RefCell::new(Rc::new(view)), limiters, gateway })
     }
 
-    pub(super) fn view(&self) -> Rc<View> {
+    /// The view of the current snapshot. The first call after a reload makes it.
+    pub(super) fn view(&self) -> Rc<SnapshotView> {
         let mut view = self.view.borrow_mut();
-        if !Arc::ptr_eq(&view.snapshot, &self.gateway.snapshot.load()) {
-            *view = Rc::new(View::new(&self.gateway, &self.limiters, Some(&view)));
+        if !self.gateway.is_current(&view.snapshot) {
+            *view = Rc::new(SnapshotView::new(self.gateway.snapshot(), &self.limiters, Some(&view)));
         }
         view.clone()
     }
 }
 
 /// The allocator returns a thread's freed memory only as that thread allocates, so an idle worker would keep its peak.
-async fn give_memory_back() {
+async fn return_freed_memory() {
     loop {
-        tokio::time::sleep(Duration::from_secs(5)).await;
+        tokio::time::sleep(RETURN_MEMORY_EVERY).await;
         mimalloc::collect(true);
     }
 }
 
-impl View {
-    /// Keeps every connection whose settings have not changed.
-    fn new(gateway: &Gateway, limiters: &LimiterHandle, previous: Option<&Self>) -> Self {
-        let snapshot = gateway.snapshot();
-        let limiter = limiters.limiter(&snapshot);
-        let clients = snapshot.backends.iter().map(|backend| {
-            let (new, mut old) =
-                (&backend.upstream, previous.iter().flat_map(|old| old.snapshot.backends.iter().zip(&old.clients)));
-            let same = old.find(|(old, client)| {
-                (&old.upstream.name, &old.upstream.replicas, &old.upstream.trust)
-                    == (&new.name, &new.replicas, &new.trust)
-                    && client.is_ok()
-            });
-            same.map_or_else(|| Rc::new(Client::new(&new.trust, &new.replicas)), |(_, client)| client.clone())
-        });
-        Self { clients: clients.collect(), policies: Policies::default(), limiter, snapshot }
+impl SnapshotView {
+    /// Keeps every connection of `previous` whose settings have not changed.
+    fn new(snapshot: Arc<Snapshot>, limiters: &LimiterHandle, previous: Option<&Self>) -> Self {
+        let client_for = |upstream: &Upstream| match previous.and_then(|previous| previous.client_like(upstream)) {
+            Some(kept) => Ok(kept),
+            None => Client::new(&upstream.trust, &upstream.replicas).map(Rc::new),
+        };
+        let clients = snapshot.backends.iter().map(|backend| client_for(&backend.upstream)).collect();
+        Self { clients, limiter: limiters.limiter(&snapshot), snapshot }
+    }
+
+    fn client_like(&self, wanted: &Upstream) -> Option<Rc<Client>> {
+        let is_alike =
+            |own: &Upstream| own.name == wanted.name && own.replicas == wanted.replicas && own.trust == wanted.trust;
+        let index = self.snapshot.backends.iter().position(|backend| is_alike(&backend.upstream))?;
+        self.clients[index].clone().ok()
     }
 }

@@ -6,18 +6,12 @@ use super::Reader;
 
 /// The members of an object, in order. Any other value has none.
 pub fn members(object: &str) -> impl Iterator<Item = (Cow<'_, str>, &str)> {
-    entries(object, b'{', b'}', move |reader| {
-        let key = match reader.key()? {
-            Cow::Borrowed(key) => Cow::Borrowed(str::from_utf8(key).ok()?),
-            Cow::Owned(key) => Cow::Owned(String::from_utf8(key).ok()?),
-        };
-        Some((key, value_in(object, reader)?))
-    })
+    entries(object, b'{', b'}', move |reader| Some((reader.text_key()?, reader.value_in(object)?)))
 }
 
 /// The items of a list, in order. Any other value has none.
 pub fn items(list: &str) -> impl Iterator<Item = &str> {
-    entries(list, b'[', b']', move |reader| value_in(list, reader))
+    entries(list, b'[', b']', move |reader| reader.value_in(list))
 }
 
 /// The first member of an object that has this name.
@@ -44,13 +38,6 @@ fn entries<'a, T>(
         has_more = entry.is_some() && reader.more(close) == Some(true);
         entry
     })
-}
-
-/// Reads the next value as a slice of `whole`, which saves checking its encoding again.
-fn value_in<'a>(whole: &'a str, reader: &mut Reader) -> Option<&'a str> {
-    let length = reader.value()?.len();
-    let end = whole.len() - reader.rest().len();
-    whole.get(end - length..end)
 }
 
 #[cfg(test)]

@@ -44,6 +44,13 @@ impl<'a> Reader<'a> {
         self.value().filter(|json| simdutf8::basic::from_utf8(json).is_ok())
     }
 
+    /// Like `value`, for a reader of `whole`. The result is a slice of `whole`, so its encoding needs no second check.
+    pub fn value_in(&mut self, whole: &'a str) -> Option<&'a str> {
+        let length = self.value()?.len();
+        let end = whole.len() - self.rest.len();
+        whole.get(end - length..end)
+    }
+
     /// Runs `read`, and returns the text that it passed over.
     pub fn text_of(&mut self, read: impl FnOnce(&mut Self) -> Option<()>) -> Option<&'a [u8]> {
         self.peek()?;
@@ -87,6 +94,14 @@ impl<'a> Reader<'a> {
             serde_json::from_slice::<String>(quoted).ok().map(|key| Cow::Owned(key.into_bytes()))
         } else {
             Some(Cow::Borrowed(&quoted[1..quoted.len() - 1]))
+        }
+    }
+
+    /// Like `key`, and also checks that the key is UTF-8.
+    pub fn text_key(&mut self) -> Option<Cow<'a, str>> {
+        match self.key()? {
+            Cow::Borrowed(key) => str::from_utf8(key).ok().map(Cow::Borrowed),
+            Cow::Owned(key) => String::from_utf8(key).ok().map(Cow::Owned),
         }
     }
 

@@ -20,6 +20,7 @@ use crate::config::{Environment, Files, Fingerprint, Report};
 use crate::db::DbError;
 use crate::gateway::Gateway;
 use crate::snapshot::{BuildContext, Snapshot};
+use crate::telemetry::apply_log_level;
 
 pub struct Options {
     pub config: PathBuf,
@@ -35,8 +36,8 @@ pub struct Node {
     pub reloads: Mutex<Reloads>,
     config: PathBuf,
     environment: Environment,
-    /// What the last load read. Holding it is the right to publish a snapshot.
-    seen: tokio::sync::Mutex<Fingerprint>,
+    /// The reload lock. It guards the fingerprint of the files that the last load read.
+    reload_lock: tokio::sync::Mutex<Fingerprint>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -56,17 +57,27 @@ pub enum StartError {
 impl Node {
     /// Neither an upstream nor a database server needs to be up.
     pub async fn start(Options { config, environment, clock, access_log }: Options) -> Result<Arc<Self>, StartError> {
-        let (mut seen, schemas) = (Fingerprint::default(), Schemas::default());
-        let files = Arc::new(Files::load(&config, &environment, &mut seen)?);
-        schemas.fetch_briefly(&files, false).await;
+        let mut fingerprint = Fingerprint::default();
+        let files = Arc::new(Files::load(&config, &environment, &mut fingerprint)?);
+        apply_log_level(files.config.log.level);
+        let schemas = Schemas::default();
+        schemas.fetch_new(&files).await;
         let context = BuildContext { schemas: schemas.known(), ..BuildContext::default() };
         let snapshot = Snapshot::build(files, &context)?;
-        snapshot.notes.iter().for_each(|note| tracing::info!("{note}"));
-        snapshot.drift.0.iter().for_each(|problem| tracing::error!("{problem}"));
+        for note in &snapshot.notes {
+            tracing::info!("{note}");
+        }
+        log_problems(&snapshot.drift);
         let reloads = Mutex::new(Reloads { last_at: clock.now(), ..Reloads::default() });
         let gateway = Gateway::new(snapshot, context.stats, clock, access_log);
         let storage = Storage::start(&gateway).await?;
-        Ok(Arc::new(Self { gateway, storage, schemas, reloads, config, environment, seen: seen.into() }))
+        Ok(Arc::new(Self { gateway, storage, schemas, reloads, config, environment, reload_lock: fingerprint.into() }))
+    }
+}
+
+fn log_problems(report: &Report) {
+    for problem in &report.0 {
+        tracing::error!("{problem}");
     }
 }
 

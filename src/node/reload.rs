@@ -3,80 +3,87 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Node, run_blocking};
+use super::{Node, log_problems, run_blocking};
 use crate::clock::Micros;
 use crate::config::{Config, ConfigPath, Files, Fingerprint, Problems, Report};
 use crate::snapshot::{BuildContext, Snapshot};
+use crate::telemetry::apply_log_level;
 
 /// A file is trusted once it has stayed the same for this long. Half of one may well be valid, with fewer routes.
 const SETTLE: Duration = Duration::from_millis(25);
+const MOST_READS: usize = 80;
 
 #[derive(Clone, Default)]
 pub struct Reloads {
     pub succeeded: u64,
     pub failed: u64,
     pub last_at: Micros,
-    /// Why the last one was refused. Empty if it was not.
+    /// Why the last reload was refused. It is empty after one that succeeded.
     pub last_problems: Report,
 }
 
 impl Node {
     pub(super) async fn files_changed(&self) -> bool {
-        let seen = self.seen.lock().await.clone();
-        run_blocking(move || seen.retake() != seen).await
+        let last_read = self.reload_lock.lock().await.clone();
+        run_blocking(move || last_read.retake() != last_read).await
     }
 
     pub async fn reload(&self) -> Result<(), Report> {
-        let mut seen = self.seen.lock().await;
-        let files;
-        (files, *seen) = self.read_settled().await;
-        let result = match files {
+        let mut last_read = self.reload_lock.lock().await;
+        let result = match self.read_settled(&mut last_read).await {
             Ok(files) => self.adopt(Arc::new(files)).await,
             Err(report) => Err(report),
         };
         let mut reloads = self.reloads.lock();
-        (reloads.last_at, reloads.last_problems) = (self.gateway.clock.now(), result.clone().err().unwrap_or_default());
-        match &result {
-            Ok(()) => reloads.succeeded += 1,
-            Err(report) => {
-                reloads.failed += 1;
-                report.0.iter().for_each(|problem| tracing::error!("{problem}"));
-                tracing::error!("the files were not reloaded; the last good configuration is still in use");
-            }
+        reloads.last_at = self.gateway.clock.now();
+        reloads.last_problems = result.clone().err().unwrap_or_default();
+        if let Err(report) = &result {
+            reloads.failed += 1;
+            log_problems(report);
+            tracing::error!("the files were not reloaded; the last good configuration is still in use");
+        } else {
+            reloads.succeeded += 1;
         }
         result
     }
 
-    async fn read_settled(&self) -> (Result<Files, Report>, Fingerprint) {
-        loop {
-            let (path, environment) = (self.config.clone(), self.environment.clone());
-            let attempt = run_blocking(move || {
-                let mut seen = Fingerprint::default();
-                let files = Files::load(&path, &environment, &mut seen);
+    /// Reads the files until they have stayed the same for `SETTLE`. If they never do, `last_read` stays as it was, so
+    /// the watcher tries again.
+    async fn read_settled(&self, last_read: &mut Fingerprint) -> Result<Files, Report> {
+        for _ in 0..MOST_READS {
+            let path = self.config.clone();
+            let environment = self.environment.clone();
+            let read = run_blocking(move || {
+                let mut fingerprint = Fingerprint::default();
+                let files = Files::load(&path, &environment, &mut fingerprint);
                 std::thread::sleep(SETTLE);
-                (seen.retake() == seen).then_some((files, seen))
+                (fingerprint.retake() == fingerprint).then_some((files, fingerprint))
             });
-            if let Some(settled) = attempt.await {
-                return settled;
+            if let Some((files, fingerprint)) = read.await {
+                *last_read = fingerprint;
+                return files;
             }
         }
+        Err(Report::single(&self.config, None, "this file, or one that it names, keeps changing"))
     }
 
-    /// Drift that was there before does not stand in the way of other edits.
+    /// Publishes the files, unless they disagree with an upstream's schema in a new way. Drift that was there before
+    /// does not stand in the way of other edits.
     async fn adopt(&self, files: Arc<Files>) -> Result<(), Report> {
         let current = self.gateway.snapshot();
-        self.schemas.fetch_briefly(&files, false).await;
+        self.schemas.fetch_new(&files).await;
         let mut snapshot = self.build(files.clone()).await?;
         // The edit may use a field that the upstream has only just gained.
-        if !snapshot.drift_since(&current).0.is_empty() && self.schemas.fetch_briefly(&files, true).await {
+        if !snapshot.drift_since(&current).0.is_empty() && self.schemas.fetch_again(&files).await {
             self.publish_rebuilt().await;
             snapshot = self.build(files).await?;
         }
-        let problems =
-            [snapshot.drift_since(&self.gateway.snapshot()).0, self.plans_lost(&current, &snapshot).0].concat();
-        if !problems.is_empty() {
-            return Err(Report(problems));
+        let mut problems = snapshot.drift_since(&self.gateway.snapshot());
+        problems.0.extend(self.plans_lost(&current, &snapshot).0);
+        if !problems.0.is_empty() {
+            return Err(problems);
         }
+        apply_log_level(snapshot.config().log.level);
         for key in needing_restart(current.config(), snapshot.config()) {
             tracing::warn!("the change to `{key}` takes full effect at the next start");
         }
@@ -104,7 +111,7 @@ impl Node {
 
     /// Builds the files in use again, after a schema has changed.
     pub(super) async fn rebuild(&self) {
-        let _right = self.seen.lock().await;
+        let _reloading = self.reload_lock.lock().await;
         self.publish_rebuilt().await;
     }
 
@@ -112,20 +119,20 @@ impl Node {
         let current = self.gateway.snapshot();
         match self.build(current.files.clone()).await {
             Ok(snapshot) => {
-                snapshot.drift_since(&current).0.iter().for_each(|problem| tracing::error!("{problem}"));
+                log_problems(&snapshot.drift_since(&current));
                 self.gateway.publish(snapshot);
             }
-            Err(report) => report.0.iter().for_each(|problem| tracing::error!("{problem}")),
+            Err(report) => log_problems(&report),
         }
     }
 
     async fn build(&self, files: Arc<Files>) -> Result<Snapshot, Report> {
-        let (gateway, schemas) = (self.gateway.clone(), self.schemas.known());
-        run_blocking(move || {
-            let (stats, previous) = (gateway.stats.clone(), Some(gateway.snapshot()));
-            Snapshot::build(files, &BuildContext { schemas, stats, previous })
-        })
-        .await
+        let context = BuildContext {
+            schemas: self.schemas.known(),
+            stats: self.gateway.stats.clone(),
+            previous: Some(self.gateway.snapshot()),
+        };
+        run_blocking(move || Snapshot::build(files, &context)).await
     }
 }
 

@@ -21,17 +21,29 @@ const BRIEFLY: Duration = Duration::from_secs(2);
 const RETRY: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
-pub struct Schemas(Mutex<HashMap<SchemaKey, Asked>>);
+pub struct Schemas(Mutex<HashMap<SchemaKey, Introspection>>);
 
-struct Asked {
-    at: Instant,
+/// What is known from asking one upstream.
+struct Introspection {
+    asked_at: Instant,
+    /// The last good schema, with the digest of its text.
     schema: Option<(Digest, Arc<Schema>)>,
+    /// Why the last attempt failed, if it did.
     problem: Option<NoSchema>,
 }
 
+impl Introspection {
+    fn is_due(&self, refresh: Duration) -> bool {
+        let was_never_reached = self.schema.is_none() && matches!(self.problem, Some(NoSchema::Unreachable(_)));
+        let pause = if was_never_reached { RETRY.min(refresh) } else { refresh };
+        self.asked_at.elapsed() >= pause
+    }
+}
+
+/// Each `fetch` method returns whether any schema changed.
 impl Schemas {
     pub fn known(&self) -> HashMap<SchemaKey, Arc<Schema>> {
-        self.0.lock().iter().filter_map(|(key, asked)| Some((key.clone(), asked.schema.clone()?.1))).collect()
+        self.0.lock().iter().filter_map(|(key, known)| Some((key.clone(), known.schema.clone()?.1))).collect()
     }
 
     /// Why the last introspection failed, if it did.
@@ -39,70 +51,84 @@ impl Schemas {
         self.0.lock().get(backend.schema_key.as_ref()?)?.problem.clone()
     }
 
-    /// Asks every upstream, for as long as its timeout allows. Returns whether any schema changed.
-    pub async fn fetch_all(&self, files: &Files) -> bool {
-        self.fetch_each(upstreams(files).iter(), Duration::MAX).await
-    }
-
     /// Forgets upstreams that the files no longer name, or that have moved.
     pub(super) fn keep_only(&self, backends: &[Arc<Backend>]) {
         self.0.lock().retain(|key, _| backends.iter().any(|backend| backend.schema_key.as_ref() == Some(key)));
     }
 
-    pub(super) async fn fetch_briefly(&self, files: &Files, again: bool) -> bool {
-        let is_wanted = |key: &SchemaKey| again || !self.0.lock().contains_key(key);
-        self.fetch_each(upstreams(files).iter().filter(|backend| backend.schema_key.iter().any(is_wanted)), BRIEFLY)
-            .await
+    /// Asks every upstream, for as long as its timeout allows.
+    pub async fn fetch_all(&self, files: &Files) -> bool {
+        self.fetch_each(upstreams(files).iter(), Duration::MAX).await
     }
 
+    /// Briefly asks the upstreams that have never been asked.
+    pub(super) async fn fetch_new(&self, files: &Files) -> bool {
+        let is_new = |backend: &&Arc<Backend>| backend.schema_key.iter().any(|key| !self.0.lock().contains_key(key));
+        self.fetch_each(upstreams(files).iter().filter(is_new), BRIEFLY).await
+    }
+
+    /// Briefly asks every upstream.
+    pub(super) async fn fetch_again(&self, files: &Files) -> bool {
+        self.fetch_each(upstreams(files).iter(), BRIEFLY).await
+    }
+
+    /// Asks the upstreams whose `schema_refresh` has passed.
     pub(super) async fn fetch_due(&self, backends: &[Arc<Backend>]) -> bool {
         let is_due = |backend: &&Arc<Backend>| {
-            backend.schema_key.as_ref().is_some_and(|key| {
-                self.0.lock().get(key).is_none_or(|asked| {
-                    let is_awaited = asked.schema.is_none() && matches!(asked.problem, Some(NoSchema::Unreachable(_)));
-                    asked.at.elapsed()
-                        >= if is_awaited { RETRY.min(backend.schema_refresh) } else { backend.schema_refresh }
-                })
-            })
+            let Some(key) = &backend.schema_key else { return false };
+            self.0.lock().get(key).is_none_or(|known| known.is_due(backend.schema_refresh))
         };
         self.fetch_each(backends.iter().filter(is_due), Duration::MAX).await
     }
 
-    async fn fetch_each(&self, backends: impl Iterator<Item = &Arc<Backend>>, patience: Duration) -> bool {
-        join_all(backends.map(|backend| self.fetch(backend, patience))).await.contains(&true)
+    async fn fetch_each(&self, backends: impl Iterator<Item = &Arc<Backend>>, longest_wait: Duration) -> bool {
+        join_all(backends.map(|backend| self.fetch(backend, longest_wait))).await.contains(&true)
     }
 
-    async fn fetch(&self, backend: &Backend, patience: Duration) -> bool {
+    async fn fetch(&self, backend: &Backend, longest_wait: Duration) -> bool {
         let Some(key) = &backend.schema_key else { return false };
-        let known = self.0.lock().get(key).and_then(|asked| Some(asked.schema.as_ref()?.0));
-        let answer = timeout(patience, introspect(&backend.upstream)).await;
-        let parsed = match answer.unwrap_or_else(|_| Err(NoSchema::Unreachable("no reply in time".into()))) {
-            Ok(json) => run_blocking(move || parse_if_new(&json, known)).await,
-            Err(problem) => Err(problem),
+        let old_digest = self.0.lock().get(key).and_then(|known| Some(known.schema.as_ref()?.0));
+        let parsed = match timeout(longest_wait, introspect(&backend.upstream)).await {
+            Ok(Ok(json)) => run_blocking(move || parse_if_new(&json, old_digest)).await,
+            Ok(Err(problem)) => Err(problem),
+            Err(_) => Err(NoSchema::Unreachable("no reply in time".into())),
         };
+        let name = &backend.upstream.name;
         let mut all = self.0.lock();
-        let asked = all.entry(key.clone()).or_insert(Asked { at: Instant::now(), schema: None, problem: None });
-        let (name, problem) = (&backend.upstream.name, parsed.as_ref().err().cloned());
-        if let Some(problem) = problem.as_ref().filter(|_| asked.problem.is_none()) {
-            let then = if known.is_some() { "its last one stays in use" } else { "calls that need a price get 503" };
-            tracing::warn!("no schema from upstream `{name}`, so {then}: {problem}");
+        let known =
+            all.entry(key.clone()).or_insert(Introspection { asked_at: Instant::now(), schema: None, problem: None });
+        known.asked_at = Instant::now();
+        let was_failing = known.problem.take().is_some();
+        match parsed {
+            Ok(None) => false,
+            Ok(Some(schema)) => {
+                let event = if old_digest.is_some() { "found a change in" } else { "read" };
+                tracing::info!("{event} the schema of upstream `{name}`");
+                known.schema = Some(schema);
+                true
+            }
+            Err(problem) => {
+                if !was_failing {
+                    let result = if old_digest.is_some() {
+                        "its last one stays in use"
+                    } else {
+                        "calls that need a price get 503"
+                    };
+                    tracing::warn!("no schema from upstream `{name}`, so {result}: {problem}");
+                }
+                known.problem = Some(problem);
+                false
+            }
         }
-        (asked.at, asked.problem) = (Instant::now(), problem);
-        let Ok(Some(schema)) = parsed else { return false };
-        tracing::info!(
-            "{} the schema of upstream `{name}`",
-            if known.is_some() { "found a change in" } else { "read" }
-        );
-        asked.schema = Some(schema);
-        true
     }
 }
 
-fn parse_if_new(json: &str, known: Option<Digest>) -> Result<Option<(Digest, Arc<Schema>)>, NoSchema> {
+fn parse_if_new(json: &str, old_digest: Option<Digest>) -> Result<Option<(Digest, Arc<Schema>)>, NoSchema> {
     let digest = digest(json);
-    if known == Some(digest) {
+    if old_digest == Some(digest) {
         return Ok(None);
     }
-    let schema = Schema::parse(json, Path::new("introspection")).map_err(NoSchema::Refused)?;
+    let schema =
+        Schema::parse(json, Path::new("introspection")).map_err(|error| NoSchema::Refused(error.to_string()))?;
     Ok(Some((digest, Arc::new(schema))))
 }

@@ -36,7 +36,7 @@ impl Builder<'_> {
                 (vec![graphql_success(errors::envelope(data, &mut self.components))], Format::ProblemOrGraphQL)
             }
             Some(route) => {
-                statuses.extend(FOR_CODES.into_iter().chain(route.statuses.all_configured()));
+                statuses.extend(FOR_CODES.into_iter().chain(route.error_policy.all_configured()));
                 statuses.extend(route.errors_at.as_ref().map(|_| 422));
                 statuses.extend(Some(route.null_status).filter(|status| *status >= 400));
                 (successes(route, self.selected(endpoint, route)), Format::Problem)

@@ -42,6 +42,7 @@ codes! {
     RequestTimeout 408 "REQUEST_TIMEOUT",
     AccountExists 409 "ACCOUNT_EXISTS",
     ReadOnly 409 "READ_ONLY",
+    PreconditionFailed 412 "PRECONDITION_FAILED",
     BodyTooLarge 413 "BODY_TOO_LARGE",
     UnsupportedBody 415 "UNSUPPORTED_MEDIA_TYPE",
     Unprocessable 422 "UNPROCESSABLE",

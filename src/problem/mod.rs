@@ -90,6 +90,17 @@ impl Problem {
         self
     }
 
+    /// Changes the code, and with it the status.
+    pub fn recoded(mut self, code: Code) -> Self {
+        self.code = code.text().into();
+        self.with_status(code.status())
+    }
+
+    pub fn with_detail(mut self, detail: &'static str) -> Self {
+        self.detail = detail.into();
+        self
+    }
+
     pub fn with_status(mut self, status: u16) -> Self {
         self.status = status;
         self

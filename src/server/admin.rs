@@ -1,6 +1,7 @@
 //! The admin listener.
 
 use std::convert::Infallible;
+use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -9,7 +10,6 @@ use actix_web::{App, HttpRequest, HttpResponse, HttpServer, web};
 use bytes::Bytes;
 use futures_util::FutureExt;
 
-use super::Listener;
 use super::convert::{RequestParts, response_head};
 use crate::admin::{AdminApi, AdminReply};
 use crate::config::Address;
@@ -22,7 +22,7 @@ const MAX_BODY: usize = 64 << 10;
 const BODY_DEADLINE: Duration = Duration::from_secs(10);
 
 /// The listener has a thread of its own, so that the admin API answers even when callers keep the others busy.
-pub(super) fn listen(node: &Arc<Node>) -> Result<Option<Listener>, StartError> {
+pub(super) fn listen(node: &Arc<Node>) -> Result<Option<(actix_server::Server, SocketAddr)>, StartError> {
     let snapshot = node.gateway.snapshot();
     let Some(Address(address)) = snapshot.config().admin.as_ref().map(|admin| &admin.listen) else { return Ok(None) };
     let node = node.clone();

@@ -7,15 +7,13 @@ use indexmap::IndexMap;
 
 use super::limit::route_key;
 use super::{Backend, Build, Dynamic, Limit, LimitSet, Plan, Route};
-use crate::config::{self, ConfigPath, Priority, RouteName, Span};
+use crate::config::{self, ConfigPath, Priority, RouteName, Source, Span};
 use crate::telemetry::RouteStats;
 
 pub struct Endpoint {
     pub name: RouteName,
     /// The name without its parameters' names. Counters belong to this.
     pub key: String,
-    /// Differs between endpoints, and between snapshots.
-    pub id: u128,
     pub at: ConfigPath,
     pub backend: Arc<Backend>,
     /// The backend's place in the snapshot, and so that of each worker's client for it.
@@ -43,6 +41,19 @@ impl Endpoint {
         }
     }
 
+    /// Whether dynamic mode only logs the calls that it would refuse for their size or cost.
+    pub fn is_in_shadow_mode(&self) -> bool {
+        matches!(&self.kind, EndpointKind::Dynamic(dynamic) if dynamic.shadow)
+    }
+
+    /// Whether the upstream gets a call's `If-Match`, as a header or as a variable.
+    pub fn passes_on_if_match(&self) -> bool {
+        let upstream = &self.backend.upstream;
+        self.route().is_some_and(|route| route.binds_if_match)
+            || upstream.forward_headers.iter().any(|name| name.parsed == "if-match")
+            || upstream.bound_headers.iter().any(|header| is_if_match(&header.source))
+    }
+
     pub fn allows(&self, plan: Option<&str>) -> bool {
         self.allow_plans.as_ref().is_none_or(|allowed| allowed.iter().any(|allowed| Some(allowed.as_str()) == plan))
     }
@@ -63,6 +74,10 @@ impl Endpoint {
         let of_plan = plan.into_iter().flat_map(|plan| &plan.limits).filter(|limit| limit.applies_to(&self.key));
         self.top_level_limits.iter().chain(of_plan).chain(&self.own_limits).map(|limit| &**limit)
     }
+}
+
+pub(super) fn is_if_match(source: &Source) -> bool {
+    matches!(source, Source::Header(name) if name.parsed == "if-match")
 }
 
 /// The keys that a route and `dynamic` both have.
@@ -98,7 +113,6 @@ impl Build<'_> {
             public: common.public,
             allow_plans: common.allow_plans.clone(),
             priority: common.priority,
-            id: fastrand::u128(..),
             key,
             at,
             backend,

@@ -7,16 +7,16 @@ mod counting;
 mod documents;
 mod dynamic;
 mod endpoint;
+mod error_policy;
 mod limit;
 mod limit_set;
 mod limiter_handle;
 mod login;
 mod params;
-mod plain_reply;
 mod pricing;
+mod reply_headers;
 mod route;
 mod router;
-mod statuses;
 mod stores;
 mod upstreams;
 mod warnings;
@@ -33,14 +33,15 @@ pub use self::counting::CounterOwner;
 pub use self::documents::{Digest, Documents, digest, parse_digest};
 pub use self::dynamic::{Compiled, Dynamic, Guard, QueryBounds, QueryKey, Rules};
 pub use self::endpoint::{Endpoint, EndpointKind};
+pub use self::error_policy::{ErrorPolicy, ErrorRule, fold_code};
 pub use self::limit::{Limit, Place, Quota};
 pub use self::limit_set::LimitSet;
 pub use self::limiter_handle::LimiterHandle;
 pub use self::login::{Login, LoginPart};
 pub use self::params::{Param, Supply, request_prefix};
+pub use self::reply_headers::{CACHING_HEADERS, ReplyHeader, TemplatePart};
 pub use self::route::Route;
 pub use self::router::{Found, Router};
-pub use self::statuses::Statuses;
 pub use self::stores::Database;
 pub use self::upstreams::{Backend, SchemaKey, upstreams};
 use crate::config::{Config, ConfigPath, Files, Problem, Problems, Report};
@@ -133,6 +134,10 @@ impl Snapshot {
 
     pub fn config(&self) -> &Config {
         &self.files.config
+    }
+
+    pub fn trusts_proxy(&self, address: std::net::IpAddr) -> bool {
+        self.config().trusted_proxies.iter().any(|network| network.0.contains(&address))
     }
 
     /// The drift that `earlier` did not have.

@@ -4,12 +4,14 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use http::Method;
+use twox_hash::XxHash3_128;
 
-use super::endpoint::Common;
-use super::plain_reply::PlainReply;
-use super::{Backend, Build, Endpoint, EndpointKind, LimitSet, Login, Param, Statuses, Supply, request_prefix};
+use super::endpoint::{Common, is_if_match};
+use super::{
+    Backend, Build, Endpoint, EndpointKind, ErrorPolicy, LimitSet, Login, Param, ReplyHeader, Supply, request_prefix,
+};
 use crate::config::{self, Cache, ConfigPath, DottedPath, Partial, Response, RouteName, UnknownParams};
-use crate::graphql::{Diagnostic, Formula, Kind, Operation, Selected, Typed};
+use crate::graphql::{Diagnostic, Formula, Kind, MutationFields, Operation, Selected, Typed};
 use crate::spelling::hint;
 
 pub struct Route {
@@ -27,14 +29,27 @@ pub struct Route {
     pub null_status: u16,
     pub select: Option<DottedPath>,
     pub errors_at: Option<DottedPath>,
-    /// Absent where a reply must be looked into, for errors as data or for a login's success.
-    pub plain_reply: Option<PlainReply>,
-    pub statuses: Statuses,
+    pub error_policy: ErrorPolicy,
+    /// Empty for a query.
+    pub mutation_fields: MutationFields,
+    pub reply_headers: Vec<ReplyHeader>,
+    /// Whether a parameter takes its value from `If-Match`, so that the upstream can check it.
+    pub binds_if_match: bool,
     pub allows_partial: bool,
     /// `response: graphql`.
     pub passes_through: bool,
     pub login: Option<Login>,
     pub cache: Option<Cache>,
+    /// A hash of the settings and the operation that a cached reply depends on. It is part of each cache key, so a
+    /// reload keeps the entries of routes that did not change.
+    pub cache_id: u128,
+}
+
+impl Route {
+    /// The path from `data` to something in the selected part.
+    pub fn under_select(&self, path: &[String]) -> Vec<String> {
+        self.select.iter().flat_map(|select| &select.0).chain(path).cloned().collect()
+    }
 }
 
 /// What routes with the same operation and backend share.
@@ -74,6 +89,12 @@ impl Build<'_> {
             let login = config.login.as_ref().map(|login| self.login(&at, login, &route.operation, &backend));
             let (login, login_limits) = login.unzip();
             route.login = login;
+            let is_open_to_all = config.public && config.allow_plans.is_none();
+            route.reply_headers =
+                self.reply_headers(&at.key("reply_headers"), &config.reply_headers, &route, is_open_to_all);
+            if let Some(settings) = self.files.cached_route_settings(written) {
+                route.cache_id = XxHash3_128::oneshot([written, settings, &route.request_prefix].join("\n").as_bytes());
+            }
             self.check_paths(&at, &route, &backend);
             self.check_combinations(&at, (&name, config), &route, &backend);
             let common = Common {
@@ -112,7 +133,13 @@ impl Build<'_> {
         let (typed, formula) = prepared.typed.and_then(|typed| typed.map_err(report).ok()).unzip();
         Route {
             params: self.params(at, name, config, &operation, backend),
-            statuses: self.statuses(at, &backend.upstream.name, &config.errors),
+            error_policy: self.error_policy(
+                at,
+                config,
+                &self.config.upstreams[&backend.upstream.name],
+                &backend.error_rules,
+            ),
+            mutation_fields: MutationFields::new(&operation, backend.schema()),
             operation,
             typed,
             formula,
@@ -125,12 +152,13 @@ impl Build<'_> {
             null_status: config.null_status.map_or(404, |status| status.0),
             select: config.select.clone(),
             errors_at: config.errors_at.clone(),
-            plain_reply: (config.errors_at.is_none() && config.login.is_none())
-                .then(|| PlainReply::new(config.select.as_ref())),
+            reply_headers: Vec::new(),
+            binds_if_match: config.params.values().any(|param| param.from.as_ref().is_some_and(is_if_match)),
             allows_partial: config.partial == Partial::Allow,
             passes_through: config.response == Response::Graphql,
             login: None,
             cache: config.cache,
+            cache_id: 0,
         }
     }
 
@@ -170,7 +198,8 @@ impl Build<'_> {
         let shapes = config.select.is_some()
             || config.errors_at.is_some()
             || config.status.is_some()
-            || !config.errors.is_empty();
+            || !config.errors.is_empty()
+            || !config.error_rules.is_empty();
         let account = route.login.as_ref().map(|login| login.account.0[0].as_str());
         let faults = [
             (
@@ -189,7 +218,7 @@ impl Build<'_> {
             (
                 route.passes_through && (shapes || route.allows_partial),
                 "response",
-                "`graphql` passes the reply through, so `select`, `status`, `errors`, `errors_at` and `partial` would do nothing",
+                "`graphql` passes the reply through, so `select`, `status`, `errors`, `error_rules`, `errors_at` and `partial` would do nothing",
             ),
             (
                 route.cache.is_some() && (kind == Kind::Mutation || route.login.is_some()),

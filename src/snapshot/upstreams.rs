@@ -3,11 +3,12 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Build, BuildContext};
+use super::reply_headers::is_set_by_gateway;
+use super::{Build, BuildContext, ErrorRule};
 use crate::config::{self, ConfigPath, Files, Header, Name, Source};
 use crate::graphql::{Pricing, Schema};
 use crate::spelling::hint;
-use crate::upstream::{BoundHeader, Client, HeaderValue, Load, Trust, Upstream, header};
+use crate::upstream::{BoundHeader, Client, HeaderName, HeaderValue, Load, Trust, Upstream, header};
 
 /// Headers that frame the request, or that the gateway vouches for.
 const RESERVED: [&str; 13] = [
@@ -36,7 +37,10 @@ pub struct Backend {
     /// Present when the schema comes from introspection.
     pub schema_key: Option<SchemaKey>,
     pub schema_refresh: Duration,
+    /// What is removed from the errors and extensions that the upstream writes.
     pub secrets: Vec<String>,
+    pub return_headers: Vec<HeaderName>,
+    pub(super) error_rules: Vec<ErrorRule>,
 }
 
 impl Backend {
@@ -116,8 +120,23 @@ impl Build<'_> {
             Arc::new(pricing)
         });
         self.check_positive(&at.key("schema_refresh"), Some(config.schema_refresh));
-        let (schema_refresh, secrets) = (config.schema_refresh.0, upstream.secrets());
-        Arc::new(Backend { upstream, pricing, schema_key, schema_refresh, secrets })
+        self.check_error_statuses(&at.key("errors"), &config.errors);
+        Arc::new(Backend {
+            secrets: upstream.secrets(),
+            return_headers: self.return_headers(&at.key("return_headers"), config),
+            error_rules: self.error_rules(&at.key("error_rules"), &config.error_rules),
+            schema_refresh: config.schema_refresh.0,
+            upstream,
+            pricing,
+            schema_key,
+        })
+    }
+
+    fn return_headers(&mut self, at: &ConfigPath, config: &config::Upstream) -> Vec<HeaderName> {
+        for name in config.return_headers.iter().filter(|name| is_set_by_gateway(name.parsed.as_str())) {
+            self.errors.error(at, format!("`{}` is set by the gateway, so it cannot be passed back", name.written));
+        }
+        config.return_headers.iter().map(|name| name.parsed.clone()).collect()
     }
 
     fn upstream(&mut self, at: &ConfigPath, name: &str, config: &config::Upstream) -> Upstream {
@@ -172,7 +191,7 @@ impl Build<'_> {
         for name in &config.forward_headers {
             let lower = name.parsed.as_str();
             // The caller's request id and trace are passed on anyway, once they have been checked.
-            let is_redundant = matches!(lower, "x-request-id" | "traceparent")
+            let is_redundant = matches!(lower, "x-request-id" | "traceparent" | "tracestate")
                 || name.parsed == self.config.auth.key_header.parsed
                 || config.headers.keys().chain(&forwarded).any(|other| other.parsed == name.parsed);
             if is_redundant {

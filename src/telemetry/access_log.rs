@@ -1,12 +1,13 @@
 //! A line for each call. Workers only add to a buffer, so a slow reader or a full disk holds up no call.
 
-use std::io::Write;
+use std::fmt;
+use std::io::{self, Write};
 use std::net::IpAddr;
 
 use parking_lot::Mutex;
 use serde::Serialize;
 
-use crate::clock::{Micros, SECOND, timestamp};
+use crate::clock::{Micros, timestamp};
 use crate::config::LogFormat;
 
 /// Past this backlog, lines are counted instead of kept.
@@ -47,8 +48,13 @@ pub struct AccessLog {
 struct Pending {
     bytes: Vec<u8>,
     dropped: u64,
-    /// The second of the last line, and how it is written.
-    second: (Micros, String),
+}
+
+#[derive(Serialize)]
+struct TimedLine<'a> {
+    time: fmt::Arguments<'a>,
+    #[serde(flatten)]
+    line: &'a Line<'a>,
 }
 
 impl AccessLog {
@@ -57,28 +63,19 @@ impl AccessLog {
     }
 
     pub fn add(&self, at: Micros, line: &Line, format: LogFormat) {
-        let Pending { bytes, dropped, second } = &mut *self.pending.lock();
-        if bytes.len() > MOST_PENDING {
-            return *dropped += 1;
+        let mut pending = self.pending.lock();
+        if pending.bytes.len() > MOST_PENDING {
+            pending.dropped += 1;
+            return;
         }
-        if second.0 != at / SECOND {
-            *second = (at / SECOND, timestamp(at).strftime("%Y-%m-%dT%H:%M:%S.").to_string());
-        }
-        let mut digits = itoa::Buffer::new();
-        let time = [&second.1, &digits.format(1000 + at % SECOND / 1000)[1..], "Z"];
-        match format {
-            LogFormat::Text => {
-                push(bytes, &time);
-                line.write_text(bytes);
-            }
-            LogFormat::Json => {
-                push(bytes, &["{\"time\":\"", time[0], time[1], time[2], "\""]);
-                let brace = bytes.len();
-                push_json(bytes, line);
-                bytes[brace] = b',';
-            }
-        }
-        bytes.push(b'\n');
+        let time = timestamp(at);
+        let line = TimedLine { time: format_args!("{time:.3}"), line };
+        let written = match format {
+            LogFormat::Text => line.write_text(&mut pending.bytes),
+            LogFormat::Json => write_json(&mut pending.bytes, &line),
+        };
+        written.expect("a Vec takes every write");
+        pending.bytes.push(b'\n');
     }
 
     pub fn has_lines(&self) -> bool {
@@ -104,41 +101,31 @@ impl AccessLog {
     }
 }
 
-fn push(bytes: &mut Vec<u8>, parts: &[&str]) {
-    parts.iter().for_each(|part| bytes.extend_from_slice(part.as_bytes()));
+fn write_json(out: &mut Vec<u8>, value: &(impl Serialize + ?Sized)) -> io::Result<()> {
+    Ok(serde_json::to_writer(out, value)?)
 }
 
-fn push_json(bytes: &mut Vec<u8>, value: &(impl Serialize + ?Sized)) {
-    serde_json::to_writer(bytes, value).expect("a Vec takes every write");
-}
-
-impl Line<'_> {
+impl TimedLine<'_> {
     /// Text that a caller or an upstream chose is quoted as in JSON, so it cannot pass for another field or line.
-    fn write_text(&self, bytes: &mut Vec<u8>) {
-        let mut digits = itoa::Buffer::new();
-        push(bytes, &[" ", self.request_id]);
-        let start = bytes.len();
-        push_json(bytes, &self.client);
-        let end = bytes.len() - 1;
-        (bytes[start], bytes[end]) = (b' ', b' ');
-        push(bytes, &[self.method, " "]);
-        push_json(bytes, self.path);
-        push(bytes, &[" ", digits.format(self.status), " "]);
-        push(bytes, &[digits.format(self.micros / 1000), "."]);
-        push(bytes, &[&digits.format(1000 + self.micros % 1000)[1..], "ms"]);
-        for (name, text) in [(" account=", self.account), (" code=", self.code), (" cause=", self.cause)] {
+    fn write_text(&self, out: &mut Vec<u8>) -> io::Result<()> {
+        let line = self.line;
+        write!(out, "{} {} {} {} ", self.time, line.request_id, line.client, line.method)?;
+        write_json(out, line.path)?;
+        write!(out, " {} {}.{:03}ms", line.status, line.micros / 1000, line.micros % 1000)?;
+        for (label, text) in [(" account=", line.account), (" code=", line.code), (" cause=", line.cause)] {
             if let Some(text) = text {
-                push(bytes, &[name]);
-                push_json(bytes, text);
+                out.write_all(label.as_bytes())?;
+                write_json(out, text)?;
             }
         }
-        if let Some(cost) = self.cost {
-            push(bytes, &[" cost=", digits.format(cost)]);
+        if let Some(cost) = line.cost {
+            write!(out, " cost={cost}")?;
         }
-        for (name, limits) in [(" refused_by=", self.refused_by), (" shadow=", self.shadow)] {
-            for (index, limit) in limits.iter().enumerate() {
-                push(bytes, &[if index == 0 { name } else { "," }, limit]);
+        for (label, limits) in [(" refused_by=", line.refused_by), (" shadow=", line.shadow)] {
+            if !limits.is_empty() {
+                write!(out, "{label}{}", limits.join(","))?;
             }
         }
+        Ok(())
     }
 }

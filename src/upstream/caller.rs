@@ -2,8 +2,8 @@
 
 use std::net::Ipv4Addr;
 
-use super::Trust;
-use super::client::{builder, cause};
+use super::failure::ClientError;
+use super::http::{Trust, builder};
 
 #[derive(Clone)]
 pub struct LocalCaller {
@@ -12,8 +12,8 @@ pub struct LocalCaller {
 }
 
 impl LocalCaller {
-    pub fn new(port: u16) -> Result<Self, String> {
-        Ok(Self { client: builder(&Trust::Nobody)?.build().map_err(cause)?, port })
+    pub fn new(port: u16) -> Result<Self, ClientError> {
+        Ok(Self { client: builder(&Trust::Nobody)?.build()?, port })
     }
 
     /// A `POST` if there is a body, or else a `GET`. The reply is read and dropped, whatever it is.

@@ -3,10 +3,14 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
+use reqwest::header::HeaderMap;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::{Client, HeaderMap, Load, Upstream};
+use super::client::{Attempt, Client};
+use super::load::Load;
+use super::settings::Upstream;
+use crate::capacity::FairShare;
 use crate::graphql::INTROSPECTION_QUERIES;
 
 /// The largest schemas in use introspect to about 10 MB, whatever `max_reply` the routes need.
@@ -42,16 +46,19 @@ struct Message {
 pub async fn introspect(upstream: &Upstream) -> Result<String, NoSchema> {
     let defaults = upstream.bound_headers.iter().filter_map(|bound| Some((bound.name.clone(), bound.default.clone()?)));
     let headers: HeaderMap = upstream.fixed_headers.iter().cloned().chain(defaults).collect();
-    let apart = Upstream {
+    let unshared = Upstream {
         max_reply: LARGEST_SCHEMA,
-        load: Arc::new(Load::quiet(upstream.replicas.len())),
+        load: Arc::new(Load::unlogged(upstream.replicas.len())),
         ..upstream.clone()
     };
-    let client = Client::new(&upstream.trust, &upstream.replicas).map_err(NoSchema::Unreachable)?;
+    let client = Client::new(&upstream.trust, &upstream.replicas);
+    let client = client.map_err(|error| NoSchema::Unreachable(error.to_string()))?;
     let mut refusal = String::new();
     for query in INTROSPECTION_QUERIES {
         let body = Bytes::from(serde_json::json!({ "query": query }).to_string());
-        let reply = client.send(&apart, (|| headers.clone(), &body), true, upstream.timeout, 0).await;
+        let attempt =
+            Attempt { headers: &|| headers.clone(), body: &body, is_repeatable: true, timeout: upstream.timeout };
+        let reply = client.send(&unshared, attempt, 0, &mut FairShare::default().share(None, usize::MAX)).await;
         let reply = reply.map_err(|failure| NoSchema::Unreachable(failure.to_string()))?;
         match serde_json::from_slice(&reply.body) {
             Ok(Envelope { data: Some(Data { schema: Some(schema) }), .. }) => {

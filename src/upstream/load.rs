@@ -1,95 +1,109 @@
-//! What is known of an upstream's state: calls in flight, and replicas that refuse connections.
+//! An upstream's state: its calls in flight, and a passive health check of its replicas.
 
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 
 use smallvec::SmallVec;
 
+use super::failure::Failure;
+use crate::capacity::{FairShare, Share};
 use crate::clock::{Micros, SECOND};
 use crate::config::Priority;
+use crate::limit::Subject;
 
-/// How long a replica that refused a connection is tried last.
-const REST: Micros = SECOND;
+/// How long a replica that took no connection is tried last.
+const DOWN_FOR: Micros = SECOND;
+const UP: Micros = 0;
 
 pub struct Load {
-    in_flight: AtomicUsize,
+    in_flight: FairShare,
+    /// Counts calls, for round robin.
     turn: AtomicUsize,
-    /// For each replica: when to try it first again, or zero if it took its last connection.
-    resting_until: Box<[AtomicU64]>,
+    /// For each replica: `UP`, or the time at which to probe it again.
+    down_until: Box<[AtomicU64]>,
     pub shed: AtomicU64,
     pub failures: AtomicU64,
 }
 
-/// A place among the calls in flight, given up when dropped.
-pub struct Slot<'a>(&'a Load);
-
 impl Load {
     pub fn new(replicas: usize) -> Self {
         Self {
-            in_flight: AtomicUsize::new(0),
+            in_flight: FairShare::default(),
             turn: AtomicUsize::new(0),
-            resting_until: (0..replicas).map(|_| AtomicU64::new(0)).collect(),
+            down_until: (0..replicas).map(|_| AtomicU64::new(UP)).collect(),
             shed: AtomicU64::new(0),
             failures: AtomicU64::new(0),
         }
     }
 
-    /// For calls whose failure the caller reports itself: no refusal is news.
-    pub(super) fn quiet(replicas: usize) -> Self {
-        Self { resting_until: (0..replicas).map(|_| AtomicU64::new(1)).collect(), ..Self::new(0) }
+    /// For calls that report their own failure. Every replica starts as down, so none is logged for going down.
+    pub(super) fn unlogged(replicas: usize) -> Self {
+        Self { down_until: (0..replicas).map(|_| AtomicU64::new(UP + 1)).collect(), ..Self::new(0) }
     }
 
     pub fn in_flight(&self) -> usize {
-        self.in_flight.load(Relaxed)
+        self.in_flight.in_use()
     }
 
     pub fn replicas_up(&self) -> usize {
-        self.resting_until.iter().filter(|until| until.load(Relaxed) == 0).count()
+        self.down_until.iter().filter(|until| until.load(Relaxed) == UP).count()
     }
 
-    pub fn enter(&self, priority: Priority, max_in_flight: usize) -> Option<Slot<'_>> {
+    /// Takes a place among the calls in flight, from the caller's fair share of what its priority may fill.
+    pub fn enter(
+        &self,
+        caller: Option<Subject>,
+        priority: Priority,
+        max_in_flight: usize,
+    ) -> Result<Share<'_>, Failure> {
         let ceiling = match priority {
             Priority::Low => max_in_flight / 2,
             Priority::Normal => max_in_flight.saturating_mul(9) / 10,
             Priority::Critical => max_in_flight,
         };
-        let entered = self.in_flight.fetch_update(Relaxed, Relaxed, |now| (now < ceiling.max(1)).then_some(now + 1));
-        entered.inspect_err(|_| _ = self.shed.fetch_add(1, Relaxed)).ok().map(|_| Slot(self))
+        self.in_flight.take(caller, ceiling.max(1)).map_err(|_| {
+            self.shed.fetch_add(1, Relaxed);
+            Failure::AtCapacity
+        })
     }
 
-    /// The replicas in the order to try them: those that are up take turns, and resting ones come last.
-    /// After a rest, a replica gets one of its turns, and not all: it may take seconds to fail again.
+    /// The replicas in the order to try them. Those that are up take turns, and those that are down come last. Once a
+    /// replica's time is over, one call probes it first. Only one does, because it may take seconds to fail again.
     pub(super) fn order(&self, now: Micros) -> SmallVec<[usize; 4]> {
-        if self.resting_until.len() == 1 {
+        let count = self.down_until.len();
+        if count == 1 {
             return SmallVec::from_slice(&[0]);
         }
-        let (mut up, resting): (SmallVec<_>, SmallVec<[_; 4]>) =
-            (0..self.resting_until.len()).partition(|&replica| self.resting_until[replica].load(Relaxed) == 0);
+        let (mut order, down): (SmallVec<_>, SmallVec<[_; 4]>) =
+            (0..count).partition(|&replica| self.down_until[replica].load(Relaxed) == UP);
         let turn = self.turn.fetch_add(1, Relaxed);
-        let first = turn % up.len().max(1);
-        up.rotate_left(first);
-        for replica in resting {
-            let renew = |until| (until != 0 && until <= now).then_some(now + REST);
-            let is_due = turn % self.resting_until.len() == replica
-                && self.resting_until[replica].fetch_update(Relaxed, Relaxed, renew).is_ok();
-            up.insert(if is_due { 0 } else { up.len() }, replica);
+        let first = turn % order.len().max(1);
+        order.rotate_left(first);
+        for replica in down {
+            if turn % count == replica && self.claim_probe(replica, now) {
+                order.insert(0, replica);
+            } else {
+                order.push(replica);
+            }
         }
-        up
+        order
     }
 
-    /// Returns whether this is news.
-    pub(super) fn note_refused(&self, replica: usize, now: Micros) -> bool {
-        self.resting_until[replica].fetch_max(now + REST, Relaxed) == 0
+    fn claim_probe(&self, replica: usize, now: Micros) -> bool {
+        // A time far ahead was set before the clock was stepped back.
+        let is_due = |until: Micros| until <= now || until > now + 60 * DOWN_FOR;
+        let postpone = |until| (until != UP && is_due(until)).then_some(now + DOWN_FOR);
+        self.down_until[replica].fetch_update(Relaxed, Relaxed, postpone).is_ok()
     }
 
-    pub(super) fn note_connected(&self, replica: usize) {
-        if self.resting_until[replica].load(Relaxed) != 0 {
-            self.resting_until[replica].store(0, Relaxed);
+    /// Returns whether the replica was up until now.
+    pub(super) fn mark_down(&self, replica: usize, now: Micros) -> bool {
+        self.down_until[replica].fetch_max(now + DOWN_FOR, Relaxed) == UP
+    }
+
+    pub(super) fn mark_up(&self, replica: usize) {
+        // Reading first keeps workers from writing to one cache line on every call.
+        if self.down_until[replica].load(Relaxed) != UP {
+            self.down_until[replica].store(UP, Relaxed);
         }
-    }
-}
-
-impl Drop for Slot<'_> {
-    fn drop(&mut self) {
-        self.0.in_flight.fetch_sub(1, Relaxed);
     }
 }

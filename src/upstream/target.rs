@@ -9,7 +9,7 @@ use std::net::SocketAddr;
 use reqwest::Url;
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 
-use super::HeaderValue;
+use reqwest::header::HeaderValue;
 
 pub(super) struct Target {
     pub url: Url,

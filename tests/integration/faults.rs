@@ -2,13 +2,12 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
-use tokio::time::timeout;
 
 use crate::support::process::{self, Served};
+use crate::support::raw::{open, rest};
 use crate::support::tls::Certificates;
-use crate::support::{Act, Gate, Gateway, PATIENCE, Setup, Upstream, eventually, free_port};
+use crate::support::{Act, Gate, Gateway, Setup, Upstream, eventually, free_port};
 
 const DATA: &str = r#"{"data":{"a":1}}"#;
 const OPERATIONS: &str = "query Q { a } mutation M($text: String) { a }";
@@ -27,19 +26,6 @@ async fn start(settings: &str) -> (Upstream, Gateway) {
         Setup::with_upstream(&upstream.url(), "schema: none, max_in_flight: 1, max_reply: 20MB").operations(OPERATIONS);
     let gateway = setup.yaml(&format!("{settings}{ROUTES}")).start().await;
     (upstream, gateway)
-}
-
-async fn open(address: impl tokio::net::ToSocketAddrs, bytes: &str) -> TcpStream {
-    let mut stream = TcpStream::connect(address).await.unwrap();
-    stream.write_all(bytes.as_bytes()).await.unwrap();
-    stream
-}
-
-/// All that comes before the gateway closes the connection.
-async fn rest(mut stream: TcpStream) -> String {
-    let mut bytes = Vec::new();
-    let _ = timeout(PATIENCE, stream.read_to_end(&mut bytes)).await.expect("the connection closes");
-    String::from_utf8(bytes).unwrap()
 }
 
 #[tokio::test]
@@ -142,19 +128,6 @@ async fn an_https_upstream_must_have_a_trusted_certificate() {
 }
 
 #[tokio::test]
-async fn a_caller_who_hangs_up_frees_its_slot_but_stays_charged() {
-    let (upstream, gateway) = start("").await;
-    upstream.will(Act::HangAfter(String::new()));
-    let stream = open(gateway.address, "GET /counted HTTP/1.1\r\nHost: x\r\n\r\n").await;
-    upstream.wait_for_calls(1).await;
-    stream.set_zero_linger().unwrap();
-    drop(stream);
-    eventually("it is logged", async || gateway.access_log().contains(" 499 ")).await;
-    upstream.will(Act::json(DATA));
-    assert_eq!((gateway.call("GET /q").await.status, gateway.call("GET /counted").await.status), (200, 429));
-}
-
-#[tokio::test]
 async fn slow_and_oversized_senders_are_cut_off() {
     let (upstream, gateway) = start("read_timeout: 100ms\nmax_body: 1KB").await;
     let post = "POST /m HTTP/1.1\r\nHost: x\r\n";
@@ -179,19 +152,6 @@ async fn slow_and_oversized_senders_are_cut_off() {
 }
 
 #[tokio::test]
-async fn a_caller_who_never_reads_holds_no_slot_and_is_cut_off() {
-    let (upstream, gateway) = start("read_timeout: 100ms\nkeep_alive: 200ms").await;
-    upstream.will(Act::json(format!(r#"{{"data":{{"a":"{}"}}}}"#, "x".repeat(16 << 20))));
-    let mut stream = open(gateway.address, "GET /q HTTP/1.1\r\nHost: x\r\n\r\n").await;
-    stream.peek(&mut [0]).await.unwrap();
-    upstream.will(Act::json(DATA));
-    assert_eq!(gateway.call("GET /q").await.status, 200);
-    if cfg!(target_os = "linux") {
-        eventually("the connection is reset", async || stream.write_all(b"\r\n").await.is_err()).await;
-    }
-}
-
-#[tokio::test]
 async fn ten_thousand_idle_connections_keep_nobody_out() {
     let upstream = Upstream::answering(DATA).await;
     let served = Served::start(&Setup::new(&upstream).operations(OPERATIONS).yaml(ROUTES)).await;
@@ -201,24 +161,6 @@ async fn ten_thousand_idle_connections_keep_nobody_out() {
         idle.push(open(&served.address, "").await);
     }
     assert_eq!(served.call("GET /q").await.status, 200);
-}
-
-#[tokio::test]
-async fn with_no_file_descriptors_left_calls_are_refunded_and_service_resumes() {
-    let upstream = Upstream::answering(DATA).await;
-    let setup = Setup::new(&upstream).operations(OPERATIONS).yaml(ROUTES);
-    let mut command = std::process::Command::new("sh");
-    command.args(["-c", "ulimit -n 64 && exec \"$0\" serve >/dev/null", env!("CARGO_BIN_EXE_querygate")]);
-    let served = Served::spawn(command.current_dir(setup.folder.path()).envs(&setup.environment.0)).await;
-    assert_eq!(served.call("GET /healthz").await.status, 200);
-    let mut hogs = Vec::new();
-    for _ in 0..80 {
-        hogs.push(open(&served.address, "").await);
-    }
-    served.wait_for_log("Too many open files").await;
-    assert_eq!(served.call("GET /counted").await.verdict(), "502 UPSTREAM_UNREACHABLE");
-    drop(hogs);
-    eventually("the call passes", async || served.call("GET /counted").await.status == 200).await;
 }
 
 #[cfg(target_os = "linux")]
@@ -289,6 +231,42 @@ async fn a_signal_loses_no_call_in_flight() {
         tokio::join!(calls, stop);
         assert!(served.process.exit().await.success() && answered.load(Relaxed) == 50);
     }
+}
+
+#[tokio::test]
+async fn a_signal_stops_the_gateway_in_the_middle_of_a_reload() {
+    let upstream = Upstream::answering(DATA).await;
+    let setup = Setup::new(&upstream).operations(OPERATIONS).yaml(ROUTES);
+    let mut served = Served::start(&setup).await;
+    let keep_changing = async {
+        let mut edits = tokio::time::interval(std::time::Duration::from_millis(2));
+        for edition in 0.. {
+            edits.tick().await;
+            setup.clone().yaml(&format!("# {edition}{ROUTES}"));
+            if edition == 50 {
+                served.process.signal("HUP");
+            } else if edition == 100 {
+                served.process.signal("TERM");
+            } else if let Some(exit) = served.process.0.try_wait().unwrap() {
+                return exit;
+            }
+        }
+        unreachable!()
+    };
+    assert!(tokio::time::timeout(crate::support::PATIENCE, keep_changing).await.expect("it stops").success());
+}
+
+#[tokio::test]
+async fn a_reload_turns_debug_logging_on() {
+    let upstream = Upstream::answering(DATA).await;
+    let setup = Setup::new(&upstream).operations(OPERATIONS).yaml(ROUTES);
+    let served = Served::start(&setup).await;
+    served.call("GET /q").await;
+    assert!(!served.log().contains("DEBUG"));
+    setup.clone().yaml(&format!("log: {{ level: debug }}{ROUTES}"));
+    served.wait_for_log("reloaded").await;
+    served.call("GET /q").header("X-Request-Id", "traced-1").await;
+    served.wait_for_log("the upstream answered request_id=\"traced-1\" status=200").await;
 }
 
 #[tokio::test]

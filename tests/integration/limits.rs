@@ -286,7 +286,7 @@ async fn calls_wait_for_a_slot_in_order() {
     let mut calls = Vec::new();
     for id in 0..6 {
         calls.push(tokio::spawn(gateway.call(&format!("POST /a?id={id}")).into_future()));
-        let queued = || gateway.node.gateway.queued.load(std::sync::atomic::Ordering::Relaxed);
+        let queued = || gateway.node.gateway.queued_calls();
         eventually("it is queued", async || upstream.calls() == 1 && queued() == id).await;
     }
     gate.open();
@@ -322,7 +322,10 @@ async fn overload_sheds_low_routes_first_and_refunds_them() {
     let routes = ["low", "normal", "critical"]
         .map(|priority| format!("  GET /{priority}: {{ operation: A, public: true, priority: {priority} }}\n"));
     let setup = Setup::with_upstream(&upstream.url(), "schema: none, max_in_flight: 10").operations(OPERATIONS);
-    let gateway = setup.yaml(&format!("limits: {{ all: 100/min }}\nroutes:\n{}", routes.concat())).start().await;
+    let gateway = setup
+        .yaml(&format!("trusted_proxies: 127.0.0.1\nlimits: {{ all: 100/min }}\nroutes:\n{}", routes.concat()))
+        .start()
+        .await;
     let mut calls = Vec::new();
     for (priority, ceiling) in [("low", 5), ("normal", 9), ("critical", 10)] {
         let request = format!("GET /{priority}");

@@ -2,15 +2,17 @@
 
 use std::borrow::Cow;
 
-use actix_web::http::header::CONTENT_TYPE;
 use smallvec::SmallVec;
 
+use super::entries::{self, Entries};
+use super::request::RequestWriter;
+use super::sources;
 use super::url::{self, Pair, Pairs};
-use super::{Writer, sources};
 use crate::gateway::call::Call;
-use crate::gateway::json::{self, Entries, canonical};
-use crate::gateway::problem::{Code, Problem};
+use crate::gateway::canonical::canonical;
+use crate::gateway::identify::Caller;
 use crate::graphql::{InputError, Scalars, Schema, input};
+use crate::problem::{Code, Problem};
 use crate::snapshot::{Endpoint, Param, Route, Supply};
 use crate::spelling::hint;
 
@@ -33,14 +35,15 @@ struct Given<'a> {
 
 pub(super) fn bind(
     call: &Call,
+    caller: &Caller,
     endpoint: &Endpoint,
     route: &Route,
     path: &[Cow<str>],
     body: &[u8],
-) -> Result<Writer, Problem> {
-    let (query, takes_whole_body) =
-        (call.head.uri.query().unwrap_or(""), route.params.iter().any(Param::is_whole_body));
-    let mut writer = Writer::new(&route.request_prefix, query.len() + body.len());
+) -> Result<RequestWriter, Problem> {
+    let query = call.request.query;
+    let takes_whole_body = route.params.iter().any(Param::is_whole_body);
+    let mut writer = RequestWriter::new(&route.request_prefix, query.len() + body.len());
     let body = read_body(call, body, takes_whole_body)?;
     let given = Given {
         path,
@@ -53,11 +56,11 @@ pub(super) fn bind(
     for param in &route.params {
         let json = match &param.supply {
             Supply::Fixed(json) => Some(json.into()),
-            Supply::Bound { source, default } => Some(match sources::value(call, source) {
+            Supply::Bound { source, default } => Some(match sources::value(call, caller, source) {
                 Some(value) => Param::coerce(&param.ty, &value.to_string(), given.schema, given.scalars)
                     .map_err(|error| invalid(param, &error))?
                     .into(),
-                None => default.as_ref().ok_or_else(|| sources::lacking(call, source))?.into(),
+                None => default.as_ref().ok_or_else(|| sources::missing(source))?.into(),
             }),
             Supply::Caller { default, min, max, .. } => {
                 let json = given.value(param, min.is_some() || max.is_some())?.or(default.as_ref().map(Cow::from));
@@ -80,14 +83,15 @@ fn read_body<'a>(call: &Call, body: &'a [u8], is_whole: bool) -> Result<Body<'a>
         return Ok(Body::Empty);
     }
     let is = |kind: &[u8]| {
-        call.header(CONTENT_TYPE)
+        call.request
+            .header("content-type")
             .and_then(|given| given.get(..kind.len()))
             .is_some_and(|given| given.eq_ignore_ascii_case(kind))
     };
     if is(b"multipart/") && body.starts_with(b"--") {
         return Err(Problem::new(Code::UnsupportedBody, "send JSON or a URL-encoded form, not multipart"));
     }
-    match json::text_of(body)? {
+    match entries::text_of(body)? {
         "" => Ok(Body::Empty),
         text if !text.starts_with(['{', '[', '"', '\''])
             && text.contains('=')
@@ -95,7 +99,7 @@ fn read_body<'a>(call: &Call, body: &'a [u8], is_whole: bool) -> Result<Body<'a>
         {
             url::parse(text).map(Body::Form)
         }
-        text if is_whole => json::well_formed(text, "the body").map(Body::Whole),
+        text if is_whole => entries::well_formed(text, "the body").map(Body::Whole),
         "null" => Ok(Body::Empty),
         text => Entries::parse(text, "the body").map(Body::Object),
     }

@@ -5,8 +5,8 @@ use std::borrow::Cow;
 use percent_encoding::percent_decode_str;
 use smallvec::SmallVec;
 
-use crate::gateway::problem::{Code, Problem};
 use crate::graphql::input::MAX_DEPTH;
+use crate::problem::{Code, Problem};
 
 /// Far more than any real form has.
 const MOST_PAIRS: usize = 10_000;

@@ -1,4 +1,5 @@
-//! Takes out of an upstream's errors what a caller must not see. Numbers are copied, so every digit survives.
+//! Removes what a caller must not see from an upstream's errors and extensions: stack traces, SQL and our secrets.
+//! Numbers are copied as text, so every digit survives.
 
 use crate::json::{Reader, push_string, unquote};
 
@@ -14,7 +15,7 @@ const INTERNAL_KEYS: [&str; 9] = [
     "originalerror",
     "debugmessage",
 ];
-/// These stay whole, even if a short secret is a part of one.
+/// These keys stay whole, even if a short secret is a part of one.
 const USUAL_KEYS: [&str; 10] =
     ["message", "path", "locations", "line", "column", "extensions", "code", "exception", "http", "status"];
 const DEEPEST: usize = 120;
@@ -22,59 +23,72 @@ const DEEPEST: usize = 120;
 pub(super) struct Cleaned {
     pub json: String,
     /// Whether anything had to be removed.
-    pub lost_something: bool,
+    pub was_changed: bool,
 }
 
-/// `json` must be well formed. `None` if it is nested too deep.
+/// Returns `None` if the JSON is malformed or nested too deep.
 pub(super) fn clean(json: &[u8], secrets: &[String]) -> Option<Cleaned> {
-    let mut cleaned = Cleaned { json: String::with_capacity(json.len()), lost_something: false };
-    cleaned.copy(&mut Reader::new(json), secrets, 0).map(|()| cleaned)
+    let mut cleaned = Cleaned { json: String::with_capacity(json.len()), was_changed: false };
+    cleaned.copy_value(&mut Reader::new(json), secrets, 0)?;
+    Some(cleaned)
+}
+
+pub(super) fn is_internal(key: &str) -> bool {
+    INTERNAL_KEYS.iter().any(|internal| key.eq_ignore_ascii_case(internal))
 }
 
 impl Cleaned {
-    fn copy(&mut self, reader: &mut Reader, secrets: &[String], depth: usize) -> Option<()> {
-        let (open, close) = match reader.peek()? {
-            b'{' => ('{', b'}'),
-            b'[' => ('[', b']'),
-            b'"' => {
-                self.add_string(unquote(reader.value()?)?, secrets);
-                return Some(());
+    fn copy_value(&mut self, reader: &mut Reader, secrets: &[String], depth: usize) -> Option<()> {
+        match reader.peek()? {
+            b'{' | b'[' if depth == DEEPEST => return None,
+            b'{' => {
+                self.json.push('{');
+                reader.for_each_entry(|reader| self.copy_member(reader, secrets, depth + 1))?;
+                self.json.push('}');
             }
-            _ => return str::from_utf8(reader.value()?).ok().map(|literal| self.json.push_str(literal)),
-        };
-        self.json.push(open);
-        let mut more = reader.open(close).filter(|_| depth < DEEPEST)?;
-        while more {
-            let key = if close == b'}' { Some(String::from_utf8(reader.key()?.into_owned()).ok()?) } else { None };
-            if key.as_deref().is_some_and(is_internal) {
-                self.lost_something = reader.value().is_some();
-            } else {
-                self.json.extend((!self.json.ends_with(open)).then_some(','));
-                if let Some(key) = key {
-                    let secrets = if USUAL_KEYS.contains(&&*key) { &[] } else { secrets };
-                    self.add_string(key, secrets);
-                    self.json.push(':');
-                }
-                self.copy(reader, secrets, depth + 1)?;
+            b'[' => {
+                self.json.push('[');
+                reader.for_each_entry(|reader| {
+                    self.separate();
+                    self.copy_value(reader, secrets, depth + 1)
+                })?;
+                self.json.push(']');
             }
-            more = reader.more(close)?;
+            b'"' => self.add_string(unquote(reader.value()?)?, secrets),
+            _ => self.json.push_str(str::from_utf8(reader.value()?).ok()?),
         }
-        self.json.push(close.into());
         Some(())
+    }
+
+    fn copy_member(&mut self, reader: &mut Reader, secrets: &[String], depth: usize) -> Option<()> {
+        let key = reader.lossy_key()?;
+        if is_internal(&key) {
+            self.was_changed = true;
+            return reader.value().map(drop);
+        }
+        self.separate();
+        let secrets_in_key = if USUAL_KEYS.contains(&&*key) { &[] } else { secrets };
+        self.add_string(key, secrets_in_key);
+        self.json.push(':');
+        self.copy_value(reader, secrets, depth)
+    }
+
+    /// Adds the comma that goes before every entry but the first.
+    fn separate(&mut self) {
+        if !self.json.ends_with(['{', '[']) {
+            self.json.push(',');
+        }
     }
 
     fn add_string(&mut self, mut text: String, secrets: &[String]) {
         for secret in secrets {
             if text.contains(secret) {
-                (text, self.lost_something) = (text.replace(secret, "[hidden]"), true);
+                text = text.replace(secret, "[hidden]");
+                self.was_changed = true;
             }
         }
         push_string(&text, &mut self.json);
     }
-}
-
-fn is_internal(key: &str) -> bool {
-    INTERNAL_KEYS.iter().any(|internal| key.eq_ignore_ascii_case(internal))
 }
 
 #[cfg(test)]
@@ -86,11 +100,11 @@ mod tests {
         let json = br#"[ {"Stack": [1], "a": [1.10, 1e999, "\ud83d"], "trace": {}, "b": {"internal": 1}, "c": "at h\u0075sh"} ]"#;
         let cleaned = clean(json, &["hush".into()]).unwrap();
         assert_eq!(cleaned.json, "[{\"a\":[1.10,1e999,\"\u{fffd}\"],\"b\":{},\"c\":\"at [hidden]\"}]");
-        assert!(cleaned.lost_something);
+        assert!(cleaned.was_changed);
         let keys =
             clean(br#"{"code": 1, "\ud83d": 2, "10.0.0.1:80": 3}"#, &["code".into(), "10.0.0.1".into()]).unwrap();
         assert_eq!(keys.json, "{\"code\":1,\"\u{fffd}\":2,\"[hidden]:80\":3}");
-        assert!(!clean(br#"{"a": [null, true]}"#, &["hush".into()]).unwrap().lost_something);
+        assert!(!clean(br#"{"a": [null, true]}"#, &["hush".into()]).unwrap().was_changed);
         assert!(clean(format!("{}{}", "[".repeat(9999), "]".repeat(9999)).as_bytes(), &[]).is_none());
     }
 }

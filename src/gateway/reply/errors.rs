@@ -1,96 +1,98 @@
-//! The upstream's errors, and the status and problem that they come to.
+//! An upstream's errors, and where the servers in wide use put each part of one.
 
 use std::borrow::Cow;
 
-use serde_json::value::RawValue;
-
 use super::clean::clean;
-use crate::gateway::json::{at, string};
-use crate::gateway::problem::{Code, Error, Problem, field};
-use crate::json::member;
-use crate::snapshot::Statuses;
+use crate::json::{self, at};
 
+/// Where an error's code may be, in the order of looking. `docs/errors.md` says which server uses which.
+const CODE_PLACES: [&[&str]; 14] = [
+    &["extensions", "code"],
+    &["extensions", "exception", "code"],
+    &["extensions", "exception", "errcode"],
+    &["extensions", "errorDetail"],
+    &["extensions", "errorType"],
+    &["extensions", "classification"],
+    &["extensions", "classification", "type"],
+    &["extensions", "category"],
+    &["code"],
+    &["errorCode"],
+    &["errcode"],
+    &["errorType"],
+    &["type"],
+    &["__typename"],
+];
+/// Where a resolver may declare an HTTP status: the place of Apollo Server and Yoga, and then those of NestJS.
+const STATUS_PLACES: [&[&str]; 4] = [
+    &["extensions", "http", "status"],
+    &["extensions", "status"],
+    &["extensions", "response", "statusCode"],
+    &["extensions", "exception", "status"],
+];
+
+/// A cleaned list of at least one error.
 pub(super) struct Errors {
-    /// Never empty.
-    list: Vec<Box<RawValue>>,
-    /// Whether anything had to be removed.
-    pub was_cleaned: bool,
+    list: String,
+    /// Whether cleaning removed anything.
+    pub were_changed: bool,
 }
+
+/// The JSON of one error: usually an object, sometimes a bare string.
+#[derive(Clone, Copy)]
+pub(super) struct UpstreamError<'a>(pub &'a str);
 
 impl Errors {
     /// Some servers give a single error in place of a list.
     pub fn parse(json: &[u8], secrets: &[String]) -> Option<Self> {
         let cleaned = clean(json, secrets)?;
         let list = if cleaned.json.starts_with('[') { cleaned.json } else { format!("[{}]", cleaned.json) };
-        Some(Self { list: serde_json::from_str(&list).ok()?, was_cleaned: cleaned.lost_something })
+        Some(Self { list, were_changed: cleaned.was_changed })
     }
 
-    pub fn count(&self) -> usize {
-        self.list.len()
+    pub fn iter(&self) -> impl Iterator<Item = UpstreamError<'_>> {
+        json::items(&self.list).map(UpstreamError)
     }
 
-    pub fn to_json(&self) -> String {
-        serde_json::to_string(&self.list).expect("they are JSON already")
-    }
-
-    /// For errors in the envelope.
-    pub fn into_problem(self, statuses: &Statuses, http_status: u16) -> Problem {
-        let first = self.list[0].get();
-        let code = code_of(first);
-        let declared = at(first, &["extensions", "http", "status"]).and_then(|status| status.parse().ok());
-        // Apollo Server and Yoga move a resolver's `extensions.http.status` out of the body, to the reply itself.
-        let moved = Some(http_status).filter(|status| (400..500).contains(status) && member(first, "path").is_some());
-        // graphql-js gives a bad variable no code.
-        let bad_variable =
-            message_of(first).is_some_and(|message| message.starts_with("Variable \"$")) && code.is_none();
-        let status = (code.as_deref().and_then(|code| statuses.configured(code)))
-            .or(declared.filter(|status| (400..600).contains(status)))
-            .or_else(|| Statuses::built_in(code.as_deref()?))
-            .or(moved)
-            .or(bad_variable.then_some(400))
-            .unwrap_or(statuses.fallback());
-        let errors = self.list.iter().map(|error| {
-            let path = member(error.get(), "path").and_then(|path| serde_json::from_str::<&RawValue>(path).ok());
-            let fields = [
-                message_of(error.get()).map(|message| field("message", message)),
-                path.map(|path| field("path", path)),
-                code_of(error.get()).map(|code| field("code", code)),
-            ];
-            fields.into_iter().flatten().collect()
-        });
-        problem(Code::UpstreamError, (status, code), first, errors.collect())
-    }
-
-    /// For errors that came as data. The operation chose their fields, so all are kept.
-    pub fn into_data_problem(self, statuses: &Statuses) -> Problem {
-        let first = self.list[0].get();
-        let code = at(first, &["code"]).and_then(string).or_else(|| code_of(first));
-        let status = code.as_deref().and_then(|code| statuses.configured(code).or_else(|| Statuses::built_in(code)));
-        let errors = self
-            .list
-            .iter()
-            .map(|error| serde_json::from_str(error.get()).unwrap_or_else(|_| Error::from([field("message", error)])));
-        problem(Code::Unprocessable, (status.unwrap_or(422), code), first, errors.collect())
+    pub fn first(&self) -> UpstreamError<'_> {
+        self.iter().next().expect("an empty list is not kept as errors")
     }
 }
 
-fn problem(fallback: Code, (status, code): (u16, Option<Cow<str>>), first: &str, errors: Vec<Error>) -> Problem {
-    let detail = message_of(first).map_or("the upstream reported an error".into(), Cow::into_owned);
-    let mut problem = Problem::new(fallback, detail);
-    (problem.status, problem.errors) = (status, errors);
-    if let Some(code) = code {
-        problem.code = code.into_owned().into();
+impl<'a> UpstreamError<'a> {
+    pub fn message(self) -> Option<Cow<'a, str>> {
+        // Graphene-Django gives each field a list of messages.
+        let first_of_many = || json::items(at(self.0, &["messages"])?).next();
+        json::string(at(self.0, &["message"]).or_else(first_of_many).unwrap_or(self.0))
     }
-    problem
-}
 
-fn message_of(error: &str) -> Option<Cow<'_, str>> {
-    string(at(error, &["message"]).unwrap_or(error))
-}
+    /// The JSON of the path to the field that failed.
+    pub fn path_json(self) -> Option<&'a str> {
+        json::member(self.0, "path")
+    }
 
-fn code_of(error: &str) -> Option<Cow<'_, str>> {
-    let is_number = |json: &str| json.starts_with(|first: char| first == '-' || first.is_ascii_digit());
-    let places = [&["extensions", "code"][..], &["extensions", "exception", "code"]];
-    let mut codes = places.into_iter().filter_map(|path| at(error, path));
-    codes.find_map(|code| if is_number(code) { Some(code.into()) } else { string(code) })
+    /// The response keys and list indexes that lead to the field that failed.
+    pub fn path(self) -> Vec<Cow<'a, str>> {
+        let steps = self.path_json().into_iter().flat_map(json::items);
+        steps.map(|step| json::string(step).unwrap_or(step.into())).collect()
+    }
+
+    /// The name of the error's GraphQL type, for one that came as data.
+    pub fn type_name(self) -> Option<Cow<'a, str>> {
+        json::string(at(self.0, &["__typename"])?)
+    }
+
+    /// Every code that the error has. `own_place` is the upstream's `error_code_at`, which comes first.
+    pub fn codes(self, own_place: Option<&[String]>) -> impl Iterator<Item = Cow<'a, str>> {
+        let own = own_place.and_then(|place| at(self.0, place));
+        let values = own.into_iter().chain(CODE_PLACES.iter().filter_map(move |place| at(self.0, place)));
+        values.filter_map(|json| {
+            let is_number = json.starts_with(|first: char| first == '-' || first.is_ascii_digit());
+            if is_number { Some(json.into()) } else { json::string(json) }
+        })
+    }
+
+    pub fn declared_status(self) -> Option<u16> {
+        let mut statuses = STATUS_PLACES.iter().filter_map(|place| at(self.0, place)?.parse().ok());
+        statuses.find(|status| (400..600).contains(status))
+    }
 }

@@ -1,199 +1,222 @@
-//! Decides what a GraphQL reply means in HTTP.
+//! The shape stage: decides the status and the body that the caller gets for an upstream's reply.
 
-use std::sync::LazyLock;
-
-use actix_web::http::header::{self as outgoing, HeaderName, HeaderValue};
-use bytes::Bytes;
-use memchr::memmem::Finder;
 use serde_json::value::RawValue;
 
-use super::Answer;
+use super::decode::{Content, Decoded, Envelope};
 use super::errors::Errors;
-use super::pick::{Path, pick};
-use crate::config::{DottedPath, Unit};
-use crate::gateway::bind::Request;
-use crate::gateway::call::Call;
-use crate::gateway::problem::{Code, Problem};
-use crate::snapshot::{Endpoint, Route, Statuses};
-use crate::upstream::{Reply, header};
+use super::{headers, problems, retry};
+use crate::clock::Micros;
+use crate::gateway::outcome::CallOutcome;
+use crate::json;
+use crate::message::Response;
+use crate::problem::{Code, Problem};
+use crate::snapshot::{Endpoint, Route};
+use crate::upstream::Reply;
 
-static ERROR_COUNT: HeaderName = HeaderName::from_static("graphql-errors");
-static ERRORS_KEY: LazyLock<Finder> = LazyLock::new(|| Finder::new("\"errors\""));
-/// A reply that is passed through is read only if it is shorter than this, or may have errors to clean.
-const LONGEST_ALWAYS_READ: usize = 16 << 10;
-const DATA: Path = ("data", &[]);
-
-/// The parts of a reply that the route cares about. Null counts as absent.
-struct Envelope<'a> {
-    text: &'a [u8],
-    /// `data`, or the part at `select`.
-    selected: Option<&'a [u8]>,
-    /// As the upstream wrote them, and cleaned.
-    errors: Option<(&'a [u8], Errors)>,
-    errors_as_data: Option<Errors>,
-    is_success: bool,
-}
-
-pub(in crate::gateway) fn shape(
-    call: &mut Call,
-    endpoint: &Endpoint,
-    request: &Request,
-    reply: Reply,
-) -> Result<Answer, Problem> {
-    let convert = |value: &header::HeaderValue| HeaderValue::from_bytes(value.as_bytes()).ok();
-    call.cookies.extend(reply.headers.get_all(header::SET_COOKIE).iter().filter_map(convert));
-    let mut outcome = read(call, endpoint, request, &reply);
-    if matches!(reply.status, 401 | 403 | 429) {
-        let headers = match &mut outcome {
-            Ok(answer) => &mut answer.headers,
-            Err(problem) => &mut problem.headers,
-        };
-        for (theirs, ours) in
-            [(header::RETRY_AFTER, outgoing::RETRY_AFTER), (header::WWW_AUTHENTICATE, outgoing::WWW_AUTHENTICATE)]
-        {
-            headers.extend(reply.headers.get_all(theirs).iter().filter_map(convert).map(|value| (ours.clone(), value)));
-        }
+pub(in crate::gateway) fn shape(reply: &Reply, decoded: Decoded, endpoint: &Endpoint, now: Micros) -> CallOutcome {
+    let shaping_route = endpoint.route().filter(|route| !route.passes_through);
+    let (result, envelope) = match &decoded.content {
+        Content::OnlyData(text) => (Ok(Response::json(reply.status, reply.body.slice_ref(text))), None),
+        Content::NotGraphql => (Err(not_graphql(reply.status)), None),
+        Content::Envelope(envelope) => match shaping_route {
+            Some(route) => (for_route(route, reply, envelope), Some(envelope)),
+            None => {
+                let body = envelope.cleaned(&reply.body, &endpoint.backend.secrets);
+                (Ok(Response::json(reply.status, body)), Some(envelope))
+            }
+        },
+    };
+    let mut outcome = CallOutcome { actual_cost: decoded.actual_cost, ..CallOutcome::new(result) };
+    if let Some(envelope) = envelope {
+        outcome.had_errors = envelope.errors.is_some();
+        outcome.logged_in = envelope.has_login_success && !outcome.had_errors && envelope.errors_as_data.is_none();
+    }
+    // A 2xx with errors in it is good only where the route allows partial replies.
+    if let Some((route, selected)) = endpoint.route().zip(envelope.and_then(|envelope| envelope.selected))
+        && (!outcome.had_errors || route.allows_partial)
+        && let Ok(response) = &mut outcome.reply
+    {
+        headers::add_templates(&route.reply_headers, selected, &mut response.headers);
+    }
+    headers::pass_back(reply, endpoint, &mut outcome);
+    // A 424 says that the mutation ran, so it must not invite a retry.
+    let is_retryable = matches!(outcome.status(), 429 | 500..) || is_refusal(reply.status) && outcome.status() != 424;
+    if is_retryable && let Some(advice) = retry::advice(reply, envelope, now) {
+        outcome.headers_mut().add("retry-after", advice);
     }
     outcome
 }
 
-fn read(call: &mut Call, endpoint: &Endpoint, request: &Request, reply: &Reply) -> Result<Answer, Problem> {
-    let (route, body) = (endpoint.route(), reply.body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&reply.body));
-    let is_ok = (200..300).contains(&reply.status);
-    // A cached reply may serve a caller who has a budget, so it is measured for anyone.
-    let is_measured =
-        call.limits.iter().any(|limit| limit.unit == Unit::Cost) || route.is_some_and(|route| route.cache.is_some());
-    let actual = request.formula().filter(|_| is_measured).and_then(|formula| formula.actual(body));
-    call.cost.actual = actual.map(|actual| actual.cost);
-
-    let shaping = route.filter(|route| !route.passes_through);
-    let only_relays = shaping.is_none() && route.is_none_or(|route| route.login.is_none() && route.cache.is_none());
-    if is_ok && only_relays && actual.map_or_else(|| is_plainly_data(body), |actual| !actual.has_errors) {
-        return Ok(Answer::json(reply.status, reply.body.slice_ref(body)));
+/// The reply of a stored route, or its problem.
+fn for_route(route: &Route, reply: &Reply, envelope: &Envelope) -> Result<Response, Problem> {
+    let needs_login_success = route.login.as_ref().is_some_and(|login| login.success.is_some());
+    let tolerates_errors =
+        route.allows_partial && envelope.selected.is_some() && !needs_login_success && !is_refusal(reply.status);
+    let mut problem = if let Some(errors) = envelope.errors.as_ref().filter(|_| !tolerates_errors) {
+        for_errors(route, reply.status, envelope, errors)
+    } else if let Some(errors) = &envelope.errors_as_data {
+        problems::of_errors_as_data(errors, &route.error_policy)
+    } else if needs_login_success && !envelope.has_login_success {
+        login_failed()
+    } else {
+        return for_data(route, reply, envelope);
+    };
+    // Errors as data that had a secret in them would still have it in `data`.
+    let may_hold_secret = envelope.errors_as_data.as_ref().is_some_and(|errors| errors.were_changed);
+    if problem.status < 500 && !may_hold_secret {
+        problem.data = selected_in_place(route, envelope);
     }
+    Err(problem)
+}
 
-    if let Some(route) = shaping.filter(|_| is_ok)
-        && let Some(selected) = route.plain_reply.as_ref().and_then(|plain| plain.selected(body))
-    {
-        return Ok(Answer::json(route.status, reply.body.slice_ref(selected)));
+fn for_data(route: &Route, reply: &Reply, envelope: &Envelope) -> Result<Response, Problem> {
+    // A 204 has no body in which the caller could see that nothing was deleted.
+    let is_hidden_failure = |json: &&[u8]| route.status == 204 && matches!(*json, b"false" | b"0");
+    let Some(selected) = envelope.selected.filter(|json| !is_hidden_failure(json)) else {
+        return match route.null_status {
+            status @ ..300 => Ok(Response::json(status, "null")),
+            status => Err(Problem::new(Code::NotFound, "nothing was found").with_status(status)),
+        };
+    };
+    let mut response = Response::json(route.status, reply.body.slice_ref(selected));
+    if let Some(errors) = &envelope.errors {
+        response.headers.add("graphql-errors", errors.iter().count().to_string());
     }
+    Ok(response)
+}
 
-    let envelope =
-        (is_ok || reply.status >= 400).then(|| Envelope::read(body, route, &endpoint.backend.secrets)).flatten();
-    let envelope = envelope.filter(|envelope| is_ok || envelope.errors.is_some());
-    let refusal = match reply.status {
+fn for_errors(route: &Route, http_status: u16, envelope: &Envelope, errors: &Errors) -> Problem {
+    let has_run = has_mutation_run(route, envelope, errors);
+    // Many servers give a wrong password no code.
+    let is_from_login_field = route.login.is_some() && !has_run && errors.first().path().len() == login_depth(route);
+    let unclaimed = is_from_login_field.then(login_failed);
+    let problem = problems::of_errors(errors, &route.error_policy, http_status, unclaimed);
+    if has_run {
+        problem
+            .recoded(Code::ReplyIncomplete)
+            .with_detail("the mutation ran, but a part of its result could not be read")
+    } else if let Some(code) = refusal_code(http_status) {
+        problem.recoded(code)
+    } else {
+        problem
+    }
+}
+
+/// A mutation has run if an error lies inside its result, or if it has a result while a later mutation failed.
+fn has_mutation_run(route: &Route, envelope: &Envelope, errors: &Errors) -> bool {
+    if errors.iter().any(|error| route.mutation_fields.is_below(&error.path())) {
+        return true;
+    }
+    let data = envelope.data.and_then(|data| str::from_utf8(data).ok()).unwrap_or("{}");
+    let has_failed = |path: &[String]| errors.iter().any(|error| error.path() == path);
+    let mut fields = route.mutation_fields.paths();
+    let is_one_of_several = route.mutation_fields.paths().count() > 1;
+    is_one_of_several && fields.any(|path| json::at(data, path).is_some() && !has_failed(path))
+}
+
+/// How many steps lead to the login's own field: one, unless it is a namespaced mutation.
+fn login_depth(route: &Route) -> usize {
+    route.mutation_fields.paths().next().map_or(1, <[String]>::len)
+}
+
+/// The upstream's `data` with everything outside `select` left out.
+fn selected_in_place(route: &Route, envelope: &Envelope) -> Option<Box<RawValue>> {
+    let mut json = str::from_utf8(envelope.selected?).ok()?.to_owned();
+    for step in route.select.iter().flat_map(|select| select.0.iter().rev()) {
+        json = match step.parse::<usize>() {
+            Ok(index) => format!("[{}{json}]", "null,".repeat(index)),
+            Err(_) => format!("{{\"{step}\":{json}}}"),
+        };
+    }
+    RawValue::from_string(json).ok()
+}
+
+fn login_failed() -> Problem {
+    Problem::new(Code::LoginFailed, "the login failed")
+}
+
+fn not_graphql(http_status: u16) -> Problem {
+    match refusal_code(http_status) {
+        Some(code) => Problem::new(code, "the upstream refused the call"),
+        None => Problem::new(Code::UpstreamInvalid, "the upstream's reply is not GraphQL")
+            .with_cause(format_args!("status {http_status} with no GraphQL reply")),
+    }
+}
+
+/// The upstream's own statuses that the caller gets as they are.
+fn refusal_code(http_status: u16) -> Option<Code> {
+    match http_status {
         401 => Some(Code::Unauthenticated),
         403 => Some(Code::Forbidden),
         429 => Some(Code::RateLimited),
         _ => None,
-    };
-    call.fate.had_errors = refusal.is_some() || envelope.as_ref().is_none_or(|envelope| envelope.errors.is_some());
-    call.fate.logged_in = !call.fate.had_errors && envelope.as_ref().is_some_and(|envelope| envelope.is_success);
-    match (envelope, shaping, refusal) {
-        (Some(envelope), None, _) => Ok(Answer::json(reply.status, envelope.relayed(&reply.body))),
-        (Some(envelope), Some(route), None) => envelope.answer(route, reply),
-        (envelope, _, Some(code)) => {
-            let errors = envelope
-                .and_then(|envelope| envelope.errors)
-                .map(|(_, errors)| errors.into_problem(&Statuses::default(), reply.status));
-            let mut problem = Problem::new(code, "the upstream refused the call");
-            if let Some(mut errors) = errors {
-                (problem.errors, problem.detail) = (std::mem::take(&mut errors.errors), errors.detail.clone());
-            }
-            Err(problem)
-        }
-        (None, _, None) => {
-            call.fate.cause = Some(format!("status {} with no GraphQL reply", reply.status));
-            Err(Problem::new(Code::UpstreamInvalid, "the upstream's reply is not GraphQL"))
-        }
     }
 }
 
-/// A search is forty times as fast as a parse, and can prove that there are no errors.
-fn is_plainly_data(body: &[u8]) -> bool {
-    let starts_well =
-        body.trim_ascii().strip_prefix(b"{").is_some_and(|rest| rest.trim_ascii_start().starts_with(b"\"data\""));
-    body.len() > LONGEST_ALWAYS_READ
-        && starts_well
-        && body.trim_ascii_end().ends_with(b"}")
-        && ERRORS_KEY.find(body).is_none()
+fn is_refusal(http_status: u16) -> bool {
+    refusal_code(http_status).is_some()
 }
 
-fn is_empty(json: &[u8]) -> bool {
-    match json {
-        [b'[' | b'{', inside @ .., _] => inside.trim_ascii().is_empty(),
-        _ => matches!(json, b"null" | b"false" | b"\"\""),
-    }
-}
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
 
-impl<'a> Envelope<'a> {
-    /// `None` if this is not a GraphQL reply.
-    fn read(text: &'a [u8], route: Option<&Route>, secrets: &[String]) -> Option<Self> {
-        fn in_data(path: Option<&DottedPath>) -> Option<Path<'_>> {
-            path.map(|path| ("data", &path.0[..]))
-        }
-        let select = in_data(route.and_then(|route| route.select.as_ref()));
-        let errors_at = in_data(route.and_then(|route| route.errors_at.as_ref()));
-        let success = in_data(route.and_then(|route| route.login.as_ref()?.success.as_ref()));
-        let [selected, errors, errors_at, success] =
-            pick(text, [select.or(Some(DATA)), Some(("errors", &[])), errors_at, success])?;
-        let parse = |json: Option<&'a [u8]>| match json.filter(|json| !is_empty(json)) {
-            Some(json) => Errors::parse(json, secrets).map(|errors| Some((json, errors))),
-            None => Some(None),
-        };
-        let errors_as_data = parse(errors_at)?.map(|(_, errors)| errors);
-        let envelope = Self {
-            text,
-            selected: selected.filter(|json| if select.is_some() { *json != b"null" } else { json.starts_with(b"{") }),
-            errors: parse(errors)?,
-            is_success: errors_as_data.is_none() && success.is_some_and(|json| !is_empty(json) && json != b"0"),
-            errors_as_data,
-        };
-        (envelope.selected.is_some() || envelope.errors.is_some() || envelope.data().is_some()).then_some(envelope)
+    use super::*;
+    use crate::gateway::reply::decode;
+    use crate::gateway::testing::{Fixture, Head, upstream_reply};
+
+    /// The status and the body that a route with these settings gives for an upstream's reply.
+    async fn shaped(settings: &str, body: Value) -> (u16, Value) {
+        let fixture = Fixture::new(&format!("routes: {{ POST /a: {{ public: true, {settings} }} }}"));
+        let head = Head::new("POST /a?id=1");
+        let call = fixture.call(&head);
+        let (caller, endpoint, request) = fixture.bound(&call).await;
+        let reply = upstream_reply(200, &[], &body.to_string());
+        let outcome = shape(&reply, decode(&reply, &caller, endpoint, &request), endpoint, 0);
+        let response = outcome.reply.unwrap_or_else(|problem| problem.into_response(None));
+        (response.status, serde_json::from_slice(&response.body).unwrap())
     }
 
-    /// A second pass, which only replies that went wrong need.
-    fn data(&self) -> Option<Box<RawValue>> {
-        let [data] = pick(self.text, [Some(DATA)])?;
-        serde_json::from_slice(data.filter(|json| json.starts_with(b"{"))?).ok()
+    fn error(code: &str, path: &[&str]) -> Value {
+        json!([{ "message": "secret_table", "path": path, "extensions": { "code": code } }])
     }
 
-    fn relayed(self, whole: &Bytes) -> Bytes {
-        match &self.errors {
-            Some((written, errors)) if errors.was_cleaned => {
-                let start = written.as_ptr().addr() - self.text.as_ptr().addr();
-                [&self.text[..start], errors.to_json().as_bytes(), &self.text[start + written.len()..]].concat().into()
-            }
-            _ => whole.slice_ref(self.text),
+    #[tokio::test]
+    async fn a_problem_has_only_selected_data_and_a_5xx_has_none() {
+        let data = json!({ "item": { "id": 1, "name": "private" } });
+        let settings = "operation: Q, select: item.id";
+        let (status, body) = shaped(settings, json!({ "data": data, "errors": error("FORBIDDEN", &["item"]) })).await;
+        assert_eq!((status, &body["data"]), (403, &json!({ "item": { "id": 1 } })));
+        let (status, body) = shaped(settings, json!({ "data": data, "errors": error("OOPS", &["item"]) })).await;
+        assert_eq!((status, body.get("data")), (502, None));
+        assert!(!body.to_string().contains("secret_table"));
+    }
+
+    #[tokio::test]
+    async fn a_mutation_that_ran_never_gets_a_status_that_invites_a_retry() {
+        for (settings, data, path, status) in [
+            ("operation: M", json!({ "save": null }), &["save"][..], 429),
+            ("operation: M", json!({ "save": { "name": null } }), &["save", "name"], 424),
+            ("operation: M", json!(null), &["save", "id"], 424),
+            ("operation: M, partial: allow", json!({ "save": { "name": null } }), &["save", "name"], 200),
+            ("operation: Twice", json!({ "one": { "id": 1 }, "two": null }), &["two"], 424),
+            ("operation: Twice", json!({ "one": null, "two": null }), &["one"], 429),
+            ("operation: Q", json!({ "item": { "name": null } }), &["item", "name"], 429),
+        ] {
+            let reply = json!({ "data": data, "errors": error("RATE_LIMITED", path) });
+            assert_eq!(shaped(settings, reply).await.0, status, "{settings} {path:?}");
         }
     }
 
-    fn answer(mut self, route: &Route, reply: &Reply) -> Result<Answer, Problem> {
-        let is_guarded = route.login.as_ref().is_some_and(|login| login.success.is_some());
-        let is_tolerable = route.allows_partial && self.selected.is_some() && !is_guarded;
-        let hides_data = self.errors_as_data.as_ref().is_some_and(|errors| errors.was_cleaned);
-        let error_count = self.errors.as_ref().map(|(_, errors)| (ERROR_COUNT.clone(), errors.count().into()));
-        let mut problem =
-            match (self.errors.take().filter(|_| !is_tolerable), self.errors_as_data.take(), self.selected) {
-                (Some((_, errors)), ..) => errors.into_problem(&route.statuses, reply.status),
-                (None, Some(errors), _) => errors.into_data_problem(&route.statuses),
-                _ if is_guarded && !self.is_success => Problem::new(Code::LoginFailed, "the login failed"),
-                (None, None, Some(json)) => {
-                    return Ok(Answer {
-                        headers: error_count.into_iter().collect(),
-                        ..Answer::json(route.status, reply.body.slice_ref(json))
-                    });
-                }
-                (None, None, None) if route.null_status < 300 => {
-                    return Ok(Answer::json(route.null_status, Bytes::from_static(b"null")));
-                }
-                (None, None, None) => {
-                    let mut problem = Problem::new(Code::NotFound, "nothing was found");
-                    problem.status = route.null_status;
-                    return Err(problem);
-                }
-            };
-        problem.data = self.data().filter(|_| !hides_data);
-        Err(problem)
+    #[tokio::test]
+    async fn an_unclaimed_error_from_the_login_field_is_a_failed_login() {
+        let settings = "operation: M, login: { account: id, success: save.name }";
+        for (errors, status) in [
+            (error("INTERNAL_SERVER_ERROR", &["save"]), 401),
+            (error("FORBIDDEN", &["save"]), 403),
+            (error("X", &[]), 502),
+        ] {
+            assert_eq!(shaped(settings, json!({ "errors": errors })).await.0, status, "{errors}");
+        }
     }
 }

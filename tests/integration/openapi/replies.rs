@@ -104,7 +104,7 @@ async fn real_replies_are_as_the_document_says() {
     ];
     for (request, upstream_reply, status, header) in cases {
         api.upstream.will(Act::json(upstream_reply));
-        let reply = api.gateway.call(request).header("If-None-Match", "*").await;
+        let reply = api.gateway.call(request).header("If-None-Match", if status == 304 { "*" } else { "" }).await;
         assert_eq!(reply.status, status, "{request}: {}", reply.text);
         let response = api.response(&request.to_lowercase(), status);
         assert!(header.is_none_or(|name| reply.header(name).is_some() && response["headers"][name].is_object()));

@@ -38,9 +38,10 @@ async fn the_upstream_gets_what_it_should_and_nothing_that_a_caller_forged() {
     let reply = forging().header("X-Request-Id", "a \"b\"").await;
     let (seen, id) = (upstream.last(), reply.header("x-request-id").unwrap());
     assert_eq!((seen.header("x-role"), seen.header("x-querygate-account"), id.len()), (Some("guest"), None, 32));
-    assert!(seen.header("traceparent").unwrap().contains(id));
-    gateway.call("GET /a").header("traceparent", TRACE).await;
-    assert_eq!(upstream.last().header("traceparent"), Some(TRACE));
+    assert_eq!(seen.header("traceparent"), None);
+    gateway.call("GET /a").header("traceparent", TRACE).header("tracestate", "a=1").await;
+    let seen = upstream.last();
+    assert_eq!((seen.header("traceparent"), seen.header("tracestate")), (Some(TRACE), Some("a=1")));
 }
 
 #[tokio::test]
@@ -132,5 +133,87 @@ async fn a_mutation_with_cookies_from_another_site_is_refused() {
             .header("Sec-Fetch-Site", site)
             .header("Origin", origin);
         assert_eq!(call.await.status, status, "{path} {cookie} {site} {origin}");
+    }
+}
+
+#[tokio::test]
+async fn reply_headers_are_filled_from_good_replies_and_escaped() {
+    let settings = "select: order, status: 201, reply_headers: { Location: '/orders/{id}', X-Tag: '{tags.0}' }";
+    let (upstream, gateway) = one_route("mutation O { order { id tags } }", "POST /a", settings).await;
+    for (reply, location, tag) in [
+        (
+            r#"{"data":{"order":{"id":12345678901234567890,"tags":[true]}}}"#,
+            Some("/orders/12345678901234567890"),
+            Some("true"),
+        ),
+        (r#"{"data":{"order":{"id":"a/b?\r\nX: é","tags":[]}}}"#, Some("/orders/a%2Fb%3F%0D%0AX%3A%20%C3%A9"), None),
+        (r#"{"data":{"order":{"id":"..","tags":null}}}"#, None, None),
+        (r#"{"data":{"order":{"id":1}},"errors":[{"message":"x"}]}"#, None, None),
+    ] {
+        upstream.will(Act::json(reply));
+        let reply = gateway.call("POST /a").await;
+        assert_eq!((reply.header("location"), reply.header("x-tag")), (location, tag));
+    }
+}
+
+#[tokio::test]
+async fn a_reply_header_that_could_not_work_or_would_leak_does_not_load() {
+    let upstream = Upstream::answering("").await;
+    for (settings, message) in [
+        ("reply_headers: { Cache-Control: 'max-age=60' }", "shared cache"),
+        ("public: true, cache: { ttl: 1s }, reply_headers: { Surrogate-Control: 'max-age=60' }", "shared cache"),
+        (
+            "cache: { ttl: 1s, shared: true }, reply_headers: { Expires: 'Tue, 01 Jan 2030 00:00:00 GMT' }",
+            "shared cache",
+        ),
+        ("reply_headers: { Content-Length: '1' }", "set by the gateway"),
+        ("reply_headers: { Location: '/{order.di}' }", "`di`"),
+        ("reply_headers: { Location: '/{order}' }", "is an object"),
+        ("reply_headers: { Location: '/{order' }", "no partner"),
+    ] {
+        let setup = Setup::new(&upstream).operations("query O { order { id } }");
+        let problem =
+            setup.yaml(&format!("routes: {{ GET /a: {{ operation: O, {settings} }} }}")).try_start().await.err();
+        assert!(problem.as_ref().is_some_and(|problem| problem.contains(message)), "{settings}: {problem:?}");
+    }
+}
+
+#[tokio::test]
+async fn returned_headers_come_back_and_keep_a_reply_out_of_shared_caches() {
+    let upstream = Upstream::answering("").await;
+    upstream.will(Act::Reply(200, "Shop-Session: s1\r\nOther: x\r\n".into(), r#"{"data":{"a":1}}"#.into()));
+    let setup = Setup::with_upstream(&upstream.url(), "schema: none, return_headers: [Shop-Session]");
+    let route =
+        "operation: O, public: true, cache: { ttl: 1hour, shared: true }, reply_headers: { Cache-Control: max-age=9 }";
+    let gateway = setup.operations("query O { a }").yaml(&format!("routes: {{ GET /a: {{ {route} }} }}")).start().await;
+    for _ in 0..2 {
+        let reply = gateway.call("GET /a").await;
+        let headers = ["shop-session", "other", "cache-control"].map(|name| reply.header(name));
+        assert_eq!(headers, [Some("s1"), None, Some("private, no-cache")]);
+    }
+    assert_eq!(upstream.calls(), 2);
+}
+
+#[tokio::test]
+async fn every_good_get_has_an_etag_that_follows_its_body() {
+    let (upstream, gateway) = one_route("query O { a }", "GET /a", "").await;
+    let tag = gateway.call("GET /a").await.header("etag").unwrap().to_owned();
+    let same = gateway.call("GET /a").header("If-None-Match", &tag).await;
+    assert_eq!(
+        (same.status, same.header("etag"), same.header("cache-control")),
+        (304, Some(&*tag), Some("private, no-cache"))
+    );
+    upstream.will(Act::json(r#"{"data":{"a":2}}"#));
+    assert_eq!(gateway.call("GET /a").header("If-None-Match", &tag).await.text, r#"{"a":2}"#);
+}
+
+#[tokio::test]
+async fn a_mutation_with_an_if_match_that_nobody_checks_is_refused() {
+    for (settings, tag, status) in
+        [("", "\"v1\"", 412), ("", "*", 200), ("params: { version: { from: header.If-Match } }", "\"v1\"", 200)]
+    {
+        let (upstream, gateway) = one_route("mutation O($version: String) { a }", "PUT /a", settings).await;
+        let reply = gateway.call("PUT /a").header("If-Match", tag).await;
+        assert_eq!((reply.status, upstream.calls()), (status, usize::from(status == 200)), "{settings} {tag}");
     }
 }

@@ -3,6 +3,7 @@ use serde_json::{Value, json};
 use super::one_route;
 use crate::support::{Act, Setup, Upstream};
 
+const GENERAL_MESSAGE: &str = "the upstream reported an error";
 const USER: &str = "query O { user { id name errors { message code } } }";
 
 fn failing(extensions: Value) -> Act {
@@ -73,7 +74,7 @@ async fn the_first_error_decides_the_status() {
     );
     assert_eq!(
         problem["errors"],
-        json!([{ "message": "no", "path": ["user"], "code": "CONFLICT" }, { "message": "also" }])
+        json!([{ "message": "no", "path": ["user"], "code": "CONFLICT" }, { "message": GENERAL_MESSAGE }])
     );
 }
 
@@ -83,10 +84,8 @@ async fn an_error_beside_data_is_never_dropped() {
     let (upstream, gateway) = one_route(USER, "GET /a", "select: user").await;
     upstream.will(Act::json(&partial));
     let reply = gateway.call("GET /a").await;
-    assert_eq!(
-        (reply.status, &reply.json()["data"], &reply.json()["errors"]),
-        (502, &partial["data"], &partial["errors"])
-    );
+    assert_eq!((reply.status, reply.json().get("data")), (502, None));
+    assert_eq!(reply.json()["errors"], json!([{ "message": GENERAL_MESSAGE }]));
 
     let (upstream, gateway) = one_route(USER, "GET /a", "select: user, partial: allow").await;
     upstream.will(Act::json(&partial));
@@ -155,8 +154,9 @@ async fn the_upstreams_own_status() {
         upstream.will(Act::Reply(status, "Retry-After: 7\r\nWWW-Authenticate: Basic\r\n".into(), body.into()));
         let reply = gateway.call("GET /a").await;
         assert_eq!(reply.verdict(), verdict);
-        let passed_on = matches!(status, 401 | 403 | 429).then_some(("7", "Basic"));
-        assert_eq!(reply.header("retry-after").zip(reply.header("www-authenticate")), passed_on);
+        let is_refusal = matches!(status, 401 | 403 | 429);
+        assert_eq!(reply.header("www-authenticate"), is_refusal.then_some("Basic"));
+        assert_eq!(reply.header("retry-after"), (is_refusal || reply.status >= 500).then_some("7"));
     }
 }
 
@@ -174,6 +174,13 @@ async fn an_envelope_passes_through_without_traces_or_secrets() {
         let data = format!(r#""data": {{"n": 1.10, "p": "{}"}}"#, "x".repeat(padding));
         upstream.will(Act::json(format!("{{{data}}}")));
         assert_eq!(gateway.call("GET /a").await.text, format!("{{{data}}}"));
+
+        upstream
+            .will(Act::json(format!(r#"{{{data},"extensions":{{"stack":["a.js"],"sent":"Bearer hunter2hunter2"}}}}"#)));
+        assert_eq!(
+            gateway.call("GET /a").await.text,
+            format!(r#"{{{data},"extensions":{{"sent":"Bearer [hidden]"}}}}"#)
+        );
 
         let extensions = json!({ "code": "X", "stacktrace": ["a.js"], "internal": { "sql": "select" }, "exception": { "stacktrace": [] } });
         let errors =

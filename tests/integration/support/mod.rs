@@ -5,6 +5,7 @@ mod upstream;
 pub mod browser;
 pub mod postgres;
 pub mod process;
+pub mod raw;
 pub mod redis;
 pub mod tls;
 

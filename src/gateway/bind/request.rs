@@ -1,0 +1,124 @@
+//! The request that the upstream will get, and how it is written.
+
+use std::borrow::Cow;
+use std::ops::Range;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use smallvec::SmallVec;
+
+use crate::graphql::{Formula, Kind, Variable};
+use crate::json;
+use crate::snapshot::{Compiled, Route};
+use crate::upstream::{HeaderName, HeaderValue};
+
+pub(in crate::gateway) struct BoundRequest<'a> {
+    pub kind: Kind,
+    pub operation: Operation<'a>,
+    /// The JSON body of the GraphQL request.
+    pub body: Bytes,
+    /// The upstream's headers that take their values from the call.
+    pub bound_headers: Vec<(HeaderName, HeaderValue)>,
+    values: ValueRanges,
+    prefix_length: usize,
+}
+
+pub(in crate::gateway) enum Operation<'a> {
+    Stored(&'a Route),
+    Dynamic(Arc<Compiled>),
+}
+
+/// Where each of the operation's variables is in the body. The range of one that was left out is empty.
+type ValueRanges = SmallVec<[Range<usize>; 4]>;
+
+impl BoundRequest<'_> {
+    pub fn formula(&self) -> Option<&Formula> {
+        match &self.operation {
+            Operation::Stored(route) => route.formula.as_deref(),
+            Operation::Dynamic(compiled) => Some(&compiled.query.formula),
+        }
+    }
+
+    /// The end of the body, which is all that differs between calls of one operation.
+    pub fn variables_text(&self) -> &[u8] {
+        &self.body[self.prefix_length..]
+    }
+
+    /// The JSON of a variable, exactly as the upstream gets it.
+    pub fn variable(&self, name: &str) -> Option<&str> {
+        let (index, _) = self.declared(name)?;
+        let json = &self.body[self.values[index].clone()];
+        str::from_utf8(json).ok().filter(|json| !json.is_empty())
+    }
+
+    /// The JSON at a path into a variable or its default, unless it is absent or null.
+    pub fn value_at(&self, path: &[String]) -> Option<Cow<'_, str>> {
+        let (name, inside) = path.split_first()?;
+        if let Some(given) = self.variable(name) {
+            return json::at(given, inside).map(Cow::Borrowed);
+        }
+        let (_, variable) = self.declared(name)?;
+        let default = variable.default.as_ref()?.to_string();
+        json::at(&default, inside).map(|json| Cow::Owned(json.to_owned()))
+    }
+
+    fn declared(&self, name: &str) -> Option<(usize, &Variable)> {
+        match &self.operation {
+            Operation::Stored(route) => route.operation.variables.iter().enumerate().find(|(_, one)| one.name == name),
+            // A caller can declare thousands of variables, so these are sorted.
+            Operation::Dynamic(compiled) => {
+                let variables = &compiled.query.variables;
+                let index = variables.binary_search_by(|one| one.name.as_str().cmp(name)).ok()?;
+                Some((index, &variables[index]))
+            }
+        }
+    }
+}
+
+/// Writes the upstream's request, one variable after another, in the order of their declarations.
+pub(super) struct RequestWriter {
+    body: String,
+    prefix_length: usize,
+    values: ValueRanges,
+}
+
+impl RequestWriter {
+    /// `prefix` is the request up to the opening brace of its variables.
+    pub fn new(prefix: &str, expected_length: usize) -> Self {
+        let mut body = String::with_capacity(prefix.len() + expected_length + 64);
+        body.push_str(prefix);
+        Self { body, prefix_length: prefix.len(), values: ValueRanges::new() }
+    }
+
+    /// A variable with no value is left out, which is not the same as null.
+    pub fn push(&mut self, name: &str, json: Option<&str>) {
+        let Some(json) = json else { return self.values.push(0..0) };
+        let separator = if self.body.len() == self.prefix_length { "" } else { "," };
+        self.body.extend([separator, "\"", name, "\":"]);
+        self.values.push(self.body.len()..self.body.len() + json.len());
+        self.body.push_str(json);
+    }
+
+    pub fn finish(self, operation: Operation, bound_headers: Vec<(HeaderName, HeaderValue)>) -> BoundRequest {
+        let kind = match &operation {
+            Operation::Stored(route) => route.operation.kind,
+            Operation::Dynamic(compiled) => compiled.query.kind,
+        };
+        let body = (self.body + "}}").into();
+        BoundRequest { kind, operation, body, bound_headers, values: self.values, prefix_length: self.prefix_length }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::gateway::testing::{Fixture, Head};
+
+    #[tokio::test]
+    async fn variables_are_written_as_json_and_can_be_read_back() {
+        let fixture = Fixture::new("routes:\n  GET /a/{id}: { operation: Q, public: true }");
+        let head = Head::new("GET /a/%22x");
+        let (.., request) = fixture.bound(&fixture.call(&head)).await;
+        assert_eq!(request.variables_text(), br#""id":"\"x"}}"#);
+        assert_eq!([request.variable("id"), request.variable("other")], [Some(r#""\"x""#), None]);
+    }
+}

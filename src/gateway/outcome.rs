@@ -1,0 +1,59 @@
+//! How a call that was served ended. Settlement, the cache and the record all read this one value.
+
+use crate::message::{Headers, Response};
+use crate::problem::Problem;
+
+#[derive(Clone, Debug)]
+pub(super) struct CallOutcome {
+    pub reply: Result<Response, Problem>,
+    /// Whether the upstream failed or reported errors. A reply can have errors and still be a 2xx.
+    pub had_errors: bool,
+    /// What the reply really cost, if a budget needs to know.
+    pub actual_cost: Option<u64>,
+    pub logged_in: bool,
+    pub audience: Audience,
+    pub from_cache: bool,
+}
+
+/// Who else may be given a reply, going by the upstream's headers in it. The narrowest audience sorts first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Audience {
+    /// The reply sets a cookie.
+    ThisCall,
+    /// The reply has one of the upstream's `return_headers`.
+    ThisCaller,
+    Anyone,
+}
+
+impl CallOutcome {
+    pub fn new(reply: Result<Response, Problem>) -> Self {
+        Self {
+            had_errors: reply.is_err(),
+            reply,
+            actual_cost: None,
+            logged_in: false,
+            audience: Audience::Anyone,
+            from_cache: false,
+        }
+    }
+
+    pub fn status(&self) -> u16 {
+        self.reply.as_ref().map_or_else(|problem| problem.status, |response| response.status)
+    }
+
+    /// The response, if it is a success with no error in it.
+    pub fn good_response(&mut self) -> Option<&mut Response> {
+        self.reply.as_mut().ok().filter(|response| response.status < 300 && !self.had_errors)
+    }
+
+    pub fn headers_mut(&mut self) -> &mut Headers {
+        match &mut self.reply {
+            Ok(response) => &mut response.headers,
+            Err(problem) => &mut problem.headers,
+        }
+    }
+
+    pub fn body_length(&self) -> usize {
+        self.reply.as_ref().map_or(0, |response| response.body.len())
+    }
+}

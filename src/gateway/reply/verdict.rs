@@ -1,0 +1,61 @@
+//! Decides the status of one upstream error, and whether its message is meant for the caller.
+
+use std::borrow::Cow;
+
+use super::errors::UpstreamError;
+use super::known_codes;
+use crate::snapshot::ErrorPolicy;
+
+/// How the libraries that give a bad variable no code begin their message: graphql-js, graphql-core, graphql-ruby,
+/// graphql-java and Hot Chocolate; then async-graphql.
+const BAD_VARIABLE_MESSAGES: [&str; 2] = ["Variable ", "Invalid value for argument"];
+
+pub(super) struct Verdict<'a> {
+    /// `None` if nothing gives the error a status.
+    pub status: Option<u16>,
+    pub code: Option<Cow<'a, str>>,
+    pub message: Option<Cow<'a, str>>,
+    /// Whether a rule, a code or a 4xx status marks the error as one that the upstream means callers to read.
+    pub is_claimed: bool,
+}
+
+/// `http_status` is that of the upstream's whole reply.
+pub(super) fn judge<'a>(error: UpstreamError<'a>, policy: &'a ErrorPolicy, http_status: u16) -> Verdict<'a> {
+    let codes: Vec<_> = error.codes(policy.code_at()).collect();
+    let mut verdict =
+        Verdict { status: None, code: codes.first().cloned(), message: error.message(), is_claimed: false };
+    let type_name = error.type_name();
+
+    if let Some(rule) = policy.first_rule(verdict.message.as_deref(), &codes, type_name.as_deref()) {
+        verdict.code = rule.code.as_deref().map(Cow::Borrowed).or(verdict.code);
+        verdict.message = rule.detail.as_deref().map(Cow::Borrowed).or(verdict.message);
+        return Verdict { status: Some(rule.status), is_claimed: true, ..verdict };
+    }
+    let known = codes.iter().find_map(|code| Some((known_codes::look_up(code)?, code.clone())));
+    if let Some(detail) = known.as_ref().and_then(|(known, _)| known.detail).filter(|_| !policy.exposes_errors) {
+        verdict.message = Some(detail.into());
+    }
+    if let Some((status, code)) = codes.iter().find_map(|code| Some((policy.configured(code)?, code.clone()))) {
+        return Verdict { status: Some(status), code: Some(code), is_claimed: true, ..verdict };
+    }
+    verdict.status = if let Some(declared) = error.declared_status() {
+        Some(declared)
+    } else if let Some((known, code)) = known {
+        verdict.code = Some(code);
+        Some(known.status)
+    } else if (400..500).contains(&http_status) && error.path_json().is_some() {
+        // Apollo Server and Yoga move a resolver's `extensions.http.status` out of the body, to the reply itself.
+        Some(http_status)
+    } else {
+        is_bad_variable(error).then_some(400)
+    };
+    Verdict { is_claimed: verdict.status.is_some_and(|status| status < 500), ..verdict }
+}
+
+fn is_bad_variable(error: UpstreamError) -> bool {
+    let message = error.message().unwrap_or_default();
+    // This is how graphql-js reports a fault in the operation itself, which is not the caller's.
+    let is_about_the_operation =
+        ["is not defined", "is never used", "used in position"].iter().any(|fault| message.contains(fault));
+    BAD_VARIABLE_MESSAGES.iter().any(|start| message.starts_with(start)) && !is_about_the_operation
+}
