@@ -52,6 +52,8 @@ routes:
     select: createUser
     params:
       user: { from: body } # the whole body is this variable
+    reply_headers: { Location: "/users/{id}" }
+    idempotency: true # a repeat with the same Idempotency-Key gets the first reply
   PUT /users/{id}:
     operation: UpdateUser
     select: updateUser
@@ -63,6 +65,7 @@ routes:
 
   GET /photos:
     operation: ListPhotos
+    summary: Photos, each with its publisher and comments
     select: photos
     params:
       first: { default: 10, min: 1, max: 100 }

@@ -15,12 +15,14 @@ const LAST_CEILING: Duration = Duration::from_secs(30);
 /// Pacing starts when no more than this part of a limit is left: a fifth.
 const RESERVE_DIVISOR: u32 = 5;
 /// The gateway gives these only before it sends anything upstream.
-const NOTHING_SENT: [Code; 7] = [
+const NOTHING_SENT: [Code; 9] = [
     Code::RequestTimeout,
     Code::UpstreamUnreachable,
     Code::Overloaded,
     Code::ShuttingDown,
     Code::LimiterUnavailable,
+    Code::DatabaseUnavailable,
+    Code::IdempotencyKeyInUse,
     Code::SchemaUnavailable,
     Code::AuthUnavailable,
 ];
@@ -48,7 +50,7 @@ pub fn may_repeat(outcome: &Outcome, is_idempotent: bool) -> Result<(), Stop> {
 }
 
 fn judge_reply(reply: &Reply) -> Verdict {
-    if !matches!(reply.status, 408 | 429 | 502..=504) {
+    if !matches!(reply.status, 408 | 409 | 429 | 502..=504) || reply.headers.contains_key("idempotent-replayed") {
         return Verdict::Final;
     }
     let problem: Value = serde_json::from_slice(&reply.body).unwrap_or_default();
@@ -61,7 +63,10 @@ fn judge_reply(reply: &Reply) -> Verdict {
     // A 429 that names no limit is the upstream's, which may have done part of the work.
     let names_limits = |part: &Value| part["violated-policies"].is_array();
     let is_our_refusal = names_limits(&problem) || names_limits(&problem["errors"][0]["extensions"]);
-    if is_our_refusal || NOTHING_SENT.into_iter().any(has_code) { Verdict::NothingRan } else { Verdict::MayHaveRun }
+    if is_our_refusal || NOTHING_SENT.into_iter().any(has_code) {
+        return Verdict::NothingRan;
+    }
+    if reply.status == 409 { Verdict::Final } else { Verdict::MayHaveRun }
 }
 
 /// A wait from zero up to a ceiling that doubles with each failed attempt. `random` is from 0 to 1.

@@ -43,6 +43,9 @@ fn a_mutation_is_repeated_only_if_nothing_ran() {
         (reply(502, &[], json!({ "code": "UPSTREAM_REPLY_TOO_LARGE" })), answered),
         (reply(502, &[], json!({ "code": "UPSTREAM_UNREACHABLE" })), safe),
         (reply(408, &[], json!({ "code": "REQUEST_TIMEOUT" })), safe),
+        (reply(409, &[], json!({ "code": "IDEMPOTENCY_KEY_IN_USE" })), safe),
+        (reply(409, &[], json!({ "code": "CONFLICT", "errors": [{}] })), answered),
+        (reply(503, &[("idempotent-replayed", "true")], json!({})), answered),
         (reply(400, &[], json!({})), answered),
         (reply(200, &[], json!({})), answered),
     ];

@@ -10,7 +10,7 @@ use super::{ConfigFile, Result, output, print_json};
 use crate::config::{ConfigPath, Problems, Report};
 use crate::db::{Db, DbError};
 use crate::node::Schemas;
-use crate::snapshot::{Endpoint, EndpointKind, Limit, Plan, Snapshot};
+use crate::snapshot::{Endpoint, EndpointKind, Idempotency, Limit, Plan, Snapshot};
 use crate::upstream::NoSchema;
 
 #[derive(clap::Args)]
@@ -29,6 +29,7 @@ struct Summary {
     /// At the route's defaults.
     cost: Option<u64>,
     limits: Vec<String>,
+    idempotency: Option<String>,
     /// The fields that dynamic mode refuses.
     refused_fields: Vec<String>,
 }
@@ -132,6 +133,7 @@ fn summarise(snapshot: &Snapshot, endpoint: &Endpoint) -> Summary {
         },
         cost: endpoint.default_cost(),
         limits,
+        idempotency: endpoint.route().and_then(|route| route.idempotency.as_ref()).map(describe_idempotency),
         refused_fields: guards.iter().map(|guard| format!("{}: {}", guard.field, guard.reason)).collect(),
     }
 }
@@ -140,6 +142,11 @@ fn describe(limit: &Limit, plans: &[&Plan]) -> String {
     let by_plan = limit.plans().filter(|(name, _)| plans.iter().any(|plan| plan.name == *name));
     let by_plan: String = by_plan.map(|(plan, quota)| format!("; on plan {plan}, {}", limit.describe(quota))).collect();
     format!("{}: {}{by_plan}", limit.name, limit.describe(limit.quota(None, std::iter::empty())))
+}
+
+fn describe_idempotency(settings: &Idempotency) -> String {
+    let verb = if settings.is_required { "needs" } else { "takes" };
+    format!("{verb} an Idempotency-Key, and keeps it for {}", settings.keep_in_words())
 }
 
 fn print(route: &Summary, out: &mut impl Write) -> io::Result<()> {
@@ -151,7 +158,7 @@ fn print(route: &Summary, out: &mut impl Write) -> io::Result<()> {
         route.operation.as_deref().unwrap_or("dynamic mode"),
         route.callers
     )?;
-    for line in route.summary.iter().chain(&route.limits) {
+    for line in route.summary.iter().chain(&route.idempotency).chain(&route.limits) {
         writeln!(out, "  {line}")?;
     }
     if route.limits.is_empty() {

@@ -144,6 +144,8 @@ pub struct Route {
     pub limits: IndexMap<String, Limit>,
     pub login: Option<Login>,
     pub cache: Option<Cache>,
+    /// Lets callers repeat the mutation safely, by sending an Idempotency-Key.
+    pub idempotency: Option<super::Idempotency>,
 }
 
 #[derive(Clone, Copy, Deserialize, JsonSchema)]

@@ -14,11 +14,11 @@ use crate::limit::parse_count;
 use crate::spelling::{hint, nearest};
 
 /// Types that may be written as the value of their first key alone, such as `100/min` for `{ rate: 100/min }`.
-pub(super) const SHORTHANDS: [&str; 3] = ["Limit", "Override", "Header"];
+pub(super) const SHORTHANDS: [&str; 4] = ["Limit", "Override", "Header", "Idempotency"];
 /// Keys of a parameter for which an explicit null is a value. Elsewhere it is an empty section, and the default applies.
 const NULLABLE: [&str; 2] = ["value", "default"];
 /// Keys that are refused when empty: the default would leave the route open.
-pub(super) const GUARDS: [&str; 3] = ["from", "allow_plans", "login"];
+pub(super) const GUARDS: [&str; 4] = ["from", "allow_plans", "login", "idempotency"];
 
 /// Returns `None` if the value as a whole cannot be read.
 pub(super) fn read<T: DeserializeOwned>(root: &Node, problems: &mut Problems) -> Option<T> {

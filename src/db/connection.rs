@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use futures_util::TryStreamExt;
 use sqlx::pool::PoolConnection;
-use sqlx::{Any, Executor};
+use sqlx::{Any, AnyPool, Executor};
 
 use super::Db;
 use super::engine::Engine;
@@ -34,7 +34,16 @@ pub struct Connection {
 
 impl Db {
     pub(super) async fn connect(&self) -> Result<Connection> {
-        let pooled = self.pool.acquire().await?;
+        self.connect_from(&self.pool).await
+    }
+
+    /// For a statement that a caller's call waits for.
+    pub(super) async fn connect_for_call(&self) -> Result<Connection> {
+        self.connect_from(&self.call_pool).await
+    }
+
+    async fn connect_from(&self, pool: &AnyPool) -> Result<Connection> {
+        let pooled = pool.acquire().await?;
         Ok(Connection { pooled, engine: self.engine, deadline: DEADLINE, in_statement: false, in_transaction: false })
     }
 

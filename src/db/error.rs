@@ -17,6 +17,10 @@ pub enum DbError {
 }
 
 impl DbError {
+    pub fn not_reached() -> Self {
+        Self::unavailable("it has not answered since this node started")
+    }
+
     pub(super) fn unavailable(cause: impl ToString) -> Self {
         Self::Unavailable(cause.to_string())
     }

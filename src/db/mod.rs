@@ -1,6 +1,6 @@
 //! What changes at run time, in SQLite or PostgreSQL: accounts, keys, usage and lasting quotas.
 //!
-//! Nothing here is on the request path. Nodes follow [`Db::changes_since`] and report with [`Db::write_batch`].
+//! Only `idempotency` is on the request path. Nodes follow [`Db::changes_since`] and report with [`Db::write_batch`].
 
 mod accounts;
 mod audit;
@@ -9,6 +9,7 @@ mod connection;
 mod engine;
 mod error;
 mod feed;
+mod idempotency;
 mod journal;
 mod keys;
 mod open;
@@ -23,6 +24,7 @@ pub use audit::{AuditEntry, Stamp};
 pub use batch::Batch;
 pub use error::DbError;
 pub use feed::{AccountWithKeys, Changes};
+pub use idempotency::{AttemptEnd, KeyAttempt, KeyRecord, RECORD_CLOCK_STEP, StoredReply};
 pub use keys::{NewKey, StoredKey, hash_key, random_hex};
 pub use page::{MAX_PAGE_SIZE, Page};
 pub use quotas::QuotaRow;
@@ -32,6 +34,8 @@ pub use usage::{Counts, HourUsage, MinuteUsage, Peaks, UsageFilter};
 #[derive(Clone)]
 pub struct Db {
     pool: sqlx::AnyPool,
+    /// For statements that calls wait for, so that a flood of calls cannot hold up accounts and usage.
+    call_pool: sqlx::AnyPool,
     engine: engine::Engine,
     /// Readers wait their turn here, and not each on a connection of the pool.
     folding: std::sync::Arc<tokio::sync::Mutex<()>>,

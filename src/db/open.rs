@@ -29,27 +29,34 @@ impl Db {
         within(LONG_DEADLINE, migrate(engine, &mut connection)).await?;
         within(DEADLINE, connection.close()).await?;
 
-        let pool = AnyPoolOptions::new()
-            .max_connections(MAX_CONNECTIONS)
-            .acquire_timeout(ACQUIRE_DEADLINE)
-            .after_connect(move |connection, _| {
-                Box::pin(async move {
-                    if engine == Engine::Sqlite {
-                        connection.execute(SQLITE_SETTINGS).await?;
-                    }
-                    Ok(())
-                })
+        Ok(Self::with_pools(engine, options))
+    }
+
+    /// No connection is made until one is needed.
+    fn with_pools(engine: Engine, options: AnyConnectOptions) -> Self {
+        let settings = AnyPoolOptions::new().acquire_timeout(ACQUIRE_DEADLINE).after_connect(move |connection, _| {
+            Box::pin(async move {
+                if engine == Engine::Sqlite {
+                    connection.execute(SQLITE_SETTINGS).await?;
+                }
+                Ok(())
             })
-            .connect_lazy_with(options);
-        Ok(Self { pool, engine, folding: Default::default() })
+        });
+        // SQLite has one write lock, and connections that compete for it sleep between tries. A queue is faster.
+        let connections_for_calls = if engine == Engine::Sqlite { 1 } else { MAX_CONNECTIONS };
+        Self {
+            pool: settings.clone().max_connections(MAX_CONNECTIONS).connect_lazy_with(options.clone()),
+            call_pool: settings.max_connections(connections_for_calls).connect_lazy_with(options),
+            engine,
+            folding: Default::default(),
+        }
     }
 
     /// As [`Db::count_by_plan`], but it neither creates nor migrates the database.
     pub async fn inspect_plans(url: &str) -> Result<Vec<(String, u64)>> {
         // A read-only connection could not remove the log files that it creates, and they would belong to this user.
         let (engine, options) = parse_url(url, "rw")?;
-        let pool = AnyPoolOptions::new().acquire_timeout(ACQUIRE_DEADLINE).connect_lazy_with(options);
-        let db = Self { pool, engine, folding: Default::default() };
+        let db = Self::with_pools(engine, options);
         let counts = db.count_by_plan().await;
         db.close().await;
         counts
@@ -58,7 +65,9 @@ impl Db {
     /// Closes the connections of every clone, which lets SQLite fold its log back into the file.
     pub async fn close(&self) {
         // Whatever was committed is safe, so a server that does not answer is no reason to fail.
-        let _ = tokio::time::timeout(ACQUIRE_DEADLINE, self.pool.close()).await;
+        for pool in [&self.call_pool, &self.pool] {
+            let _ = tokio::time::timeout(ACQUIRE_DEADLINE, pool.close()).await;
+        }
     }
 }
 

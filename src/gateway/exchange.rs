@@ -1,6 +1,8 @@
 //! Owns what a call holds, from its arrival until its reply has been written: its `concurrent` slots, its share of
 //! memory and its record.
 
+mod keyed;
+
 use std::sync::atomic::Ordering::Relaxed;
 
 use bytes::Bytes;
@@ -8,6 +10,7 @@ use bytes::Bytes;
 use super::admit::{self, Admission, Charges};
 use super::built_in::Page;
 use super::call::Call;
+use super::idempotency::ClaimedKey;
 use super::outcome::CallOutcome;
 use super::rate_headers::{self, Cost};
 use super::record::CallRecord;
@@ -32,6 +35,7 @@ pub(super) struct Exchange<'a> {
     /// The call's share of `max_buffered`, for its request and its reply.
     pub memory: Share<'a>,
     admission: Option<Admission<'a>>,
+    claimed_key: Option<Box<ClaimedKey<'a>>>,
     is_recorded: bool,
 }
 
@@ -42,7 +46,16 @@ impl<'a> Exchange<'a> {
         }
         // The share has no room until the caller is known.
         let memory = worker.gateway.buffered.share(None, 0);
-        Self { call, worker, view, record: CallRecord::new(call), memory, admission: None, is_recorded: true }
+        Self {
+            call,
+            worker,
+            view,
+            record: CallRecord::new(call),
+            memory,
+            admission: None,
+            claimed_key: None,
+            is_recorded: true,
+        }
     }
 
     /// Reads the request's body into the caller's share of memory. Before a large body is read, the call must pass
@@ -112,8 +125,11 @@ impl<'a> Exchange<'a> {
         Ok(CallOutcome::new(page.serve(&self.view.snapshot, self.call.request.query, is_stopping).await))
     }
 
-    /// Corrects the charges of a call that was served.
+    /// Corrects the charges of a call that was served, and stores its reply under its `Idempotency-Key`.
     pub async fn settle(&mut self, outcome: CallOutcome) -> CallOutcome {
+        if let Some(key) = self.claimed_key.take() {
+            Box::pin(key.store(&outcome, self.call.id_text())).await;
+        }
         if let Some(admission) = &mut self.admission {
             self.record.billed_cost = settle::settle(admission, self.record.estimate, &outcome).await;
         }
@@ -123,6 +139,9 @@ impl<'a> Exchange<'a> {
     /// Ends a call for which nothing was sent upstream. If it got as far as admission, it is refunded. If it was
     /// refused sooner, through the caller's fault, it counts against its address, and may get a 429 instead.
     pub async fn refuse(&mut self, mut problem: Problem, transport: &impl Transport) -> CallOutcome {
+        if let Some(key) = self.claimed_key.take() {
+            Box::pin(key.release()).await;
+        }
         if let Some(admission) = &mut self.admission {
             admission.ticket.refund().await;
         } else if problem.status < 500 {

@@ -10,6 +10,7 @@ mod canonical;
 mod conditional;
 mod cors;
 mod exchange;
+mod idempotency;
 mod identify;
 mod outcome;
 mod pipeline;

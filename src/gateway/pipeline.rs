@@ -7,7 +7,7 @@ use super::outcome::CallOutcome;
 use super::route::Target;
 use super::transport::Transport;
 use super::worker::Worker;
-use super::{admit, bind, conditional, cors, identify, price, reply, route, send};
+use super::{admit, bind, conditional, cors, idempotency, identify, price, reply, route, send};
 use crate::graphql::Kind;
 use crate::message::Request;
 use crate::problem::Problem;
@@ -39,6 +39,7 @@ async fn serve(exchange: &mut Exchange<'_>, transport: &mut impl Transport) -> R
     identify::authorize(call, &exchange.record.caller, endpoint)?;
     // Read and bind.
     let body = exchange.read_body(endpoint, transport).await?;
+    let key = idempotency::attempt_of(call, &exchange.record.caller, endpoint, &body)?;
     let request = bind::bind(call, &exchange.record.caller, endpoint, &path_values, body, &gateway.queries).await?;
     cors::refuse_forgery(call, request.kind)?;
     conditional::refuse_unchecked_condition(&call.request, endpoint, request.kind)?;
@@ -46,7 +47,10 @@ async fn serve(exchange: &mut Exchange<'_>, transport: &mut impl Transport) -> R
     let estimate = price::estimate(call, &exchange.record.caller, endpoint, &request)?;
     exchange.record.estimate = estimate;
     exchange.enforce(price::violations(&exchange.record.caller, endpoint, &request, estimate))?;
-    exchange.admit(admit::for_call(call, &exchange.record.caller, endpoint, &request, estimate)?, transport).await?;
+    let charges = admit::for_call(call, &exchange.record.caller, endpoint, &request, estimate)?;
+    if let Some(answer_to_repeat) = exchange.admit_once(charges, key, transport).await? {
+        return Ok(answer_to_repeat);
+    }
     // Look up.
     let caller = &exchange.record.caller;
     let fill = match gateway.replies.look_up(call, caller, endpoint, &request).await? {

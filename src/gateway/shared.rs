@@ -1,8 +1,8 @@
 //! What all workers share.
 
 use std::io::Write;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 
 use arc_swap::ArcSwap;
 
@@ -13,6 +13,7 @@ use super::identify::DatabaseKeys;
 use crate::auth::Directory;
 use crate::capacity::FairShare;
 use crate::clock::{Clock, HOUR};
+use crate::db::Db;
 use crate::limit::MemoryStore;
 use crate::snapshot::{LimiterHandle, Snapshot};
 use crate::telemetry::{AccessLog, Stats, Tallies};
@@ -28,6 +29,8 @@ pub struct Gateway {
     pub access_log: AccessLog,
     /// Whether there is a database to write usage to, and to look for keys in.
     pub has_database: AtomicBool,
+    /// Set once the database has answered. Only calls with an `Idempotency-Key` use it.
+    pub database: OnceLock<Db>,
     pub is_stopping: AtomicBool,
     /// The places of calls that wait for their turn, within `counters.max_queued`.
     pub(super) queue: FairShare,
@@ -46,6 +49,7 @@ impl Gateway {
             tallies: Tallies::default(),
             access_log: AccessLog::new(access_log),
             has_database: AtomicBool::new(snapshot.database.is_needed()),
+            database: OnceLock::new(),
             is_stopping: AtomicBool::new(false),
             queue: FairShare::default(),
             buffered: FairShare::default(),

@@ -78,7 +78,7 @@ impl Storage {
     }
 
     pub fn reached(&self) -> Result<&Db, DbError> {
-        self.db().ok_or_else(|| DbError::Unavailable("it has not answered since this node started".into()))
+        self.db().ok_or_else(DbError::not_reached)
     }
 
     pub fn is_up(&self) -> bool {
@@ -109,6 +109,7 @@ impl Storage {
         }
         // Not sooner, or a batch could be written before the outbox has a revision.
         let db = self.db.get_or_init(|| db);
+        gateway.database.get_or_init(|| db.clone());
         if revision.is_none() {
             gateway.memory.restore(self.histories(db, gateway).await?);
         }

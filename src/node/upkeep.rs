@@ -6,6 +6,7 @@ use std::time::Duration;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep};
 
+use super::record_ageing::age_idempotency_records;
 use super::{Node, run_blocking};
 
 const WATCH_FILES: Duration = Duration::from_millis(100);
@@ -25,6 +26,7 @@ pub async fn start_upkeep(node: &Arc<Node>) -> JoinSet<()> {
     jobs.spawn_local(every(SECOND, node.clone(), refresh_token_keys));
     jobs.spawn_local(every(FLUSH_LOG, node.clone(), flush_log));
     jobs.spawn_local(every(SWEEP, node.clone(), sweep));
+    jobs.spawn_local(age_idempotency_records(node.clone()));
     jobs.spawn_local(every(DATABASE, node.clone(), async |node| node.storage.sync(&node.gateway).await));
     jobs.spawn_local(every(DATABASE, node.clone(), async |node| _ = node.storage.flush(&node.gateway).await));
     jobs.spawn_local(every(FOLD_JOURNAL, node.clone(), async |node| node.storage.fold_journal().await));

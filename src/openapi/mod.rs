@@ -7,6 +7,7 @@ mod components;
 mod dynamic;
 mod errors;
 mod headers;
+mod idempotency;
 mod limits;
 mod markdown;
 mod names;

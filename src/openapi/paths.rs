@@ -60,6 +60,7 @@ impl<'a> Builder<'a> {
         operation["security"] = access::security(self.snapshot, endpoint);
         operation["x-rate-limits"] = limits.to_json();
         self.add_responses(&mut operation, endpoint, &limits);
+        self.add_idempotency(&mut operation, endpoint);
         operation
     }
 

@@ -15,7 +15,7 @@ use serde_json::{Map, Value};
 pub use self::code::Code;
 use crate::message::{Headers, Response};
 
-const PROBLEM_JSON: &str = "application/problem+json";
+pub const PROBLEM_JSON: &str = "application/problem+json";
 const LONGEST_PARAMETER_NAME: usize = 200;
 
 /// Why a call failed. The details are boxed so that a `Result` with a `Problem` stays small.

@@ -8,7 +8,8 @@ use twox_hash::XxHash3_128;
 
 use super::endpoint::{Common, is_if_match};
 use super::{
-    Backend, Build, Endpoint, EndpointKind, ErrorPolicy, LimitSet, Login, Param, ReplyHeader, Supply, request_prefix,
+    Backend, Build, Endpoint, EndpointKind, ErrorPolicy, Idempotency, LimitSet, Login, Param, ReplyHeader, Supply,
+    request_prefix,
 };
 use crate::config::{self, Cache, ConfigPath, DottedPath, Partial, Response, RouteName, UnknownParams};
 use crate::graphql::{Diagnostic, Formula, Kind, MutationFields, Operation, Selected, Typed};
@@ -39,6 +40,7 @@ pub struct Route {
     /// `response: graphql`.
     pub passes_through: bool,
     pub login: Option<Login>,
+    pub idempotency: Option<Idempotency>,
     pub cache: Option<Cache>,
     /// A hash of the settings and the operation that a cached reply depends on. It is part of each cache key, so a
     /// reload keeps the entries of routes that did not change.
@@ -139,6 +141,7 @@ impl Build<'_> {
                 &self.config.upstreams[&backend.upstream.name],
                 &backend.error_rules,
             ),
+            idempotency: self.idempotency(at, config, &operation, backend),
             mutation_fields: MutationFields::new(&operation, backend.schema()),
             operation,
             typed,

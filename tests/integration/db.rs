@@ -2,6 +2,7 @@
 
 mod accounts;
 mod feed;
+pub mod idempotency;
 mod opening;
 mod outages;
 mod usage;
@@ -36,6 +37,10 @@ on_both_engines! {
     accounts::accounts_are_paged_and_counted,
     accounts::keys_are_stored_hashed_and_revoked,
     accounts::every_change_is_audited_and_no_failure,
+    idempotency::one_of_many_attempts_claims_a_key,
+    idempotency::only_a_call_that_was_not_sent_frees_its_key,
+    idempotency::records_age_by_measured_time_whatever_the_number_of_nodes,
+    idempotency::a_stored_reply_keeps_its_format,
     feed::the_feed_carries_each_change_once,
     feed::no_change_is_missed_among_concurrent_writers,
     feed::resets_reach_running_nodes_for_an_hour,

@@ -11,6 +11,7 @@ mod docs_page;
 mod dynamic;
 mod faults;
 mod fleet;
+mod idempotency;
 mod import;
 mod init;
 mod json_schema;

@@ -25,6 +25,17 @@ pub(in crate::gateway) struct Charges<'a> {
 }
 
 impl<'a> Charges<'a> {
+    /// Copies the charges for which `is_wanted` holds.
+    pub fn only(&self, is_wanted: impl Fn(&Limit, &Charge) -> bool) -> Self {
+        let mut wanted = Self { duration: self.duration, ..Self::default() };
+        for (limit, charge) in self.limits.iter().zip(&self.charges) {
+            if is_wanted(limit, charge) {
+                wanted.add(limit, *charge);
+            }
+        }
+        wanted
+    }
+
     fn add(&mut self, limit: &'a Limit, charge: Charge) {
         self.charges.push(charge);
         self.limits.push(limit);

@@ -1,0 +1,108 @@
+//! Reads a call's `Idempotency-Key`, and works out whose key it is and what payload it came with.
+//!
+//! Both hashes are stored. A change to what goes into them would let a retry across an upgrade run twice.
+
+use super::payload::{PartHasher, hash_body};
+use crate::clock::micros;
+use crate::db::KeyAttempt;
+use crate::gateway::call::Call;
+use crate::gateway::identify::Caller;
+use crate::limit::CounterId;
+use crate::message::Request;
+use crate::problem::{Code, Problem};
+use crate::snapshot::{Endpoint, Idempotency};
+
+const HEADER: &str = "Idempotency-Key";
+const LONGEST_KEY: usize = 255;
+
+/// Returns `None` if the route has no `idempotency`, or the call has no key and needs none.
+pub(in crate::gateway) fn attempt_of(
+    call: &Call,
+    caller: &Caller,
+    endpoint: &Endpoint,
+    body: &[u8],
+) -> Result<Option<Box<KeyAttempt>>, Problem> {
+    let Some(settings) = endpoint.route().and_then(|route| route.idempotency.as_ref()) else { return Ok(None) };
+    let Some(key) = read_key(call.request, settings.is_required)? else { return Ok(None) };
+    Ok(Some(Box::new(KeyAttempt {
+        id: record_id(call, caller, endpoint, key),
+        fingerprint: fingerprint(call, caller, endpoint, settings, body),
+        token: fastrand::u128(..),
+        timeout: micros(endpoint.timeout),
+        keep: micros(settings.keep.0),
+    })))
+}
+
+fn read_key(request: Request<'_>, is_required: bool) -> Result<Option<&[u8]>, Problem> {
+    let invalid = |message| Problem::parameter(Code::InvalidParameter, HEADER, message);
+    let mut lines = request.header_lines("idempotency-key");
+    let Some(line) = lines.next().map(<[u8]>::trim_ascii) else {
+        let missing = || Problem::parameter(Code::MissingParameter, HEADER, "is a required header; send a random UUID");
+        return if is_required { Err(missing()) } else { Ok(None) };
+    };
+    if lines.next().is_some() {
+        return Err(invalid("is given twice"));
+    }
+    // The draft puts the key in quotes, and most clients do not.
+    let key = line.strip_prefix(b"\"").and_then(|rest| rest.strip_suffix(b"\"")).unwrap_or(line);
+    // An empty key is refused, because its sender believes that the call is safe to repeat.
+    if !(1..=LONGEST_KEY).contains(&key.len()) || !key.iter().all(|byte| matches!(byte, b' '..=b'~')) {
+        return Err(invalid("must be 1 to 255 printable ASCII characters, such as a random UUID"));
+    }
+    Ok(Some(key))
+}
+
+fn record_id(call: &Call, caller: &Caller, endpoint: &Endpoint, key: &[u8]) -> [u8; 32] {
+    let mut hasher = PartHasher::default();
+    hasher.add("route", &endpoint.key);
+    hasher.add("key", key);
+    // A phone that retries has often changed its address, so the address is the last resort.
+    match (&caller.account, forwarded(call, endpoint, "authorization").next()) {
+        (Some(account), _) => hasher.add("account", &account.name),
+        (None, Some(authorization)) => hasher.add("authorization", authorization),
+        (None, None) => hasher.add("network", CounterId::new(&[]).key(call.network()).0.to_be_bytes()),
+    }
+    hasher.finish()
+}
+
+fn fingerprint(call: &Call, caller: &Caller, endpoint: &Endpoint, settings: &Idempotency, body: &[u8]) -> [u8; 32] {
+    let mut hasher = PartHasher::default();
+    hasher.add("path", call.request.path);
+    let mut query = Vec::from_iter(form_urlencoded::parse(call.request.query.as_bytes()));
+    query.sort_by(|(one, _), (other, _)| one.cmp(other));
+    for (name, value) in query {
+        hasher.add("name", &*name);
+        hasher.add("value", &*value);
+    }
+    hasher.add("body", hash_body(body));
+    for name in &settings.bound_headers {
+        for value in call.request.header_lines(name.as_str()) {
+            hasher.add(name.as_str(), value);
+        }
+    }
+    if let Some(name) = end_user_header(call, caller, endpoint) {
+        for value in forwarded(call, endpoint, name) {
+            hasher.add(name, value);
+        }
+    }
+    hasher.finish()
+}
+
+/// Several of the upstream's users can share one API key or one address. This is the header that tells them apart.
+fn end_user_header(call: &Call, caller: &Caller, endpoint: &Endpoint) -> Option<&'static str> {
+    let has_authorization = forwarded(call, endpoint, "authorization").next().is_some();
+    let key_is_in_authorization = call.snapshot.config().auth.key_header.parsed == "authorization";
+    if caller.key.is_some() && !key_is_in_authorization {
+        Some("authorization")
+    } else if caller.account.is_none() && !has_authorization {
+        Some("cookie")
+    } else {
+        None
+    }
+}
+
+/// The lines of a header, if the upstream is sent them.
+fn forwarded<'a>(call: &Call<'a>, endpoint: &Endpoint, name: &'static str) -> impl Iterator<Item = &'a [u8]> {
+    let is_forwarded = endpoint.backend.upstream.forward_headers.iter().any(|own| own.parsed == name);
+    call.request.header_lines(name).filter(move |value| is_forwarded && !value.trim_ascii().is_empty())
+}
