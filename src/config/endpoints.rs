@@ -7,7 +7,10 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::settings::preset;
-use super::{Allowance, DottedPath, ErrorRule, ErrorStatuses, Limit, Name, Param, Size, Source, Span, Status};
+use super::{
+    Allowance, Deprecation, DottedPath, EmptyParams, ErrorRule, ErrorStatuses, Limit, Name, Param, Size, Source, Span,
+    Status,
+};
 
 #[derive(Clone, Deserialize, JsonSchema)]
 #[serde(default)]
@@ -77,7 +80,7 @@ impl Default for Upstream {
 pub struct Header {
     pub value: Option<String>,
     pub from: Option<Source>,
-    /// For when `from` has no value. Without it, such a call is a 401.
+    /// For when `from` has no value. Without it, such a call is a 401, or a 400 if a header is missing.
     pub default: Option<String>,
 }
 
@@ -91,6 +94,7 @@ pub struct Route {
     pub summary: Option<String>,
     /// More about the route, in Markdown, for the API reference.
     pub description: Option<String>,
+    pub deprecated: Option<Deprecation>,
     /// Whether callers with no credential are served.
     #[serde(default)]
     pub public: bool,
@@ -137,6 +141,8 @@ pub struct Route {
     pub params: IndexMap<String, Param>,
     #[serde(default)]
     pub unknown_params: UnknownParams,
+    #[serde(default)]
+    pub empty_params: EmptyParams,
     /// Calls that are priced above this get 400.
     pub max_cost: Option<u64>,
     /// Limits with counters of this route's own.

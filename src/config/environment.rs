@@ -23,8 +23,8 @@ pub(super) enum ExpansionError {
 
 pub(super) struct Expanded {
     pub text: String,
-    /// False if the text had nothing but the escape `$${`.
-    pub names_a_variable: bool,
+    /// What each `${...}` stood for. There is none if the text had nothing but the escape `$${`.
+    pub substitutions: Vec<String>,
 }
 
 impl Environment {
@@ -41,7 +41,7 @@ impl Environment {
 
     /// Expands `${NAME}` and `${NAME:-fallback}`. `$${` is a literal `${`.
     pub(super) fn expand(&self, mut text: &str) -> Result<Expanded, ExpansionError> {
-        let mut expanded = Expanded { text: String::new(), names_a_variable: false };
+        let mut expanded = Expanded { text: String::new(), substitutions: Vec::new() };
         while let Some((before, rest)) = text.split_once("${") {
             expanded.text.push_str(before);
             if before.ends_with('$') {
@@ -50,8 +50,9 @@ impl Environment {
                 continue;
             }
             let (reference, rest) = rest.split_once('}').ok_or(ExpansionError::Unclosed)?;
-            expanded.text.push_str(self.look_up(reference)?);
-            expanded.names_a_variable = true;
+            let value = self.look_up(reference)?;
+            expanded.text.push_str(value);
+            expanded.substitutions.push(value.to_owned());
             text = rest;
         }
         expanded.text.push_str(text);

@@ -1,6 +1,6 @@
 //! Reads the configuration and every file that it names.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
@@ -16,6 +16,8 @@ use crate::graphql::Library;
 use crate::spelling::stray_character;
 
 const DEFAULT_QUERIES: &str = "../queries";
+/// A shorter value, such as `10` or `user`, would be found by chance in messages and error codes.
+const SHORTEST_REDACTED: usize = 8;
 
 pub struct Files {
     pub config: Config,
@@ -29,6 +31,8 @@ pub struct Files {
     /// The values that are written with `${NAME}`.
     private: PathSet,
     cached_routes: HashMap<String, String>,
+    /// What the environment put into the values that are sent to upstreams.
+    sent_secrets: Vec<String>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -54,7 +58,7 @@ impl Files {
             Report::single(path, error.location().map(|location| location.line()), explain(&error, &text))
         })?;
         let mut config: Config = reader::read(&tree.root, &mut problems).ok_or_else(|| problems.report(path, &text))?;
-        conceal_private_header_names(&mut config, &tree.expanded);
+        conceal_private_names(&mut config, &tree.expanded);
 
         let cached_routes = settings_of_cached_routes(&tree.root);
         let folder = path.parent().unwrap_or(Path::new(""));
@@ -76,12 +80,18 @@ impl Files {
             named,
             private: tree.expanded,
             cached_routes,
+            sent_secrets: sent_secrets(tree.substitutions),
         })
     }
 
     /// Whether any part of a value is written with `${NAME}`. It may be a secret, so callers are never shown it.
     pub fn is_private(&self, at: &ConfigPath) -> bool {
         self.private.overlaps(at)
+    }
+
+    /// Private texts that an upstream is sent, and so could repeat in an error.
+    pub fn sent_secrets(&self) -> &[String] {
+        &self.sent_secrets
     }
 
     /// The text of a file that the configuration names, unless it could not be read.
@@ -138,8 +148,8 @@ fn peek_log(path: &Path, environment: &Environment) -> Option<Log> {
     reader::read(&tree.root, &mut problems)
 }
 
-/// Refusals and the API reference name the headers that a call needs, so a private name is taken out of their reach.
-fn conceal_private_header_names(config: &mut Config, private: &PathSet) {
+/// Refusals and the API reference name the headers and claims that a call needs. They must not show a private name.
+fn conceal_private_names(config: &mut Config, private: &PathSet) {
     let root = ConfigPath::root();
     if private.overlaps(&root.key("auth").key("key_header")) {
         config.auth.key_header.conceal();
@@ -159,10 +169,22 @@ fn conceal_private_header_names(config: &mut Config, private: &PathSet) {
 }
 
 fn conceal_private_source(source: &mut Option<Source>, at: &ConfigPath, private: &PathSet) {
-    match source {
-        Some(Source::Header(name)) if private.overlaps(&at.key("from")) => name.conceal(),
-        _ => {}
+    if let Some(source) = source.as_mut().filter(|_| private.overlaps(&at.key("from"))) {
+        source.conceal();
     }
+}
+
+fn sent_secrets(substitutions: Vec<(ConfigPath, String)>) -> Vec<String> {
+    let is_sent = |at: &ConfigPath| match at.keys() {
+        [section, _, key, _, rule, ..] if section == "routes" && key == "params" => {
+            matches!(rule.as_str(), "value" | "default" | "map")
+        }
+        [section, _, key, ..] => section == "upstreams" && key == "headers",
+        _ => false,
+    };
+    let sent = substitutions.into_iter().filter(|(at, text)| text.len() >= SHORTEST_REDACTED && is_sent(at));
+    let distinct: BTreeSet<String> = sent.map(|(_, text)| text).collect();
+    distinct.into_iter().collect()
 }
 
 fn load_operations(config: &Config, folder: &Path, seen: &mut Fingerprint, problems: &mut Problems) -> Library {

@@ -1,5 +1,6 @@
 //! The YAML's types, loading and diagnostics. Whether the values make sense together is for `snapshot` to say.
 
+mod deprecation;
 mod dynamic;
 mod endpoints;
 mod environment;
@@ -21,6 +22,7 @@ mod syntax_errors;
 mod tree;
 mod values;
 
+pub use deprecation::{Deprecation, Moment};
 pub use dynamic::*;
 pub use endpoints::*;
 pub use environment::Environment;
@@ -31,7 +33,7 @@ pub use idempotency::Idempotency;
 pub use json_schema::json_schema;
 pub use jwt::Jwt;
 pub use limits::*;
-pub use params::{Literal, Param};
+pub use params::{EmptyParams, Literal, Param};
 pub use path::ConfigPath;
 pub use problems::{Problem, Problems, Report};
 pub use route_name::{RouteName, Segment, escape_segment};

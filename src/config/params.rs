@@ -41,3 +41,14 @@ pub struct Param {
     /// A value to show in the API reference, as a caller would give it.
     pub example: Option<Literal>,
 }
+
+/// What `?name=` and a bare `?name` mean in a URL or a form.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum EmptyParams {
+    /// They are read like any other text.
+    #[default]
+    Keep,
+    /// They leave a nullable variable out, and mean true for a Boolean.
+    Omit,
+}

@@ -23,6 +23,10 @@ impl ConfigPath {
         Self(keys)
     }
 
+    pub fn last_key(&self) -> Option<&str> {
+        self.0.last().map(String::as_str)
+    }
+
     pub(super) fn keys(&self) -> &[String] {
         &self.0
     }

@@ -170,7 +170,7 @@ pub enum HeaderStyle {
 
 #[derive(Clone, Deserialize, JsonSchema)]
 pub struct Cors {
-    /// Origins whose pages may call the gateway, or `*`.
+    /// Origins whose pages may call the gateway, such as https://app.example.com or https://*.example.com; or `*`.
     pub origins: Vec<String>,
     /// Whether those pages may send cookies.
     #[serde(default)]

@@ -25,6 +25,8 @@ pub(super) struct Tree {
     pub root: Node,
     /// The values that named an environment variable.
     pub expanded: PathSet,
+    /// What each `${...}` in those values stood for.
+    pub substitutions: Vec<(ConfigPath, String)>,
 }
 
 pub(super) fn parse(text: &str, environment: &Environment, problems: &mut Problems) -> Result<Tree, serde_yaml::Error> {
@@ -32,9 +34,9 @@ pub(super) fn parse(text: &str, environment: &Environment, problems: &mut Proble
     if matches!(root, Node::Map(_)) {
         NumberTexts(&mut root).deserialize(serde_yaml::Deserializer::from_str(text))?;
     }
-    let mut resolver = Resolver { environment, problems, expanded: PathSet::default() };
+    let mut resolver = Resolver { environment, problems, expanded: PathSet::default(), substitutions: Vec::new() };
     resolver.resolve(&mut root, &ConfigPath::root());
-    Ok(Tree { root, expanded: resolver.expanded })
+    Ok(Tree { root, expanded: resolver.expanded, substitutions: resolver.substitutions })
 }
 
 impl Node {
@@ -83,6 +85,7 @@ struct Resolver<'a> {
     environment: &'a Environment,
     problems: &'a mut Problems,
     expanded: PathSet,
+    substitutions: Vec<(ConfigPath, String)>,
 }
 
 impl Resolver<'_> {
@@ -113,8 +116,9 @@ impl Resolver<'_> {
         match self.environment.expand(text) {
             Ok(expanded) => {
                 *text = expanded.text;
-                if expanded.names_a_variable {
+                for value in expanded.substitutions {
                     self.expanded.insert(at);
+                    self.substitutions.push((at.clone(), value));
                 }
             }
             Err(error) => self.problems.unreadable(at, error.to_string()),

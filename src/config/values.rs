@@ -9,9 +9,12 @@ use ipnet::IpNet;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Deserializer};
 
-use super::RouteName;
+use super::{Moment, RouteName};
 use crate::limit::{MAX_COUNT, Rate, parse_count, parse_span};
 use crate::spelling::hint;
+
+/// What callers are shown in place of a name that is written with `${NAME}`.
+const CONCEALED: &str = "(undisclosed)";
 
 /// Says why a value cannot be used, in words for the person who wrote it.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -71,6 +74,7 @@ from_text! {
     Allowance: ["100/min", "10000/month", "unlimited"];
     Per: ["account", "key", "ip", "all", "param.id", "header.X-Tenant"];
     Source: ["account", "plan", "ip", "body", "header.X-Tenant", "claim.sub"];
+    Moment: ["2030-01-01", "2030-01-01T09:00:00Z"];
     RouteName: ["GET /users/{id}"];
 }
 
@@ -179,14 +183,12 @@ pub struct Name {
 }
 
 impl Name {
-    const CONCEALED: &str = "(undisclosed)";
-
     pub(super) fn conceal(&mut self) {
-        self.written = Self::CONCEALED.to_owned();
+        self.written = CONCEALED.to_owned();
     }
 
     pub fn is_concealed(&self) -> bool {
-        self.written == Self::CONCEALED
+        self.written == CONCEALED
     }
 }
 
@@ -305,7 +307,24 @@ pub enum Source {
     Ip,
     Body,
     Header(Name),
-    Claim(String),
+    Claim(Claim),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Claim {
+    pub path: String,
+    /// The path, for messages. A private path is concealed here.
+    pub written: String,
+}
+
+impl Source {
+    pub(super) fn conceal(&mut self) {
+        match self {
+            Self::Header(name) => name.conceal(),
+            Self::Claim(claim) => claim.written = CONCEALED.to_owned(),
+            Self::Account | Self::Plan | Self::Ip | Self::Body => {}
+        }
+    }
 }
 
 impl FromStr for Source {
@@ -319,7 +338,9 @@ impl FromStr for Source {
             ("ip", "") => Ok(Self::Ip),
             ("body", "") => Ok(Self::Body),
             ("header", name) if !name.is_empty() => name.parse().map(Self::Header),
-            ("claim", name) if !name.is_empty() => Ok(Self::Claim(name.to_owned())),
+            ("claim", name) if !name.is_empty() => {
+                Ok(Self::Claim(Claim { path: name.to_owned(), written: name.to_owned() }))
+            }
             _ => Err(InvalidValue::unknown(text, &["account", "plan", "ip", "body", "header.NAME", "claim.NAME"])),
         }
     }

@@ -90,7 +90,11 @@ fn evaluate(request: &BoundRequest) -> Result<u64, Problem> {
     };
     formula.estimate(&|name| request.variable(name)).map_err(|error| match (&error, &request.operation) {
         (CostError::NegativeSize { variable: Some(name), .. }, Operation::Stored(_)) => {
-            Problem::parameter(Code::InvalidParameter, name, "must not be negative")
+            match request.caller_name(name) {
+                Some(name) => Problem::parameter(Code::InvalidParameter, &name, "must not be negative"),
+                // `check` refuses a negative size in the route's own values, so this one was bound to the caller.
+                None => Problem::new(Code::Forbidden, "you cannot use this route").with_cause(&error),
+            }
         }
         _ => Problem::new(Code::BadUserInput, error.to_string()),
     })

@@ -39,6 +39,11 @@ pub(super) fn respond(call: &Call, endpoint: Option<&Endpoint>, mut outcome: Cal
     if is_dynamic && accepts_graphql_response(call) {
         response.content_type = GRAPHQL_RESPONSE;
     }
+    if let Some(deprecation) = endpoint.and_then(Endpoint::route).and_then(|route| route.deprecation.as_ref()) {
+        for (name, value) in &deprecation.headers {
+            response.headers.add(*name, value.clone());
+        }
+    }
     cors::add_headers(call, &mut response.headers);
     if response.headers.get("cache-control").is_none() {
         response.headers.add("cache-control", cache_control);

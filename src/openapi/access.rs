@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::config::Source;
-use crate::snapshot::{Endpoint, Plan, Snapshot, Supply};
+use crate::snapshot::{Endpoint, Plan, Snapshot};
 
 pub(super) fn schemes(snapshot: &Snapshot) -> Value {
     let header = &snapshot.config().auth.key_header.written;
@@ -42,13 +42,10 @@ fn serves_anonymous(snapshot: &Snapshot, endpoint: &Endpoint) -> bool {
     endpoint.public && endpoint.allows(plan) && !needed_sources(endpoint).any(is_lacking)
 }
 
-/// What a call gets 401 without, even on a public route.
+/// The sources that a call is refused without, even on a public route.
 fn needed_sources(endpoint: &Endpoint) -> impl Iterator<Item = &Source> {
-    let of_params =
-        endpoint.route().into_iter().flat_map(|route| &route.params).filter_map(|param| match &param.supply {
-            Supply::Bound { source, default: None } => Some(source),
-            _ => None,
-        });
+    let params = endpoint.route().map_or(&[][..], |route| &route.params);
+    let bindings = params.iter().flat_map(|param| &param.bindings).filter(|binding| binding.default.is_none());
     let headers = endpoint.backend.upstream.bound_headers.iter().filter(|header| header.default.is_none());
-    of_params.chain(headers.map(|header| &header.source))
+    bindings.map(|binding| &binding.source).chain(headers.map(|header| &header.source))
 }

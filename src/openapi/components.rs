@@ -23,7 +23,9 @@ impl Components {
     /// No GraphQL type gets one of the `reserved` names.
     pub fn new(reserved: &[&str]) -> Self {
         let mut components = Self::default();
-        reserved.iter().for_each(|name| _ = components.schema_names.take(name));
+        for name in reserved {
+            components.schema_names.take(name);
+        }
         components
     }
 
@@ -36,17 +38,20 @@ impl Components {
         reference(section, name)
     }
 
-    pub fn add_schema(&mut self, wished_name: &str, schema: Value) -> Value {
-        let name = self.schema_names.take(wished_name);
+    pub fn add_schema(&mut self, preferred_name: &str, schema: Value) -> Value {
+        let name = self.schema_names.take(preferred_name);
         self.shared("schemas", &name, |_| schema)
     }
 
     /// Refers to a GraphQL type. The first time, it also gives the name that the type must then be defined under.
     pub fn named_type(&mut self, backend: usize, ty: &Name) -> (Value, Option<String>) {
-        let mut to_define = None;
-        let name = (self.named_types.entry((backend, ty.clone())))
-            .or_insert_with(|| to_define.insert(self.schema_names.take(ty)).clone());
-        (reference("schemas", name), to_define)
+        let key = (backend, ty.clone());
+        if let Some(name) = self.named_types.get(&key) {
+            return (reference("schemas", name), None);
+        }
+        let name = self.schema_names.take(ty);
+        self.named_types.insert(key, name.clone());
+        (reference("schemas", &name), Some(name))
     }
 
     pub fn into_json(self) -> Value {

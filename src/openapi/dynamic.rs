@@ -3,10 +3,10 @@
 use http::Method;
 use serde_json::{Value, json};
 
-use super::limits::Limits;
+use super::limits::{Limits, UNDISCLOSED};
 use super::markdown::table;
-use super::parameters::{json_body, json_content};
-use super::types::{Object, described, nullable};
+use super::schema_parts::{Object, described, json_body, json_content, nullable};
+use crate::config::{ConfigPath, Files};
 use crate::snapshot::Dynamic;
 
 /// A name, whether it is an object rather than text, and a description.
@@ -19,13 +19,15 @@ const PARTS: [(&str, bool, &str); 5] = [
 ];
 
 pub(super) fn add_inputs(operation: &mut Value, method: &Method) {
-    let (mut parameters, mut body) = (Vec::new(), Object::default());
+    let mut parameters = Vec::new();
+    let mut body = Object::default();
     for (name, is_object, description) in PARTS {
         let schema = json!({ "type": if is_object { "object" } else { "string" } });
         let mut parameter = json!({ "name": name, "in": "query", "description": description });
-        match is_object {
-            true => parameter["content"] = json_content(schema.clone()),
-            false => parameter["schema"] = schema.clone(),
+        if is_object {
+            parameter["content"] = json_content(schema.clone());
+        } else {
+            parameter["schema"] = schema.clone();
         }
         parameters.push(parameter);
         body.add(name, described(nullable(schema), Some(description)), false);
@@ -39,25 +41,39 @@ pub(super) fn add_inputs(operation: &mut Value, method: &Method) {
 }
 
 /// What a query may be on each plan, as Markdown and as JSON. Bounds in shadow refuse nothing, and are not shown.
-pub(super) fn bounds(dynamic: &Dynamic, limits: &Limits) -> (String, Value) {
-    let (mut rows, mut entries) = (Vec::new(), Vec::new());
+pub(super) fn bounds(dynamic: &Dynamic, limits: &Limits, files: &Files) -> (String, Value) {
+    let at = ConfigPath::root().key("dynamic");
+    let mut rows = Vec::new();
+    let mut entries = Vec::new();
     for plan in limits.plans() {
         let bounds = dynamic.bounds(plan);
-        let [cost, depth, aliases] =
-            [bounds.max_cost, bounds.max_depth.into(), bounds.max_aliases].map(|max| (!dynamic.shadow).then_some(max));
-        let figure = |max: Option<u64>| max.map_or("any".into(), |max| max.to_string());
-        let [mutations, introspection] =
-            [bounds.mutations, bounds.introspection].map(|on| if on { "yes" } else { "no" });
-        let plan_name = limits.plan_in_words(plan);
-        rows.push([plan_name, figure(cost), figure(depth), figure(aliases), mutations.into(), introspection.into()]);
-        entries.push(json!({
-            "plan": plan,
-            "maxCost": cost,
-            "maxDepth": depth,
-            "maxAliases": aliases,
-            "mutations": bounds.mutations,
-            "introspection": bounds.introspection,
-        }));
+        let mut entry = json!({ "plan": plan });
+        // Adds a bound to the entry, and returns it in words.
+        let mut add = |config_key: &str, json_key: &str, value: Value| {
+            let is_private_for_plan =
+                plan.is_some_and(|plan| files.is_private(&at.key("plans").key(plan).key(config_key)));
+            if is_private_for_plan || files.is_private(&at.key(config_key)) {
+                return UNDISCLOSED.to_owned();
+            }
+            let words = match value {
+                Value::Null => "any".to_owned(),
+                Value::Bool(true) => "yes".to_owned(),
+                Value::Bool(false) => "no".to_owned(),
+                _ => value.to_string(),
+            };
+            entry[json_key] = value;
+            words
+        };
+        let enforced = |max: u64| Value::from((!dynamic.shadow).then_some(max));
+        rows.push([
+            limits.plan_in_words(plan),
+            add("max_cost", "maxCost", enforced(bounds.max_cost)),
+            add("max_depth", "maxDepth", enforced(bounds.max_depth.into())),
+            add("max_aliases", "maxAliases", enforced(bounds.max_aliases)),
+            add("mutations", "mutations", bounds.mutations.into()),
+            add("introspection", "introspection", bounds.introspection.into()),
+        ]);
+        entries.push(entry);
     }
     let rule = if dynamic.only_documents { "Only documents that the gateway knows are run.\n\n" } else { "" };
     let heads = ["Plan", "Most cost", "Most depth", "Most aliases", "Mutations", "Introspection"];

@@ -10,6 +10,9 @@ const GRAPHQL_ERROR: &str = "GraphQLError";
 const GRAPHQL_REPLY: &str = "GraphQLReply";
 pub(super) const SCHEMA_NAMES: [&str; 3] = [PROBLEM, GRAPHQL_ERROR, GRAPHQL_REPLY];
 
+/// Dynamic mode answers with this type when `Accept` asks for it.
+pub(super) const GRAPHQL_RESPONSE: &str = "application/graphql-response+json";
+
 /// What the body of an endpoint's errors is.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Format {
@@ -28,12 +31,16 @@ fn meaning(status: Option<u16>) -> &'static str {
         Some(405) => "A mutation must be sent by POST.",
         Some(408) => "The body did not arrive in time.",
         Some(409) => "The call conflicts with what exists.",
+        Some(412) => "The call has an `If-Match` that this route cannot check, so it did not run.",
         Some(413) => "The body is too large.",
         Some(415) => "The body is compressed or multipart.",
         Some(422) => "The service refused the values.",
+        Some(424) => {
+            "The mutation ran, but part of its result could not be read (`REPLY_INCOMPLETE`); or it may have run. Do not repeat it."
+        }
         Some(429) => "The call is over a limit.",
         Some(502) => "The service failed, or could not be reached.",
-        Some(503) => "The call cannot be served at the moment.",
+        Some(503) => "The call cannot be served at the moment, for instance because the gateway is `OVERLOADED`.",
         Some(504) => "The service did not answer in time. It may have run the call.",
         Some(_) => "The service reported an error.",
         None => "Any other status that the service chose.",
@@ -41,27 +48,33 @@ fn meaning(status: Option<u16>) -> &'static str {
 }
 
 impl Builder<'_> {
-    /// A key of `responses` and its value. With no status, it is the default.
-    pub(super) fn error(&mut self, status: Option<u16>, format: Format) -> (String, Value) {
+    /// With no status, this is the `default` response.
+    pub(super) fn error(&mut self, status: Option<u16>, format: Format) -> Value {
         let key = status.map_or("default".into(), |status| status.to_string());
         let config = self.snapshot.config();
-        let response = self.components.shared("responses", &format!("{format:?}.{key}"), |components| {
+        self.components.shared("responses", &format!("{format:?}.{key}"), |components| {
             let own = match status {
                 Some(401) => vec![headers::CHALLENGE],
                 Some(429) => headers::of_limits(config).chain([headers::RETRY_AFTER]).collect(),
-                Some(503) => vec![headers::RETRY_AFTER],
+                Some(500..) => vec![headers::RETRY_AFTER],
                 _ => Vec::new(),
             };
             let mut response = json!({ "description": meaning(status), "headers": headers::refer(own, components) });
             if format != Format::GraphQL {
-                response["content"]["application/problem+json"]["schema"] = problem(components);
+                let mut schema = problem(components);
+                if matches!(status, Some(500..)) {
+                    schema["not"] = json!({ "required": ["data"] });
+                }
+                response["content"]["application/problem+json"]["schema"] = schema;
             }
             if format != Format::Problem {
                 response["content"]["application/json"]["schema"] = any_envelope(components);
             }
+            if format == Format::GraphQL {
+                response["content"][GRAPHQL_RESPONSE]["schema"] = any_envelope(components);
+            }
             response
-        });
-        (key, response)
+        })
     }
 }
 
@@ -79,13 +92,13 @@ fn problem(components: &mut Components) -> Value {
                 "code": text("A stable name for the error, such as `RATE_LIMITED`, or the service's own code."),
                 "detail": text("What went wrong."),
                 "request_id": text("Identifies the call in logs."),
-                "parameter": text("The parameter at fault."),
+                "parameter": text("The parameter or header at fault, by the name that the caller uses."),
                 "violated-policies": list("string", "The limits that refused the call."),
                 "cost": number("What the call would cost, if that is too much."),
                 "max": number("The most that it may cost."),
-                "path": text("Its dearest part."),
+                "path": text("The part of it that costs most."),
                 "errors": list("object", "The service's errors, usually with `message`, `path` and `code`."),
-                "data": { "type": "object", "description": "What the service returned beside its errors." },
+                "data": { "type": "object", "description": "The part of the usual reply that came beside the errors. Never in a 5xx." },
             },
             "required": ["title", "status", "code", "detail", "request_id"],
         })

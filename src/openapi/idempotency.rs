@@ -19,7 +19,8 @@ impl Builder<'_> {
         let mut parameters = operation["parameters"].as_array().cloned().unwrap_or_default();
         // The route may also bind a parameter to this header, and OpenAPI allows only one entry for it.
         parameters.retain(|own| !own["name"].as_str().is_some_and(|name| name.eq_ignore_ascii_case("Idempotency-Key")));
-        parameters.push(key_parameter(settings));
+        let is_keep_private = self.snapshot.files.is_private(&endpoint.at.key("idempotency").key("keep"));
+        parameters.push(key_parameter(settings, is_keep_private));
         operation["parameters"] = parameters.into();
 
         let Value::Object(responses) = &mut operation["responses"] else { return };
@@ -29,20 +30,19 @@ impl Builder<'_> {
         }
         let format = if route.passes_through { Format::ProblemOrGraphQL } else { Format::Problem };
         for status in STATUSES {
-            let (key, response) = self.error(Some(status), format);
-            responses.entry(key).or_insert(response);
+            responses.entry(status.to_string()).or_insert(self.error(Some(status), format));
         }
         responses.sort_keys();
     }
 }
 
-fn key_parameter(settings: &Idempotency) -> Value {
+fn key_parameter(settings: &Idempotency, is_keep_private: bool) -> Value {
+    let keep = if is_keep_private { "a time".to_owned() } else { settings.keep_in_words() };
     let description = format!(
-        "A value that is unique to this call, such as a random UUID. For {} afterwards, a repeat with the same key \
+        "A value that is unique to this call, such as a random UUID. For {keep} afterwards, a repeat with the same key \
          gets the first reply and does not run again. A repeat gets 409 `IDEMPOTENCY_KEY_IN_USE` while the first call \
          is in flight, 422 `IDEMPOTENCY_KEY_REUSED` if its payload differs, and 424 `IDEMPOTENCY_OUTCOME_UNKNOWN` if \
-         the first call may have run but left no reply.",
-        settings.keep_in_words()
+         the first call may have run but left no reply."
     );
     json!({
         "name": "Idempotency-Key",

@@ -5,36 +5,71 @@ use serde_json::{Value, json};
 use super::access;
 use super::markdown::table;
 use crate::clock::{Micros, SECOND};
-use crate::config::{Per, Unit};
+use crate::config::{ConfigPath, Files, Per, Unit};
 use crate::limit::Algorithm;
-use crate::snapshot::{Endpoint, Limit, LoginPart, Place, Quota, Snapshot, Supply};
+use crate::snapshot::{Endpoint, Limit, LoginPart, Place, Quota, Snapshot};
 
 /// Stands for a variable that callers are not told of.
-const HIDDEN: &str = "caller";
-
-/// A plan, or `None` for callers who have none, and its limits.
-type OfPlan<'a> = (Option<&'a str>, Vec<(&'a Limit, Quota)>);
+const HIDDEN_PARAMETER: &str = "caller";
+/// Stands for a figure that is private.
+pub(super) const UNDISCLOSED: &str = "set by the operator";
+/// The keys of a limit whose values the document shows.
+const SHOWN_KEYS: [&str; 7] = ["rate", "concurrent", "algorithm", "burst", "per", "unit", "wait"];
 
 pub(super) struct Limits<'a> {
     endpoint: &'a Endpoint,
-    by_plan: Vec<OfPlan<'a>>,
+    by_plan: Vec<PlanLimits<'a>>,
+}
+
+struct PlanLimits<'a> {
+    /// `None` stands for callers who have no plan.
+    plan: Option<&'a str>,
+    limits: Vec<ShownLimit<'a>>,
+}
+
+struct ShownLimit<'a> {
+    limit: &'a Limit,
+    /// `None` if any of its settings is private.
+    quota: Option<Quota>,
+}
+
+/// Whether a setting that the document would show for this plan is written with `${NAME}`.
+fn is_private(limit: &Limit, plan: Option<&str>, endpoint: &Endpoint, files: &Files) -> bool {
+    let owner = match limit.place {
+        Place::TopLevel => ConfigPath::root(),
+        Place::Plan => ConfigPath::root().key("plans").key(plan.unwrap_or_default()),
+        Place::Endpoint => endpoint.at.clone(),
+        Place::Login(_) => {
+            return files.is_private(&endpoint.at.key("login").key(limit.name.trim_start_matches("login_")));
+        }
+    };
+    let at = owner.key("limits").key(&limit.name);
+    SHOWN_KEYS.iter().any(|key| files.is_private(&at.key(key)))
+        || plan.is_some_and(|plan| files.is_private(&at.key("plans").key(plan)))
 }
 
 impl<'a> Limits<'a> {
     pub fn of(snapshot: &'a Snapshot, endpoint: &'a Endpoint) -> Self {
-        let by_plan = access::plans(snapshot, endpoint).into_iter().map(|plan| {
-            let (name, enforced) = (plan.map(|plan| &*plan.name), endpoint.limits(plan).filter(|limit| !limit.shadow));
-            (name, enforced.filter_map(|limit| Some((limit, limit.quota(name, std::iter::empty())?))).collect())
-        });
-        Self { endpoint, by_plan: by_plan.collect() }
+        let mut by_plan = Vec::new();
+        for plan in access::plans(snapshot, endpoint) {
+            let name = plan.map(|plan| plan.name.as_str());
+            let mut limits = Vec::new();
+            for limit in endpoint.limits(plan).filter(|limit| !limit.shadow) {
+                let Some(quota) = limit.quota(name, std::iter::empty()) else { continue };
+                let is_public = !is_private(limit, name, endpoint, &snapshot.files);
+                limits.push(ShownLimit { limit, quota: is_public.then_some(quota) });
+            }
+            by_plan.push(PlanLimits { plan: name, limits });
+        }
+        Self { endpoint, by_plan }
     }
 
     pub fn plans(&self) -> impl Iterator<Item = Option<&'a str>> {
-        self.by_plan.iter().map(|(plan, _)| *plan)
+        self.by_plan.iter().map(|of_plan| of_plan.plan)
     }
 
     pub fn all(&self) -> impl Iterator<Item = &Limit> {
-        self.by_plan.iter().flat_map(|(_, limits)| limits).map(|(limit, _)| *limit)
+        self.by_plan.iter().flat_map(|of_plan| &of_plan.limits).map(|shown| shown.limit)
     }
 
     pub fn plan_in_words(&self, plan: Option<&str>) -> String {
@@ -43,41 +78,51 @@ impl<'a> Limits<'a> {
 
     pub fn to_markdown(&self) -> String {
         let mut rows = Vec::new();
-        for (plan, limits) in &self.by_plan {
-            let row = |name: &str, words| [self.plan_in_words(*plan), name.to_owned(), words];
-            rows.extend(limits.iter().map(|(limit, quota)| row(&limit.name, self.in_words(*plan, limit, *quota))));
-            rows.extend(limits.is_empty().then(|| row("none", "unlimited".into())));
+        for PlanLimits { plan, limits } in &self.by_plan {
+            for shown in limits {
+                rows.push([self.plan_in_words(*plan), shown.limit.name.clone(), self.in_words(*plan, shown)]);
+            }
+            if limits.is_empty() {
+                rows.push([self.plan_in_words(*plan), "none".into(), "unlimited".into()]);
+            }
         }
         let others = if self.endpoint.allow_plans.is_some() { "\n\nOther plans get 403." } else { "" };
         table(["Plan", "Limit", "Allows"], rows) + others
     }
 
     pub fn to_json(&self) -> Value {
-        let plan = |(plan, limits): &OfPlan| {
-            let limits: Value = limits.iter().map(|(limit, quota)| self.one_to_json(*plan, limit, *quota)).collect();
+        let plan_to_json = |PlanLimits { plan, limits }: &PlanLimits| {
+            let limits: Value = limits.iter().map(|shown| self.limit_to_json(*plan, shown)).collect();
             json!({ "plan": plan, "limits": limits })
         };
-        self.by_plan.iter().map(plan).collect()
+        self.by_plan.iter().map(plan_to_json).collect()
     }
 
-    fn in_words(&self, plan: Option<&str>, limit: &Limit, quota: Quota) -> String {
-        let (words, written) = (limit.describe(Some(quota)).to_string(), limit.per.iter().map(Per::to_string));
-        words.replace(&written.collect::<Vec<_>>().join(" and "), &self.per(plan, limit).join(" and "))
+    /// The words that `check` prints, but for whom the limit counts.
+    fn in_words(&self, plan: Option<&str>, ShownLimit { limit, quota }: &ShownLimit) -> String {
+        if quota.is_none() {
+            return UNDISCLOSED.to_owned();
+        }
+        let configured: Vec<_> = limit.per.iter().map(Per::to_string).collect();
+        let words = limit.describe(*quota).to_string();
+        words.replace(&configured.join(" and "), &self.per(plan, limit).join(" and "))
     }
 
+    /// Whom the limit counts, in the names that callers know.
     fn per(&self, plan: Option<&str>, limit: &Limit) -> Vec<String> {
-        let params = self.endpoint.route().map_or(&[][..], |route| &route.params);
-        let is_open =
-            |name: &str| params.iter().any(|param| param.name == name && matches!(param.supply, Supply::Caller { .. }));
-        let shown = |per: &Per| match per {
-            Per::Account | Per::Key if plan == Some("anonymous") => Per::Ip.to_string(),
-            Per::Param(path) if !is_open(&path.0[0]) => HIDDEN.to_owned(),
+        let shown = |per: &Per| match (per, self.endpoint.route()) {
+            (Per::Account | Per::Key, _) if plan == Some("anonymous") => Per::Ip.to_string(),
+            (Per::Param(path), route) => match route.and_then(|route| route.caller_name(&path.to_string())) {
+                Some(name) => format!("param.{name}"),
+                None => HIDDEN_PARAMETER.to_owned(),
+            },
             _ => per.to_string(),
         };
         limit.per.iter().map(shown).collect()
     }
 
-    fn one_to_json(&self, plan: Option<&str>, limit: &Limit, Quota { rule, .. }: Quota) -> Value {
+    fn limit_to_json(&self, plan: Option<&str>, ShownLimit { limit, quota }: &ShownLimit) -> Value {
+        let Some(Quota { rule, .. }) = quota else { return json!({ "name": limit.name }) };
         let per = match limit.place {
             Place::Login(LoginPart::Ip) => json!(["ip"]),
             Place::Login(LoginPart::Account) => json!(["login"]),

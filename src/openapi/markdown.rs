@@ -1,12 +1,14 @@
 //! Tables whose cells are plain text, whatever they hold.
 
 pub(super) fn table<const N: usize>(heads: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> String {
-    let line = |cells: [String; N]| format!("| {} |", cells.join(" | "));
-    let rows = rows.into_iter().map(|cells| line(cells.map(|cell| plain(&cell))));
-    [line(heads.map(plain)), "|---".repeat(N) + "|"].into_iter().chain(rows).collect::<Vec<_>>().join("\n")
+    let line = |cells: [String; N]| format!("| {} |", cells.map(|cell| plain(&cell)).join(" | "));
+    let mut lines = vec![line(heads.map(str::to_owned)), "|---".repeat(N) + "|"];
+    lines.extend(rows.into_iter().map(line));
+    lines.join("\n")
 }
 
-fn plain(text: &str) -> String {
+/// Escapes a text so that Markdown shows it as it is.
+pub(super) fn plain(text: &str) -> String {
     let mut escaped = String::with_capacity(text.len());
     for letter in text.trim().chars() {
         match letter {

@@ -1,6 +1,7 @@
 //! The OpenAPI 3.1 document of a snapshot, and a page to read it in: <https://spec.openapis.org/oas/v3.1.1>
 //!
-//! Anyone may read both, so they are made of endpoints, plans and schemas only.
+//! Anyone may read both, so they are made of endpoints, plans and schemas only. A value that is written
+//! with `${NAME}` may be a secret: ask `Files::is_private` before you publish any value from the configuration.
 
 mod access;
 mod components;
@@ -15,6 +16,8 @@ mod parameters;
 mod paths;
 mod reply;
 mod responses;
+mod rules;
+mod schema_parts;
 mod selections;
 mod types;
 pub mod viewer;
@@ -42,7 +45,7 @@ struct Document {
     components: Value,
 }
 
-/// The state of one document's making.
+/// Holds what the operations of one document share.
 struct Builder<'a> {
     snapshot: &'a Snapshot,
     components: Components,

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-/// The last number given to each name, folded.
+/// The names that are taken, folded, each with the last number that was put after it.
 #[derive(Default)]
 pub(super) struct Names(HashMap<String, usize>);
 
@@ -15,13 +15,13 @@ impl Names {
         self.0.contains_key(&fold(name))
     }
 
-    /// The wish, with a number after it if it is taken.
-    pub fn take(&mut self, wish: &str) -> String {
-        let wish = wish.replace(|letter: char| !letter.is_ascii_alphanumeric(), "_");
-        let mut name = wish.clone();
+    /// The preferred name, with a number after it if it is taken.
+    pub fn take(&mut self, preferred: &str) -> String {
+        let preferred = preferred.replace(|letter: char| !letter.is_ascii_alphanumeric(), "_");
+        let mut name = preferred.clone();
         while self.is_taken(&name) {
-            let number = self.0.entry(fold(&wish)).and_modify(|number| *number += 1).or_default();
-            name = format!("{wish}{number}");
+            let number = self.0.entry(fold(&preferred)).and_modify(|number| *number += 1).or_default();
+            name = format!("{preferred}{number}");
         }
         self.0.insert(fold(&name), 1);
         name

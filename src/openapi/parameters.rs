@@ -1,16 +1,28 @@
-//! What a caller gives a stored route. Variables that the route fixes or binds are left out.
+//! What a caller gives an endpoint, and where. Values that a route fixes, or binds to an identity, are left out.
 
 use std::collections::HashMap;
 
 use apollo_compiler::ast::{self, InputValueDefinition};
 use apollo_compiler::schema::ExtendedType;
 use http::Method;
+use indexmap::IndexMap;
 use serde_json::{Value, json};
 
 use super::Builder;
-use super::types::{Medium, Object, Types, annotated, nullable};
-use crate::graphql::{ScalarKind, Type};
-use crate::snapshot::{Endpoint, Param, Route, Supply};
+use super::rules::RuledSchemas;
+use super::schema_parts::{Object, annotated, described, json_body, json_content};
+use super::types::{Medium, Types};
+use crate::config::{Name, Source};
+use crate::graphql::ScalarKind;
+use crate::snapshot::{Endpoint, Param, Route};
+
+/// Appends to an operation's `parameters`.
+pub(super) fn add_parameter(operation: &mut Value, parameter: Value) {
+    match operation["parameters"].as_array_mut() {
+        Some(parameters) => parameters.push(parameter),
+        None => operation["parameters"] = json!([parameter]),
+    }
+}
 
 impl Builder<'_> {
     /// Adds `parameters` and `requestBody`. `path_names` are those of the path as the document has it.
@@ -22,37 +34,33 @@ impl Builder<'_> {
         path_names: &[&str],
     ) {
         let types = Types::of(self.snapshot, endpoint);
+        let mut schemas = RuledSchemas { types, components: &mut self.components };
         let arguments = arguments(route, types);
         let prefers_url = matches!(endpoint.name.method, Method::GET | Method::DELETE)
             || route.params.iter().any(Param::is_whole_body);
-        let (mut parameters, mut body) = (Vec::new(), Object::default());
-        for param in route.params.iter().filter(|param| matches!(param.supply, Supply::Caller { .. })) {
-            let annotate = |part| match arguments.get(param.name.as_str()) {
-                Some(argument) => annotated(part, argument.description.as_deref(), &argument.directives),
-                None => part,
-            };
+        let mut body = Object::default();
+        for param in route.params.iter().filter(|param| param.is_open()) {
+            let argument = arguments.get(param.name.as_str()).copied();
             let names_account = route.login.as_ref().is_some_and(|login| login.account.0[0] == param.name);
-            let is_required = param.is_required() || names_account && default_of(param).is_none();
-            if let Some(position) = param.path_position {
-                let parameter = json!({ "name": path_names[position], "in": "path", "required": true });
-                parameters.push(annotate(self.in_url(parameter, param, types)));
-            } else if prefers_url && !param.is_whole_body() {
-                let parameter = json!({ "name": param.name, "in": "query", "required": is_required });
-                parameters.push(annotate(self.in_url(parameter, param, types)));
-            } else {
-                let ty = if is_required { param.ty.clone().non_null() } else { param.ty.clone() };
-                let mut schema = annotate(self.value(param, &ty, Medium::JsonInput, types));
-                if names_account && schema["type"] == "string" {
-                    schema["minLength"] = 1.into();
-                }
-                match param.is_whole_body() {
-                    true => operation["requestBody"] = json_body(schema, is_required),
-                    false => body.add(&param.name, schema, is_required),
-                }
+            let is_required = param.is_required() || names_account && !has_default(param, route);
+            if param.path_position.is_some() || prefers_url && !param.is_whole_body() {
+                let parameter = match param.path_position {
+                    Some(position) => json!({ "name": path_names[position], "in": "path", "required": true }),
+                    None => json!({ "name": param.caller_name(), "in": "query", "required": is_required }),
+                };
+                add_parameter(operation, explained(in_url(parameter, param, &mut schemas), param, argument));
+                continue;
             }
-        }
-        if !parameters.is_empty() {
-            operation["parameters"] = parameters.into();
+            let ty = if is_required { param.ty.clone().non_null() } else { param.ty.clone() };
+            let mut schema = explained(schemas.schema(Some(&ty), &param.rules, Medium::JsonInput), param, argument);
+            if names_account {
+                refuse_empty_text(&mut schema);
+            }
+            if param.is_whole_body() {
+                operation["requestBody"] = json_body(schema, is_required);
+            } else {
+                body.add(param.caller_name(), schema, is_required);
+            }
         }
         if !body.is_empty() {
             let is_required = !body.required.is_empty();
@@ -61,89 +69,117 @@ impl Builder<'_> {
         }
     }
 
-    /// Plain text where that can spell the type, and else JSON.
-    fn in_url(&mut self, mut parameter: Value, param: &Param, types: Types) -> Value {
-        let (mut ty, name) = (param.ty.clone().non_null(), param.ty.inner_named_type());
-        let (kind, is_in_path) = (types.kind(name), param.path_position.is_some());
-        if kind == Some(ScalarKind::Json) || ty.item_type().is_list() {
-            parameter["content"] = json_content(self.value(param, &ty, Medium::JsonInput, types));
-            return parameter;
+    /// Adds the request headers that the route's parameters or the upstream's headers take their values from.
+    pub(super) fn add_bound_headers(&mut self, operation: &mut Value, endpoint: &Endpoint) {
+        let mut schemas = RuledSchemas { types: Types::of(self.snapshot, endpoint), components: &mut self.components };
+        let mut headers = IndexMap::new();
+        let params = endpoint.route().map_or(&[][..], |route| &route.params);
+        for binding in params.iter().flat_map(|param| &param.bindings) {
+            let Source::Header(name) = &binding.source else { continue };
+            let header = bound_header(&mut headers, name, binding.default.is_none());
+            header["schema"] = schemas.schema(binding.ty.as_ref(), &binding.rules, Medium::Url);
+            *header = described(header.take(), binding.rules.description.as_deref());
         }
-        // A path cannot repeat a key, and only numbers and enums are split at commas.
-        if is_in_path && kind != Some(ScalarKind::Number) && !types.get(name).is_some_and(ExtendedType::is_enum) {
-            ty = ty.item_type().clone();
-        }
-        let mut schema = self.value(param, &ty, Medium::Url, types);
-        if ty.is_list() && parameter["required"] == true {
-            schema["minItems"] = 1.into();
-        } else if is_in_path && schema["type"] == "string" {
-            schema["minLength"] = 1.into();
-        }
-        parameter["schema"] = schema;
-        parameter
-    }
-
-    fn value(&mut self, param: &Param, ty: &Type, medium: Medium, types: Types) -> Value {
-        let default = default_of(param).filter(|_| param.path_position.is_none());
-        let bounds = match param.supply {
-            Supply::Caller { min, max, .. } if min.or(max).is_some() => [("minimum", min), ("maximum", max)],
-            _ => {
-                let schema = types.json_schema(ty, medium, &mut self.components);
-                return types.with_default(schema, default, ty, medium);
+        for bound in &endpoint.backend.upstream.bound_headers {
+            if let Source::Header(name) = &bound.source {
+                bound_header(&mut headers, name, bound.default.is_none());
             }
-        };
-        // Bounds make a number of any scalar.
-        let number = if ty.inner_named_type() == "Int" {
-            json!({ "type": "integer", "format": "int32" })
-        } else {
-            json!({ "type": if ty.inner_named_type() == "ID" { "integer" } else { "number" } })
-        };
-        let default = default.and_then(|default| default.as_f64().or_else(|| default.as_str()?.parse().ok()));
-        // Null takes the default.
-        let number = if medium == Medium::JsonInput && default.is_some() { nullable(number) } else { number };
-        bounds.into_iter().chain([("default", default)]).fold(number, |mut schema, (keyword, figure)| {
-            figure.inspect(|figure| schema[keyword] = without_needless_fraction(*figure));
-            schema
-        })
+        }
+        for (is_concealed, header) in headers.into_values() {
+            if !is_concealed {
+                add_parameter(operation, header);
+            }
+        }
     }
 }
 
-fn without_needless_fraction(figure: f64) -> Value {
-    if figure as i64 as f64 == figure { (figure as i64).into() } else { figure.into() }
+/// Header parameters by their lower-case name, each with whether that name is concealed.
+type BoundHeaders<'a> = IndexMap<&'a str, (bool, Value)>;
+
+/// The parameter for a header, which is required if any of its uses has no default.
+fn bound_header<'h, 'a>(headers: &'h mut BoundHeaders<'a>, name: &'a Name, is_required: bool) -> &'h mut Value {
+    let (is_concealed, header) = headers.entry(name.parsed.as_str()).or_insert_with(|| {
+        (false, json!({ "name": name.written, "in": "header", "required": false, "schema": { "type": "string" } }))
+    });
+    *is_concealed |= name.is_concealed();
+    if is_required {
+        header["required"] = true.into();
+    }
+    header
 }
 
-fn default_of(param: &Param) -> Option<Value> {
-    let Supply::Caller { default, .. } = &param.supply else { return None };
-    serde_json::from_str(default.as_ref().or(param.declared_default.as_ref())?)
-        .ok()
-        .filter(|json: &Value| !json.is_null())
+fn has_default(param: &Param, route: &Route) -> bool {
+    let variable = route.operation.variables.iter().find(|variable| variable.name == param.name);
+    let declared = variable.and_then(|variable| variable.default.as_ref());
+    param.default_json().map_or(declared.is_some_and(|value| !value.is_null()), |json| json != "null")
 }
 
-pub(super) fn json_content(schema: Value) -> Value {
-    json!({ "application/json": { "schema": schema } })
+/// Adds the description that the route or the operation gives a parameter, or else that of the argument that it is given to.
+fn explained(part: Value, param: &Param, argument: Option<&InputValueDefinition>) -> Value {
+    let own = param.rules.description.as_deref();
+    match argument {
+        Some(argument) => annotated(part, own.or(argument.description.as_deref()), &argument.directives),
+        None => described(part, own),
+    }
 }
 
-pub(super) fn json_body(schema: Value, is_required: bool) -> Value {
-    json!({ "required": is_required, "content": json_content(schema) })
+fn refuse_empty_text(schema: &mut Value) {
+    if schema["type"] == "string" && schema.get("minLength").is_none() && schema.get("enum").is_none() {
+        schema["minLength"] = 1.into();
+    }
+}
+
+/// Completes a parameter: as plain text where that can spell the type, and otherwise as JSON.
+fn in_url(mut parameter: Value, param: &Param, schemas: &mut RuledSchemas) -> Value {
+    let rules = &param.rules;
+    let ty = param.ty.clone().non_null();
+    let name = ty.inner_named_type();
+    let kind = schemas.types.kind(name);
+    let is_object = rules.map.is_none() && (kind == Some(ScalarKind::Json) || !rules.fields.is_empty());
+    if is_object || rules.is_list && ty.item_type().is_list() {
+        parameter["content"] = json_content(schemas.schema(Some(&ty), rules, Medium::JsonInput));
+        return parameter;
+    }
+    let mut schema = schemas.schema(Some(&ty), rules, Medium::Url);
+    if param.path_position.is_some() {
+        // A path cannot repeat a key, so a list of free text has just one item there.
+        let is_enum = schemas.types.get(name).is_some_and(ExtendedType::is_enum);
+        let is_free_text = kind == Some(ScalarKind::String) && name != "ID" && !is_enum && rules.map.is_none();
+        if rules.is_list && is_free_text {
+            schema = schema["items"].take();
+        }
+        schema.as_object_mut().and_then(|keywords| keywords.shift_remove("default"));
+        refuse_empty_text(&mut schema);
+    }
+    if schema["type"] == "array" && parameter["required"] == true {
+        schema["minItems"] = 1.into();
+    }
+    if let Some(example) = schema["examples"].get(0) {
+        parameter["example"] = example.clone();
+    }
+    parameter["schema"] = schema;
+    parameter
 }
 
 /// For each variable, the first argument or input field that it is given to. That is what describes it.
 fn arguments<'a>(route: &'a Route, types: Types<'a>) -> HashMap<&'a str, &'a InputValueDefinition> {
-    let fields = route.typed.iter().flat_map(|typed| typed.operation().all_fields(typed.document()));
-    let mut given: Vec<(&InputValueDefinition, &ast::Value)> = Vec::new();
-    for field in fields {
-        let pair = |argument: &'a apollo_compiler::Node<ast::Argument>| {
-            Some((&**field.definition.argument_by_name(&argument.name)?, &*argument.value))
-        };
-        given.extend(field.arguments.iter().filter_map(pair));
+    let mut pending: Vec<(&InputValueDefinition, &ast::Value)> = Vec::new();
+    for field in route.typed.iter().flat_map(|typed| typed.operation().all_fields(typed.document())) {
+        for argument in &field.arguments {
+            let definition = field.definition.argument_by_name(&argument.name);
+            pending.extend(definition.map(|definition| (&**definition, &*argument.value)));
+        }
     }
+    // The last is taken first, so the first use of a variable is the one that stays.
     let mut found = HashMap::new();
-    while let Some((definition, value)) = given.pop() {
+    while let Some((definition, value)) = pending.pop() {
         match (value, types.get(definition.ty.inner_named_type())) {
             (ast::Value::Variable(name), _) => _ = found.insert(name.as_str(), definition),
-            (ast::Value::List(items), _) => given.extend(items.iter().map(|item| (definition, &**item))),
+            (ast::Value::List(items), _) => pending.extend(items.iter().map(|item| (definition, &**item))),
             (ast::Value::Object(fields), Some(ExtendedType::InputObject(object))) => {
-                given.extend(fields.iter().filter_map(|(name, value)| Some((&***object.fields.get(name)?, &**value))));
+                for (name, value) in fields {
+                    pending.extend(object.fields.get(name).map(|field| (&***field, &**value)));
+                }
             }
             _ => {}
         }

@@ -9,8 +9,9 @@ use serde_json::{Value, json};
 
 use super::Builder;
 use super::components::Components;
+use super::schema_parts::{Object, annotated, any_of, described};
 use super::selections::{Identity, Occurrence, Selections, Set, Variant, identity, sets_under};
-use super::types::{Medium, Object, Types, annotated, any_of, described, wrapped};
+use super::types::{Medium, Types, wrapped};
 use crate::graphql::{Effort, Type, is_index};
 use crate::snapshot::{Endpoint, Route};
 
@@ -49,7 +50,9 @@ impl Builder<'_> {
         let mut choices = Vec::new();
         for (occurrences, ty) in reply.follow(&path.0) {
             let choice = reply.value(&occurrences, ty.map(|ty| ty.clone().non_null()).as_ref());
-            choices.extend((!choices.contains(&choice)).then_some(choice));
+            if !choices.contains(&choice) {
+                choices.push(choice);
+            }
         }
         any_of(choices)
     }
@@ -62,7 +65,9 @@ impl<'a> Reply<'a, '_> {
         for segment in &path[1..] {
             if is_index(segment) {
                 places.retain(|(_, ty)| ty.is_none_or(Type::is_list));
-                places.iter_mut().for_each(|(_, ty)| *ty = ty.map(Type::item_type));
+                for (_, ty) in &mut places {
+                    *ty = ty.map(Type::item_type);
+                }
             } else {
                 places = self.under(places.iter().map(|(occurrences, _)| sets_under(occurrences)).collect(), segment);
             }
@@ -70,6 +75,7 @@ impl<'a> Reply<'a, '_> {
         places
     }
 
+    /// The distinct places that have this response key, in any of the parents.
     fn under(&mut self, parents: Vec<Vec<Set<'a>>>, key: &str) -> Vec<Place<'a>> {
         let variants = parents.iter().flat_map(|sets| self.selections.variants(sets));
         let found = variants.filter_map(|mut variant| variant.fields.swap_remove(key));

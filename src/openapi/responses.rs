@@ -5,88 +5,191 @@ use std::collections::{BTreeMap, BTreeSet};
 use http::Method;
 use serde_json::{Value, json};
 
-use super::errors::{self, Format};
+use super::errors::{self, Format, GRAPHQL_RESPONSE};
+use super::headers::Header;
 use super::limits::Limits;
-use super::parameters::json_content;
-use super::types::nullable;
+use super::markdown::plain;
+use super::parameters::add_parameter;
+use super::schema_parts::{json_content, nullable};
 use super::{Builder, headers};
-use crate::config::Unit;
+use crate::config::{ConfigPath, Unit};
+use crate::graphql::Kind;
 use crate::snapshot::{Endpoint, Route};
 
-/// The gateway's own, and those that it gives to the usual codes of GraphQL errors.
+/// The gateway's own refusals and failures.
 const EVERYWHERE: [u16; 7] = [400, 401, 403, 429, 502, 503, 504];
+/// The other statuses that the gateway gives to the usual codes of GraphQL errors.
 const FOR_CODES: [u16; 2] = [404, 409];
 const WITH_BODY: [u16; 3] = [408, 413, 415];
 
-/// A status, its description and its schema.
-type Success = (u16, &'static str, Value);
+struct Success {
+    status: u16,
+    description: &'static str,
+    schema: Value,
+}
 
 impl Builder<'_> {
-    pub(super) fn add_responses(&mut self, operation: &mut Value, endpoint: &Endpoint, limits: &Limits) {
-        let (route, has_body) = (endpoint.route(), operation.get("requestBody").is_some());
-        let mut statuses: BTreeSet<_> =
-            EVERYWHERE.into_iter().chain(WITH_BODY.into_iter().filter(|_| has_body)).collect();
-        let (successes, format) = match route {
-            None => {
-                statuses.extend((!has_body).then_some(405));
-                (vec![graphql_success(errors::any_envelope(&mut self.components))], Format::GraphQL)
-            }
-            Some(route) if route.passes_through => {
-                let data = nullable(self.selected(endpoint, route));
-                (vec![graphql_success(errors::envelope(data, &mut self.components))], Format::ProblemOrGraphQL)
-            }
-            Some(route) => {
-                statuses.extend(FOR_CODES.into_iter().chain(route.error_policy.all_configured()));
-                statuses.extend(route.errors_at.as_ref().map(|_| 422));
-                statuses.extend(Some(route.null_status).filter(|status| *status >= 400));
-                (successes(route, self.selected(endpoint, route)), Format::Problem)
-            }
-        };
-        let headers = self.success_headers(endpoint, limits);
+    pub(super) fn add_responses(
+        &mut self,
+        operation: &mut Value,
+        endpoint: &Endpoint,
+        method: &Method,
+        limits: &Limits,
+    ) {
+        let is_get = method == Method::GET;
+        let headers = self.success_headers(endpoint, is_get, limits);
         let mut responses = BTreeMap::new();
-        for (status, description, schema) in successes {
+        for Success { status, description, schema } in self.successes(endpoint) {
             let mut response = json!({ "description": description, "headers": headers });
             if !matches!(status, 204 | 205) {
-                response["content"] = json_content(schema);
+                response["content"] = json_content(schema.clone());
+            }
+            if endpoint.route().is_none() {
+                response["content"][GRAPHQL_RESPONSE]["schema"] = schema;
             }
             responses.insert(status.to_string(), response);
         }
-        if route.is_some_and(|route| route.cache.is_some()) && endpoint.name.method == Method::GET {
-            responses.insert("304".into(), json!({ "description": "The reply has not changed.", "headers": headers }));
-            let mut parameters = operation["parameters"].as_array().cloned().unwrap_or_default();
-            parameters.push(self.components.shared("parameters", "If-None-Match", |_| if_none_match()));
-            operation["parameters"] = parameters.into();
+        if is_get {
+            responses.insert("304".into(), self.not_modified());
+            add_parameter(operation, self.components.shared("parameters", "If-None-Match", |_| if_none_match()));
         }
-        responses.extend(statuses.into_iter().map(Some).chain([None]).map(|status| self.error(status, format)));
+
+        let format = match endpoint.route() {
+            None => Format::GraphQL,
+            Some(route) if route.passes_through => Format::ProblemOrGraphQL,
+            Some(_) => Format::Problem,
+        };
+        for status in error_statuses(endpoint, is_get, operation.get("requestBody").is_some()) {
+            responses.insert(status.to_string(), self.error(Some(status), format));
+        }
+        responses.insert("default".into(), self.error(None, format));
         operation["responses"] = Value::from_iter(responses);
     }
 
-    fn success_headers(&mut self, endpoint: &Endpoint, limits: &Limits) -> Value {
-        let (route, mut own) = (endpoint.route(), Vec::new());
+    fn successes(&mut self, endpoint: &Endpoint) -> Vec<Success> {
+        let graphql =
+            |schema| vec![Success { status: 200, description: "A GraphQL reply, which may hold errors.", schema }];
+        let Some(route) = endpoint.route() else { return graphql(errors::any_envelope(&mut self.components)) };
+        let selected = self.selected(endpoint, route);
+        if route.passes_through {
+            return graphql(errors::envelope(nullable(selected), &mut self.components));
+        }
+        let status = route.status;
+        if route.null_status == status {
+            return vec![Success {
+                status,
+                description: "Success, or null if nothing was found.",
+                schema: nullable(selected),
+            }];
+        }
+        let mut successes = vec![Success { status, description: "Success.", schema: selected }];
+        if route.null_status < 300 {
+            let schema = json!({ "type": "null" });
+            successes.push(Success { status: route.null_status, description: "Nothing was found.", schema });
+        }
+        successes
+    }
+
+    /// All operations share this, so it lists every header that a limit can add.
+    fn not_modified(&mut self) -> Value {
+        let own = headers::of_limits(self.snapshot.config()).chain([headers::ETAG]);
+        self.components.shared("responses", "NotModified", |components| {
+            json!({ "description": "The reply has not changed.", "headers": headers::refer(own, components) })
+        })
+    }
+
+    fn success_headers(&mut self, endpoint: &Endpoint, is_get: bool, limits: &Limits) -> Value {
+        let route = endpoint.route();
+        let mut own = Vec::new();
         if limits.all().next().is_some() {
             own.extend(headers::of_limits(self.snapshot.config()));
         }
         if route.is_none_or(|route| route.max_cost.is_some()) || limits.all().any(|limit| limit.unit == Unit::Cost) {
             own.extend(headers::COST);
         }
-        if route.is_some_and(|route| route.cache.is_some()) {
-            own.extend(headers::CACHE);
+        if is_get {
+            own.push(headers::ETAG);
         }
-        own.extend(route.filter(|route| route.allows_partial).map(|_| headers::ERROR_COUNT));
-        headers::refer(own, &mut self.components)
+        if let Some(route) = route {
+            own.extend(route_headers(route));
+        }
+        let mut headers = headers::refer(own, &mut self.components);
+        for (name, description) in self.configured_headers(endpoint) {
+            let listed = headers.as_object().expect("headers are an object");
+            if !listed.keys().any(|listed| listed.eq_ignore_ascii_case(&name)) {
+                headers[name] = json!({ "description": description, "schema": { "type": "string" } });
+            }
+        }
+        headers
+    }
+
+    /// The names and descriptions of `reply_headers` and `return_headers`.
+    fn configured_headers(&self, endpoint: &Endpoint) -> Vec<(String, String)> {
+        let files = &self.snapshot.files;
+        let mut configured = Vec::new();
+        let route_settings = endpoint.at.last_key().filter(|_| endpoint.route().is_some());
+        let route_settings = route_settings.and_then(|written| files.config.routes.get(written));
+        for (name, template) in route_settings.iter().flat_map(|settings| &settings.reply_headers) {
+            let is_private = files.is_private(&endpoint.at.key("reply_headers").key(&name.written));
+            let description =
+                if is_private { "Set by the route.".into() } else { format!("Of the form {}", plain(template)) };
+            configured.push((name.written.clone(), description));
+        }
+        let upstream = &endpoint.backend.upstream.name;
+        let at = ConfigPath::root().key("upstreams").key(upstream).key("return_headers");
+        for (index, name) in files.config.upstreams[upstream].return_headers.iter().enumerate() {
+            if !files.is_private(&at.key(index)) {
+                configured.push((name.written.clone(), "Passed back from the service.".into()));
+            }
+        }
+        configured
     }
 }
 
-fn graphql_success(envelope: Value) -> Success {
-    (200, "A GraphQL reply, which may hold errors.", envelope)
+fn route_headers(route: &Route) -> Vec<Header> {
+    let mut own = Vec::new();
+    if route.cache.is_some() {
+        own.push(headers::CACHE);
+    }
+    if route.allows_partial {
+        own.push(headers::ERROR_COUNT);
+    }
+    if let Some(deprecation) = &route.deprecation {
+        own.push(headers::DEPRECATION);
+        own.extend(deprecation.settings.sunset.map(|_| headers::SUNSET));
+        own.extend(deprecation.settings.link.as_ref().map(|_| headers::LINK));
+    }
+    own
 }
 
-fn successes(route: &Route, selected: Value) -> Vec<Success> {
-    match route.null_status {
-        300.. => vec![(route.status, "Success.", selected)],
-        same if same == route.status => vec![(same, "Success, or null if nothing was found.", nullable(selected))],
-        other => vec![(route.status, "Success.", selected), (other, "Nothing was found.", json!({ "type": "null" }))],
+fn error_statuses(endpoint: &Endpoint, is_get: bool, has_body: bool) -> BTreeSet<u16> {
+    let mut statuses = BTreeSet::from(EVERYWHERE);
+    if has_body {
+        statuses.extend(WITH_BODY);
     }
+    let may_mutate = endpoint.route().map_or(!is_get, |route| route.operation.kind == Kind::Mutation);
+    if may_mutate && !endpoint.passes_on_if_match() {
+        statuses.insert(412);
+    }
+    match endpoint.route() {
+        // Dynamic mode refuses a mutation on GET.
+        None if is_get => _ = statuses.insert(405),
+        Some(route) if !route.passes_through => {
+            statuses.extend(FOR_CODES);
+            statuses.extend(route.error_policy.all_configured());
+            if route.errors_at.is_some() {
+                statuses.insert(422);
+            }
+            if may_mutate {
+                statuses.insert(424);
+            }
+            if route.null_status >= 400 {
+                statuses.insert(route.null_status);
+            }
+        }
+        _ => {}
+    }
+    statuses
 }
 
 fn if_none_match() -> Value {

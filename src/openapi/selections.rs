@@ -71,7 +71,8 @@ fn inclusion(directives: &DirectiveList) -> Option<bool> {
 impl<'a> Selections<'a> {
     /// The schema must have accepted the operation.
     pub fn new(operation: &'a Operation, schema: Option<&'a Schema>) -> Self {
-        let (mut root, mut fragments) = (Set { selections: &[], on: None, is_certain: true }, HashMap::new());
+        let mut root = Set { selections: &[], on: None, is_certain: true };
+        let mut fragments = HashMap::new();
         for definition in operation.definitions() {
             match definition {
                 Definition::OperationDefinition(operation) => {
@@ -85,7 +86,7 @@ impl<'a> Selections<'a> {
         Self { root, schema, fragments }
     }
 
-    /// The fullest come first, as generated clients take the first that fits.
+    /// The variants with the most fields come first, as generated clients take the first that fits.
     pub fn variants(&self, sets: &[Set<'a>]) -> Vec<Variant<'a>> {
         let objects = match self.schema.zip(sets[0].on) {
             Some((schema, ty)) => schema.possible_types(ty).into_iter().map(Some).collect(),
@@ -96,9 +97,9 @@ impl<'a> Selections<'a> {
             let occurrences = self.collect(sets, object);
             let variant = variants.entry(identity(&occurrences)).or_insert_with(|| {
                 let mut fields = IndexMap::<_, Vec<_>>::new();
-                occurrences
-                    .iter()
-                    .for_each(|one| fields.entry(one.field.response_name().as_str()).or_default().push(*one));
+                for occurrence in &occurrences {
+                    fields.entry(occurrence.field.response_name().as_str()).or_default().push(*occurrence);
+                }
                 Variant { types: Vec::new(), fields }
             });
             variant.types.extend(object);
@@ -108,7 +109,8 @@ impl<'a> Selections<'a> {
     }
 
     fn collect(&self, sets: &[Set<'a>], object: Option<&Name>) -> Vec<Occurrence<'a>> {
-        let (mut found, mut spread) = (IndexMap::<*const Field, Occurrence>::new(), HashSet::new());
+        let mut found = IndexMap::<*const Field, Occurrence>::new();
+        let mut spread = HashSet::new();
         let mut open: Vec<_> = sets.iter().rev().copied().collect();
         while let Some(set) = open.pop() {
             let Some((selection, rest)) = set.selections.split_first() else { continue };

@@ -1,12 +1,13 @@
 //! GraphQL's input and leaf types as JSON Schema.
 
 use apollo_compiler::Name;
-use apollo_compiler::ast::DirectiveList;
+use apollo_compiler::ast::InputValueDefinition;
 use apollo_compiler::schema::{EnumType, ExtendedType, InputObjectType};
 use serde_json::{Map, Value, json};
 
 use super::components::Components;
 use super::markdown::{paragraphs, table};
+use super::schema_parts::{Object, annotated, deprecation, described, nullable, with_default};
 use crate::graphql::{ScalarKind, Scalars, Schema, Type, input, to_json};
 use crate::snapshot::{Endpoint, Snapshot};
 
@@ -54,19 +55,42 @@ impl<'a> Types<'a> {
     pub fn json_schema(&self, ty: &Type, medium: Medium, components: &mut Components) -> Value {
         let mut undefined = Undefined::new();
         let schema = self.refer(ty, medium, components, &mut undefined);
-        while let Some((name, object)) = undefined.pop() {
-            components.shared("schemas", &name, |components| self.input_object(object, components, &mut undefined));
-        }
+        self.define(undefined, components);
         schema
+    }
+
+    /// The schema of a field for which the route has no rules.
+    pub fn input_field(&self, field: &InputValueDefinition, is_one_of: bool, components: &mut Components) -> Value {
+        let mut undefined = Undefined::new();
+        let schema = self.refer_to_field(field, is_one_of, components, &mut undefined);
+        self.define(undefined, components);
+        schema
+    }
+
+    fn define(&self, mut undefined: Undefined<'a>, components: &mut Components) {
+        while let Some((name, ty)) = undefined.pop() {
+            components.shared("schemas", &name, |components| {
+                let is_one_of = ty.directives.has("oneOf");
+                let mut object = Object::default();
+                for (name, field) in &ty.fields {
+                    object.add(
+                        name,
+                        self.refer_to_field(field, is_one_of, components, &mut undefined),
+                        field.is_required(),
+                    );
+                }
+                close_input_object(object, ty)
+            });
+        }
     }
 
     fn refer(&self, ty: &Type, medium: Medium, components: &mut Components, undefined: &mut Undefined<'a>) -> Value {
         let name = ty.inner_named_type();
-        let (reference, to_define) = match self.get(name) {
+        let (reference, name_to_define) = match self.get(name) {
             Some(ExtendedType::Enum(_) | ExtendedType::InputObject(_)) => components.named_type(self.backend, name),
             _ => return wrapped(ty, self.scalar(name, medium), medium),
         };
-        match to_define.zip(self.get(name)) {
+        match name_to_define.zip(self.get(name)) {
             Some((name, ExtendedType::Enum(ty))) => _ = components.shared("schemas", &name, |_| enumeration(ty)),
             Some((name, ExtendedType::InputObject(object))) => undefined.push((name, object)),
             _ => {}
@@ -89,34 +113,27 @@ impl<'a> Types<'a> {
         described(schema, custom.and_then(|ty| ty.description()).map(|text| &**text))
     }
 
-    fn input_object(&self, ty: &InputObjectType, components: &mut Components, undefined: &mut Undefined<'a>) -> Value {
-        let (is_one_of, mut object) = (ty.directives.has("oneOf"), Object::default());
-        for (name, field) in &ty.fields {
-            let field_type = if is_one_of { (*field.ty).clone().non_null() } else { (*field.ty).clone() };
-            let schema = self.refer(&field_type, Medium::JsonInput, components, undefined);
-            let default = field.default_value.as_deref().map(to_json);
-            let schema = self.with_default(schema, default, &field_type, Medium::JsonInput);
-            object.add(name, annotated(schema, field.description.as_deref(), &field.directives), field.is_required());
-        }
-        let mut schema = described(object.into_closed_schema(), ty.description.as_deref());
-        if is_one_of {
-            (schema["minProperties"], schema["maxProperties"]) = (1.into(), 1.into());
-        }
-        schema
+    fn refer_to_field(
+        &self,
+        field: &InputValueDefinition,
+        is_one_of: bool,
+        components: &mut Components,
+        undefined: &mut Undefined<'a>,
+    ) -> Value {
+        let ty = if is_one_of { (*field.ty).clone().non_null() } else { (*field.ty).clone() };
+        let schema = self.refer(&ty, Medium::JsonInput, components, undefined);
+        let default =
+            field.default_value.as_ref().and_then(|value| self.literal(to_json(value), &ty, Medium::JsonInput));
+        annotated(with_default(schema, default), field.description.as_deref(), &field.directives)
     }
 
-    /// Leaves out a default that the schema would not take, as validators refuse the whole document for one.
-    pub fn with_default(&self, mut schema: Value, default: Option<Value>, ty: &Type, medium: Medium) -> Value {
-        let valid =
-            default.filter(|value| !value.is_null() && input::check(&value.to_string(), ty, self.schema).is_ok());
-        if let Some(default) = valid.and_then(|value| self.coerced(value, ty, medium)) {
-            // Some generators drop a whole operation for a default that is an object.
-            match default.is_object() {
-                true => schema["examples"] = json!([default]),
-                false => schema["default"] = default,
-            }
+    /// A default or an example, in the form that the type's schema states. Validators refuse a whole document for one
+    /// that its schema does not take, so such a value gives `None`.
+    pub fn literal(&self, value: Value, ty: &Type, medium: Medium) -> Option<Value> {
+        if value.is_null() || input::check(&value.to_string(), ty, self.schema).is_err() {
+            return None;
         }
-        schema
+        self.coerced(value, ty, medium)
     }
 
     /// Spells out GraphQL's coercions: one value for a list, and a number for an `ID`.
@@ -128,10 +145,12 @@ impl<'a> Types<'a> {
             (Value::Array(items), ..) if ty.is_list() => items.into_iter().map(item).collect(),
             (value, ..) if ty.is_list() => Some(json!([item(value)?])),
             (Value::Object(fields), Some(ExtendedType::InputObject(object)), _) => {
-                let field = |(key, value): (String, Value)| {
-                    self.coerced(value, &object.fields.get(key.as_str())?.ty, medium).map(|value| (key, value))
-                };
-                fields.into_iter().map(field).collect::<Option<Map<_, _>>>().map(Value::Object)
+                let mut coerced = Map::new();
+                for (key, value) in fields {
+                    let field = object.fields.get(key.as_str())?;
+                    coerced.insert(key, self.coerced(value, &field.ty, medium)?);
+                }
+                Some(coerced.into())
             }
             (Value::Number(number), ..) if name == "ID" => Some(number.to_string().into()),
             (value, _, None) if medium == Medium::Url && !value.is_string() => None,
@@ -144,92 +163,23 @@ impl<'a> Types<'a> {
     }
 }
 
-/// An object's schema in the making.
-#[derive(Default)]
-pub(super) struct Object {
-    properties: Map<String, Value>,
-    pub required: Vec<String>,
-}
-
-impl Object {
-    pub fn add(&mut self, name: &str, schema: Value, is_required: bool) {
-        self.properties.insert(name.to_owned(), schema);
-        self.required.extend(is_required.then(|| name.to_owned()));
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.properties.is_empty()
-    }
-
-    pub fn into_schema(self) -> Value {
-        let mut schema = json!({ "type": "object" });
-        schema["properties"] = self.properties.into();
-        if !self.required.is_empty() {
-            schema["required"] = self.required.into();
-        }
-        schema
-    }
-
-    pub fn into_closed_schema(self) -> Value {
-        let mut schema = self.into_schema();
-        schema["additionalProperties"] = false.into();
-        schema
-    }
-}
-
-/// Puts a type's lists and nulls round the schema of its innermost part.
-pub(super) fn wrapped(ty: &Type, innermost: Value, medium: Medium) -> Value {
-    let schema = match ty.is_list() {
-        true => json!({ "type": "array", "items": wrapped(ty.item_type(), innermost, medium) }),
-        false => innermost,
-    };
-    if ty.is_non_null() || medium == Medium::Url { schema } else { nullable(schema) }
-}
-
-pub(super) fn nullable(mut schema: Value) -> Value {
-    let only_null = json!({ "type": "null" });
-    let Some(keywords) = schema.as_object_mut().filter(|keywords| !keywords.contains_key("$ref")) else {
-        return json!({ "anyOf": [schema, only_null] });
-    };
-    keywords.shift_remove("not");
-    if let Some(Value::Array(choices)) = keywords.get_mut("anyOf") {
-        choices.push(only_null);
-    }
-    match keywords.get_mut("type") {
-        Some(Value::Array(types)) => types.push("null".into()),
-        Some(only) => *only = json!([only, "null"]),
-        None => {}
+pub(super) fn close_input_object(fields: Object, ty: &InputObjectType) -> Value {
+    let mut schema = described(fields.into_closed_schema(), ty.description.as_deref());
+    if ty.directives.has("oneOf") {
+        schema["minProperties"] = 1.into();
+        schema["maxProperties"] = 1.into();
     }
     schema
 }
 
-pub(super) fn any_of(mut choices: Vec<Value>) -> Value {
-    match choices.len() {
-        0 => json!({}),
-        1 => choices.remove(0),
-        _ => json!({ "anyOf": choices }),
-    }
-}
-
-pub(super) fn described(mut part: Value, description: Option<&str>) -> Value {
-    if let Some(description) = description.filter(|text| !text.trim().is_empty()) {
-        part["description"] = description.into();
-    }
-    part
-}
-
-/// Adds what GraphQL says of a field or an argument to a schema or a parameter.
-pub(super) fn annotated(mut part: Value, description: Option<&str>, directives: &DirectiveList) -> Value {
-    let deprecation = deprecation(directives);
-    if deprecation.is_some() {
-        part["deprecated"] = true.into();
-    }
-    described(part, Some(&paragraphs([description.map(str::to_owned), deprecation])))
-}
-
-fn deprecation(directives: &DirectiveList) -> Option<String> {
-    let reason = directives.get("deprecated")?.specified_argument_by_name("reason").and_then(|reason| reason.as_str());
-    Some(reason.map_or("Deprecated.".into(), |reason| format!("Deprecated: {reason}")))
+/// Puts a type's lists and nulls round the schema of its innermost part.
+pub(super) fn wrapped(ty: &Type, innermost: Value, medium: Medium) -> Value {
+    let schema = if ty.is_list() {
+        json!({ "type": "array", "items": wrapped(ty.item_type(), innermost, medium) })
+    } else {
+        innermost
+    };
+    if ty.is_non_null() || medium == Medium::Url { schema } else { nullable(schema) }
 }
 
 /// JSON Schema cannot describe one value of an `enum`, so the description does.

@@ -6,7 +6,7 @@ use quick_cache::Weighter;
 use quick_cache::sync::Cache;
 
 use super::endpoint::Common;
-use super::{Backend, Build, Digest, Documents, Endpoint, EndpointKind, LimitSet, Supply};
+use super::{Backend, Build, Digest, Documents, Endpoint, EndpointKind, LimitSet};
 use crate::config::{self, ConfigPath, RouteName};
 use crate::graphql::{Bounds, Coordinate, Pricing, Query, Refusal, Schema, Watched};
 
@@ -100,7 +100,7 @@ fn bounds(config: &config::Dynamic, plan: config::DynamicPlan) -> QueryBounds {
 /// The fields that a route guards, each with whether `allow` can open it.
 fn guards_of(endpoint: &Endpoint, schema: &Schema) -> Vec<(Guard, bool)> {
     let Some(route) = endpoint.route() else { return Vec::new() };
-    let is_set_by_route = |param: &&super::Param| !matches!(param.supply, Supply::Caller { .. });
+    let is_set_by_route = |param: &&super::Param| param.is_set_by_route();
     if route.login.is_none()
         && endpoint.allow_plans.is_none()
         && !route.params.iter().any(|param| is_set_by_route(&param))

@@ -124,6 +124,7 @@ impl Build<'_> {
             self.check_counted_params(&endpoint.at.key("limits").key(name), &limit.per, std::iter::once(&endpoint));
         }
         self.check_pricing(&endpoint, set);
+        self.check_passable(&endpoint, set);
         endpoint
     }
 }

@@ -1,6 +1,6 @@
 //! Whether an endpoint can be priced, and whether anyone could afford it.
 
-use super::{Build, Endpoint, Limit, LimitSet, Supply};
+use super::{Build, Endpoint, Limit, LimitSet};
 use crate::config::Unit;
 
 impl Endpoint {
@@ -12,10 +12,7 @@ impl Endpoint {
     /// The price of a stored route when the caller gives nothing that it need not.
     pub fn default_cost(&self) -> Option<u64> {
         let route = self.route()?;
-        let value = |name: &str| match &route.params.iter().find(|param| param.name == name)?.supply {
-            Supply::Fixed(json) => Some(json.as_str()),
-            Supply::Caller { default, .. } | Supply::Bound { default, .. } => default.as_deref(),
-        };
+        let value = |name: &str| route.params.iter().find(|param| param.name == name)?.default_json();
         route.formula.as_ref()?.estimate(&value).ok()
     }
 

@@ -8,10 +8,10 @@ use twox_hash::XxHash3_128;
 
 use super::endpoint::{Common, is_if_match};
 use super::{
-    Backend, Build, Endpoint, EndpointKind, ErrorPolicy, Idempotency, LimitSet, Login, Param, ReplyHeader, Supply,
+    Backend, Build, Deprecation, Endpoint, EndpointKind, ErrorPolicy, Idempotency, LimitSet, Login, Param, ReplyHeader,
     request_prefix,
 };
-use crate::config::{self, Cache, ConfigPath, DottedPath, Partial, Response, RouteName, UnknownParams};
+use crate::config::{self, Cache, ConfigPath, DottedPath, EmptyParams, Partial, Response, RouteName, UnknownParams};
 use crate::graphql::{Diagnostic, Formula, Kind, MutationFields, Operation, Selected, Typed};
 use crate::spelling::hint;
 
@@ -23,6 +23,8 @@ pub struct Route {
     pub request_prefix: Arc<str>,
     pub params: Vec<Param>,
     pub ignores_unknown_params: bool,
+    pub omits_empty_params: bool,
+    pub deprecation: Option<Deprecation>,
     pub summary: Option<String>,
     pub description: Option<String>,
     pub max_cost: Option<u64>,
@@ -148,6 +150,8 @@ impl Build<'_> {
             formula,
             request_prefix: prepared.request_prefix,
             ignores_unknown_params: config.unknown_params == UnknownParams::Ignore,
+            omits_empty_params: config.empty_params == EmptyParams::Omit,
+            deprecation: config.deprecated.as_ref().map(|settings| self.deprecation(&at.key("deprecated"), settings)),
             summary: config.summary.clone(),
             description: config.description.clone(),
             max_cost: config.max_cost,
@@ -197,7 +201,7 @@ impl Build<'_> {
         backend: &Backend,
     ) {
         let (kind, is_shared) = (route.operation.kind, route.cache.is_some_and(|cache| cache.shared));
-        let is_bound = route.params.iter().any(|param| matches!(param.supply, Supply::Bound { .. }));
+        let is_bound = route.params.iter().any(Param::is_bound);
         let shapes = config.select.is_some()
             || config.errors_at.is_some()
             || config.status.is_some()
@@ -206,7 +210,9 @@ impl Build<'_> {
         let account = route.login.as_ref().map(|login| login.account.0[0].as_str());
         let faults = [
             (
-                account.is_some_and(|account| name.parameters().any(|name| name != account)),
+                account.is_some_and(|account| {
+                    route.params.iter().any(|param| param.path_position.is_some() && param.name != account)
+                }),
                 "login",
                 "paths are logged, so a login's can hold no parameter but the account",
             ),

@@ -122,7 +122,7 @@ impl Build<'_> {
         self.check_positive(&at.key("schema_refresh"), Some(config.schema_refresh));
         self.check_error_statuses(&at.key("errors"), &config.errors);
         Arc::new(Backend {
-            secrets: upstream.secrets(),
+            secrets: [&upstream.secrets(), self.files.sent_secrets()].concat(),
             return_headers: self.return_headers(&at.key("return_headers"), config),
             error_rules: self.error_rules(&at.key("error_rules"), &config.error_rules),
             schema_refresh: config.schema_refresh.0,

@@ -2,6 +2,7 @@
 
 mod access;
 mod inputs;
+mod private;
 mod replies;
 mod scale;
 

@@ -20,7 +20,10 @@ pub(super) struct LoginAttempt<'a> {
 
 impl<'a> LoginAttempt<'a> {
     pub fn new(login: &'a Login, request: &BoundRequest) -> Result<Self, Problem> {
-        let refuse = |code, message| Problem::parameter(code, &login.account.to_string(), message);
+        let refuse = |code, message| {
+            let path = login.account.to_string();
+            Problem::parameter(code, &request.caller_name(&path).unwrap_or(path), message)
+        };
         let json = request.value_at(&login.account.0).ok_or_else(|| refuse(Code::MissingParameter, "is required"))?;
         let is_string_or_number =
             json.starts_with(|first: char| first == '"' || first == '-' || first.is_ascii_digit());

@@ -67,13 +67,22 @@ pub(super) fn well_formed<'a>(json: &'a str, what: &str) -> Result<&'a str, Prob
 }
 
 /// Reads the text again, with a parser that says where it goes wrong.
-fn malformed(json: &str, what: &str) -> Problem {
+pub(super) fn malformed(json: &str, what: &str) -> Problem {
     let cause = match serde_json::from_str::<IgnoredAny>(json) {
-        Err(error) => error.to_string(),
+        Err(error) => with_column_in_characters(&error, json),
         // This is the one fault that serde_json passes over when it only skips a text.
         Ok(_) => "a key holds half of a surrogate pair".into(),
     };
     Problem::new(Code::InvalidBody, format!("{what} is not valid JSON: {cause}"))
+}
+
+/// serde_json counts a column in bytes, but editors count characters.
+fn with_column_in_characters(error: &serde_json::Error, json: &str) -> String {
+    let message = error.to_string();
+    let Some((before_column, _)) = message.rsplit_once(" column ") else { return message };
+    let line = json.split('\n').nth(error.line().saturating_sub(1)).unwrap_or_default();
+    let column = line.char_indices().take_while(|(offset, _)| *offset < error.column()).count();
+    format!("{before_column} column {column}")
 }
 
 #[cfg(test)]
@@ -86,6 +95,7 @@ mod tests {
             (r#"{"a":1,"\u0061":2}"#, "`a` is given twice"),
             (r#"{"\ud83d":1}"#, "half of a surrogate pair"),
             (r#"{"a":1} x"#, "trailing characters"),
+            ("{\n\"ééé\": x}", "at line 2 column 8"),
             ("[1]", "must be a JSON object"),
         ] {
             let problem = Entries::parse(json, "the body").err().unwrap();

@@ -1,6 +1,7 @@
 //! The bind stage: turns a call into the request that the upstream will get. A caller's text only ever travels as a
 //! variable.
 
+mod blame;
 mod compiler;
 mod dynamic;
 mod entries;

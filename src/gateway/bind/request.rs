@@ -62,6 +62,16 @@ impl BoundRequest<'_> {
         json::at(&default, inside).map(|json| Cow::Owned(json.to_owned()))
     }
 
+    /// The name that the caller uses for a path into the variables, such as `user.emails[0]`. Returns `None` if the
+    /// value is the route's own, so that a fault in it is not the caller's.
+    pub fn caller_name(&self, variable_path: &str) -> Option<String> {
+        let Operation::Stored(route) = self.operation else { return Some(variable_path.to_owned()) };
+        let variable = variable_path.split(['.', '[']).next()?;
+        let param = route.params.iter().find(|param| param.name == variable)?;
+        let is_default = self.variable(variable).is_some_and(|json| Some(json) == param.default_json());
+        route.caller_name(variable_path).filter(|_| !is_default)
+    }
+
     fn declared(&self, name: &str) -> Option<(usize, &Variable)> {
         match &self.operation {
             Operation::Stored(route) => route.operation.variables.iter().enumerate().find(|(_, one)| one.name == name),

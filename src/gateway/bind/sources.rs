@@ -1,32 +1,33 @@
 //! Values that come from who is calling, not from what they ask.
 
+use std::borrow::Cow;
+
 use serde_json::Value;
 
-use crate::config::Source;
+use crate::config::{Name, Source};
 use crate::gateway::call::Call;
 use crate::gateway::identify::Caller;
+use crate::graphql::{InputError, Schema};
 use crate::problem::{Code, Problem};
+use crate::snapshot::{Binding, Param};
 use crate::upstream::{BoundHeader, HeaderName, HeaderValue, Upstream};
 
-pub(super) fn value(call: &Call, caller: &Caller, source: &Source) -> Option<Value> {
-    match source {
-        Source::Account => caller.account.as_ref().map(|account| account.name.as_str().into()),
-        Source::Plan => caller.plan_name().map(Value::from),
-        Source::Ip => Some(call.peer.address.to_string().into()),
-        Source::Header(name) => str::from_utf8(call.request.header(name.parsed.as_str())?).ok().map(Value::from),
-        Source::Claim(path) => caller.token.as_ref()?.claims.claim(path).filter(|claim| !claim.is_null()).cloned(),
-        Source::Body => None,
-    }
+/// The JSON for each of a parameter's bindings, in order.
+pub(super) fn bound_values(
+    call: &Call,
+    caller: &Caller,
+    param: &Param,
+    schema: Option<&Schema>,
+) -> Result<Vec<String>, Problem> {
+    param.bindings.iter().map(|binding| bound_value(call, caller, binding, schema)).collect()
 }
 
-/// A call without a bound value is refused, because the value may be the very filter that keeps callers apart.
-pub(super) fn missing(source: &Source) -> Problem {
-    let needed = match source {
-        Source::Header(name) => format!("the header {}", name.written),
-        Source::Claim(path) => format!("a token with the claim `{path}`"),
-        _ => "a credential".into(),
+fn bound_value(call: &Call, caller: &Caller, binding: &Binding, schema: Option<&Schema>) -> Result<String, Problem> {
+    let Some(value) = read(call, caller, &binding.source)? else {
+        return binding.default.clone().ok_or_else(|| missing(&binding.source));
     };
-    Problem::new(Code::Unauthenticated, format!("this call needs {needed}"))
+    let converted = binding.convert(&value.to_string(), schema, &call.snapshot.config().scalars);
+    converted.map_err(|error| unusable(binding, &error))
 }
 
 pub(super) fn bound_headers(
@@ -38,11 +39,69 @@ pub(super) fn bound_headers(
 }
 
 fn header_value(call: &Call, caller: &Caller, header: &BoundHeader) -> Result<HeaderValue, Problem> {
-    let text = match value(call, caller, &header.source) {
-        Some(Value::String(text)) => text,
-        Some(other) => other.to_string(),
-        None => return header.default.clone().ok_or_else(|| missing(&header.source)),
+    let Some(value) = read(call, caller, &header.source)? else {
+        return header.default.clone().ok_or_else(|| missing(&header.source));
+    };
+    let text = match value.into_owned() {
+        Value::String(text) => text,
+        other => other.to_string(),
     };
     HeaderValue::try_from(text)
         .map_err(|_| Problem::new(Code::Unauthenticated, "a claim holds a character that no header can"))
+}
+
+fn read<'c>(call: &Call, caller: &'c Caller, source: &Source) -> Result<Option<Cow<'c, Value>>, Problem> {
+    let text = match source {
+        Source::Account => caller.account.as_ref().map(|account| account.name.clone()),
+        Source::Plan => caller.plan_name().map(str::to_owned),
+        Source::Ip => Some(call.peer.address.to_string()),
+        Source::Header(name) => read_header(call, name)?.map(str::to_owned),
+        Source::Claim(claim) => {
+            return Ok(caller.token.as_ref().and_then(|token| token.claims.claim(&claim.path)).map(Cow::Borrowed));
+        }
+        Source::Body => None,
+    };
+    Ok(text.map(|text| Cow::Owned(text.into())))
+}
+
+fn read_header<'c>(call: &Call<'c>, name: &Name) -> Result<Option<&'c str>, Problem> {
+    let refuse = |message| header_problem(Code::InvalidParameter, name, message);
+    let mut lines = call.request.header_lines(name.parsed.as_str()).map(<[u8]>::trim_ascii);
+    let Some(first) = lines.next() else { return Ok(None) };
+    // A proxy that adds its own line after the client's must not have the client's word taken for it.
+    if lines.any(|line| line != first) {
+        return Err(refuse("is given two different values"));
+    }
+    let text = str::from_utf8(first).map_err(|_| refuse("is not UTF-8"))?;
+    Ok(Some(text).filter(|text| !text.is_empty()))
+}
+
+fn header_problem(code: Code, name: &Name, message: &str) -> Problem {
+    Problem::new(code, format!("the header `{}` {message}", name.written)).with("parameter", name.written.as_str())
+}
+
+/// A call without a bound value is refused, because the value may be the very filter that keeps callers apart.
+fn missing(source: &Source) -> Problem {
+    match source {
+        Source::Header(name) => header_problem(Code::MissingParameter, name, "is required"),
+        Source::Claim(claim) => {
+            Problem::new(Code::Unauthenticated, format!("this call needs a token with the claim `{}`", claim.written))
+        }
+        _ => Problem::new(Code::Unauthenticated, "this call needs a credential"),
+    }
+}
+
+/// Only a header is the caller's to mend. For any other source the log gets the cause, which names a variable that
+/// callers do not know of.
+fn unusable(binding: &Binding, error: &InputError) -> Problem {
+    let problem = match &binding.source {
+        Source::Header(name) => return header_problem(Code::InvalidParameter, name, &error.message),
+        Source::Claim(claim) => Problem::new(
+            Code::Unauthenticated,
+            format!("the token's claim `{}` does not suit this route", claim.written),
+        ),
+        Source::Plan => Problem::new(Code::Forbidden, "your plan does not include this"),
+        Source::Account | Source::Ip | Source::Body => Problem::new(Code::Forbidden, "you cannot use this route"),
+    };
+    problem.with_cause(format_args!("the value bound to `{}{}` {error}", binding.rules.name, error.path))
 }

@@ -25,6 +25,11 @@ impl Pair<'_> {
         self.key.split_once('[').filter(|_| self.key.ends_with(']')).map_or(&self.key, |(name, _)| name)
     }
 
+    /// Whether this is `name=` or a bare `name`, with no brackets.
+    pub fn is_empty(&self) -> bool {
+        self.value.as_deref().is_none_or(str::is_empty) && self.name() == self.key
+    }
+
     /// The name, and then what is in each pair of brackets.
     pub fn path(&self) -> SmallVec<[&str; 4]> {
         let (name, brackets) = self.key.split_at(self.name().len());

@@ -17,6 +17,7 @@ use apollo_compiler::{Name, Node};
 pub use coordinate::Coordinate;
 pub use introspection::{INTROSPECTION_QUERIES, INTROSPECTION_QUERY};
 
+use super::input::InputTypes;
 use super::operation::is_index;
 use super::syntax::MAX_NESTING;
 use crate::spelling::hint;
@@ -29,6 +30,7 @@ pub struct Schema {
     implementers: HashMap<Name, Implementers>,
     /// The types that can appear in a query's reply. Worked out when first needed.
     readable_types: OnceLock<HashSet<Name>>,
+    input_types: InputTypes,
 }
 
 impl Schema {
@@ -56,14 +58,19 @@ impl Schema {
         declare_missing_types(&mut schema);
         Ok(Self {
             implementers: schema.implementers_map(),
-            inner: Valid::assume_valid(schema),
             readable_types: OnceLock::new(),
+            input_types: InputTypes::new(&schema),
+            inner: Valid::assume_valid(schema),
         })
     }
 
     /// Every type that a field or an argument names is defined. Other rules may be broken.
     pub fn inner(&self) -> &Valid<apollo_compiler::Schema> {
         &self.inner
+    }
+
+    pub(super) fn input_types(&self) -> &InputTypes {
+        &self.input_types
     }
 
     /// The object types that a value of this type can have.

@@ -31,7 +31,7 @@ const YAML: &str = r#"
       POST /claimed:
         operation: Items
         allow_plans: [pro]
-        params: { hiddenOwner: { from: claim.hidden }, hiddenTags: { from: header.X-Hidden } }
+        params: { hiddenOwner: { from: claim.hidden }, hiddenTags: { from: header.X-Tags } }
     dynamic: { max_cost: 100, plans: { pro: { max_cost: 500, mutations: true } } }"#;
 
 async fn api() -> Api {

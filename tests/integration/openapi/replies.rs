@@ -82,12 +82,19 @@ async fn real_replies_are_as_the_document_says() {
           GET /cached: { operation: Item, public: true, cache: { ttl: 1min }, limits: { few: { rate: 2/min } } }
           GET /private: { operation: Item, response: graphql }
           POST /add: { operation: Add, public: true, status: 204, errors_at: add.errors }
+          POST /made:
+            operation: Add
+            public: true
+            status: 201
+            select: add.item
+            reply_headers: { Location: '/items/{id}' }
+            error_rules: [{ when: { message: sold }, status: 402 }]
         dynamic: { public: true }";
     let api = Api::new(operations, yaml).await;
     let (item, none) = (json!({ "item": { "name": "x", "size": null } }), json!({ "item": null }));
     let errors = json!([{ "message": "gone", "path": ["item", 0], "extensions": { "code": "GONE" } }]);
     let cases = [
-        ("GET /plain", json!({ "data": item }), 200, None),
+        ("GET /plain", json!({ "data": item }), 200, Some("ETag")),
         ("GET /plain", json!({ "data": none }), 404, None),
         ("GET /plain", json!({ "data": none, "errors": errors }), 410, None),
         ("GET /plain", json!("not GraphQL"), 502, None),
@@ -101,12 +108,28 @@ async fn real_replies_are_as_the_document_says() {
         ("POST /add", json!({ "data": { "add": { "errors": [] } } }), 204, None),
         ("POST /add", json!({ "data": { "add": { "errors": [{ "message": null }] } } }), 422, None),
         ("POST /graphql", json!({}), 400, None),
+        ("GET /plain", json!({ "data": item }), 304, Some("Cache-Control")),
+        ("GET /graphql?query={__typename}", json!({ "data": { "__typename": "Query" } }), 304, Some("ETag")),
+        ("POST /made", json!({ "data": { "add": { "item": { "id": "1" } } } }), 201, Some("Location")),
+        ("POST /made", json!({ "errors": [{ "message": "sold" }] }), 402, Some("Cache-Control")),
+        ("POST /made", json!({ "errors": [{ "message": "", "path": ["add", "item"] }] }), 424, None),
+        (
+            "POST /made",
+            json!({ "errors": [{ "extensions": { "code": "UNAUTHENTICATED" } }] }),
+            401,
+            Some("WWW-Authenticate"),
+        ),
+        ("POST /made", json!({}), 412, None),
     ];
     for (request, upstream_reply, status, header) in cases {
         api.upstream.will(Act::json(upstream_reply));
-        let reply = api.gateway.call(request).header("If-None-Match", if status == 304 { "*" } else { "" }).await;
+        let reply = match status {
+            304 => api.gateway.call(request).header("If-None-Match", "*").await,
+            412 => api.gateway.call(request).header("If-Match", r#""stale""#).await,
+            _ => api.gateway.call(request).await,
+        };
         assert_eq!(reply.status, status, "{request}: {}", reply.text);
-        let response = api.response(&request.to_lowercase(), status);
+        let response = api.response(&request.split('?').next().unwrap().to_lowercase(), status);
         assert!(header.is_none_or(|name| reply.header(name).is_some() && response["headers"][name].is_object()));
         match reply.header("Content-Type") {
             Some(kind) => {
@@ -114,5 +137,62 @@ async fn real_replies_are_as_the_document_says() {
             }
             None => assert!(response.is_object() && response.get("content").is_none(), "{request}"),
         }
+    }
+
+    let kind = "application/graphql-response+json";
+    let reply = api.gateway.call("POST /graphql").header("Accept", kind).await;
+    assert_eq!(reply.header("Content-Type"), Some(kind));
+    assert!(api.validator(&api.response("post /graphql", 400)["content"][kind]["schema"]).takes(&reply.json()));
+
+    let with_data = json!({ "title": "", "status": 502, "code": "", "detail": "", "request_id": "", "data": {} });
+    let takes_data = |status| {
+        let schema = &api.response("get /plain", status)["content"]["application/problem+json"]["schema"];
+        api.validator(schema).takes(&with_data)
+    };
+    assert_eq!([takes_data(403), takes_data(502)], [true, false]);
+}
+
+#[tokio::test]
+async fn a_deprecated_route_says_so_in_every_reply_and_in_the_document() {
+    let yaml = r#"
+        cors: { origins: "https://*.example.com" }
+        routes:
+          GET /old:
+            operation: It
+            public: true
+            deprecated: { since: 2030-01-01, sunset: "2030-06-01T02:00:00+02:00", link: "https://example.com/v2 é" }
+          GET /short: { operation: It, deprecated: 2030-01-01 }"#;
+    let api = Api::new("query It { items { id } }", yaml).await;
+    for (request, status) in [("GET /old", 200), ("GET /old?unknown=1", 400)] {
+        let reply = api.gateway.call(request).header("Origin", "https://app.example.com").await;
+        assert_eq!(
+            (reply.status, ["Deprecation", "Sunset", "Link"].map(|name| reply.header(name).unwrap())),
+            (
+                status,
+                [
+                    "@1893456000",
+                    "Sat, 01 Jun 2030 00:00:00 GMT",
+                    r#"<https://example.com/v2%20%C3%A9>; rel="deprecation""#
+                ]
+            )
+        );
+        assert!(reply.header("Access-Control-Expose-Headers").unwrap().contains("sunset"));
+    }
+    let short = api.gateway.call("GET /short").await;
+    assert_eq!((short.status, short.header("Deprecation"), short.header("Sunset")), (401, Some("@1893456000"), None));
+
+    let operation = api.operation("get /old");
+    assert_eq!((&operation["deprecated"], &operation["x-sunset"]), (&json!(true), &json!("2030-06-01")));
+    assert!(operation["description"].as_str().unwrap().starts_with("**Deprecated** as of 2030-01-01."));
+    assert!(api.response("get /old", 200)["headers"]["Sunset"].is_object());
+
+    for (from, to, expected) in [
+        ("2030-06-01T", "2029-06-01T", "earlier than `since`"),
+        ("+02:00", "", "is not a date"),
+        ("deprecated: 2030-01-01", "deprecated: true", "is not a date"),
+        ("https://example.com/v2", "example.com/v2", "must start with https://"),
+    ] {
+        let refusal = api.gateway.reload(&yaml.replace(from, to)).await.unwrap_err();
+        assert!(refusal.to_string().contains(expected), "{refusal}");
     }
 }

@@ -1,6 +1,7 @@
 //! Stored routes, from the caller's request to the upstream's and back.
 
 mod headers;
+mod parameter_rules;
 mod parameters;
 mod replies;
 

@@ -3,14 +3,14 @@ use serde_json::{Value, json};
 use super::one_route;
 use crate::support::{Call, Setup, Upstream};
 
-async fn sent(upstream: &Upstream, call: Call) -> Value {
+pub(super) async fn sent(upstream: &Upstream, call: Call) -> Value {
     let reply = call.await;
     assert_eq!(reply.status, 200, "{reply:?}");
     upstream.last().variables()
 }
 
 /// The detail of a 400 that named `parameter` and reached no upstream.
-async fn refused(upstream: &Upstream, call: Call, parameter: &str) -> String {
+pub(super) async fn refused(upstream: &Upstream, call: Call, parameter: &str) -> String {
     let (before, reply) = (upstream.calls(), call.await);
     assert_eq!(
         (reply.status, reply.json()["parameter"].as_str(), upstream.calls()),
