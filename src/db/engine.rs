@@ -27,6 +27,17 @@ impl Engine {
         }
     }
 
+    /// Lets one statement commit without waiting for the disk. A killed node does not lose such a write, but a power
+    /// cut can. The statement must end in a `WHERE` clause.
+    pub fn without_waiting_for_disk(self, statement: &str) -> String {
+        match self {
+            // If the statement fails, its connection is closed, so the setting cannot stay behind.
+            Self::Sqlite => format!("PRAGMA synchronous = NORMAL; {statement}; PRAGMA synchronous = FULL"),
+            // This is `SET LOCAL` with no further round trip.
+            Self::Postgres => format!("{statement} AND set_config('synchronous_commit', 'off', true) IS NOT NULL"),
+        }
+    }
+
     /// One of the thousands of placeholders in a multi-row statement, counted from 1.
     pub fn placeholder(self, position: usize) -> String {
         match self {

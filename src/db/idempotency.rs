@@ -117,20 +117,20 @@ impl Db {
     async fn write_end(&self, attempt: &KeyAttempt, end: &AttemptEnd) -> Result<()> {
         let id = hex::encode(attempt.id);
         let keep_for = attempt.keep.saturating_add(RECORD_CLOCK_STEP);
+        // A claim must outlast a power cut, but an end need not: without it, repeats are told that the outcome is
+        // unknown. Waiting for the disk only once halves the time that a key adds to a call.
+        let on_own_record =
+            |change: &str| self.engine.without_waiting_for_disk(&format!("{change} WHERE id = $1 AND attempt = $2"));
         let statement = match end {
-            AttemptEnd::NotSent => {
-                sql("DELETE FROM idempotency_records WHERE id = $1 AND attempt = $2", &[&id, &attempt.token])
+            AttemptEnd::NotSent => sql(on_own_record("DELETE FROM idempotency_records"), &[&id, &attempt.token]),
+            AttemptEnd::NoAnswer => {
+                sql(on_own_record("UPDATE idempotency_records SET answer_by = 0"), &[&id, &attempt.token])
             }
-            AttemptEnd::NoAnswer => sql(
-                "UPDATE idempotency_records SET answer_by = 0 WHERE id = $1 AND attempt = $2",
-                &[&id, &attempt.token],
-            ),
-            AttemptEnd::Answered(reply) => sql(
-                "UPDATE idempotency_records SET expires_at = (SELECT elapsed FROM idempotency_clock) + $3, reply = $4
-                 WHERE id = $1 AND attempt = $2",
-                &[&id, &attempt.token, &keep_for],
-            )
-            .bind(postcard::to_allocvec(reply).map_err(DbError::unavailable)?),
+            AttemptEnd::Answered(reply) => {
+                let store = "UPDATE idempotency_records SET expires_at = (SELECT elapsed FROM idempotency_clock) + $3, reply = $4";
+                let reply = postcard::to_allocvec(reply).map_err(DbError::unavailable)?;
+                sql(on_own_record(store), &[&id, &attempt.token, &keep_for]).bind(reply)
+            }
         };
         self.connect_for_call().await?.execute(statement).await?;
         Ok(())
