@@ -147,7 +147,7 @@ impl<'a> CounterSelection<'a> {
         let mut probes = charges.clone();
         limiter.peek(&mut probes).await;
         check_answered(&probes)?;
-        let keys: Vec<_> = charges.iter().map(|charge| charge.key.0).collect();
+        let keys: Vec<_> = charges.iter().flat_map(|charge| [charge.key.0, charge.saved_key().0]).collect();
         publish(&keys, (&self.label, self.only.unwrap_or("all limits"))).await?;
         if limiter.redis().is_some() {
             limiter.reset(&mut charges).await;

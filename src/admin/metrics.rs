@@ -115,7 +115,7 @@ impl Scrape {
         page.gauge("accounts_without_plan", "Accounts whose plan is not in the YAML.", without_plan as u64)?;
         page.gauge("database_up", "Whether the database answers.", node.storage.is_up().into())?;
         if let Some(is_up) = self.is_redis_up {
-            page.gauge("redis_up", "Whether Redis answers.", is_up.into())?;
+            page.gauge("redis_up", "Whether every worker can count in Redis.", is_up.into())?;
         }
         page.gauge("queued_calls", "Calls waiting for their turn.", gateway.queued_calls() as u64)?;
         page.gauge("live_counters", "Counters in this node's memory.", gateway.memory.keys() as u64)

@@ -66,7 +66,7 @@ impl AdminCall<'_> {
             (["usage"], "GET") => self.usage(None).await,
             (["audit"], "GET") => self.audit_log().await,
             (["routes"], "GET") => self.list_routes(),
-            (["status"], "GET") => ok(status::status(self.node, self.is_redis_up())),
+            (["status"], "GET") => ok(status::status(self.node, self.limiter.redis())),
             (["stats"], "GET") => ok(status::stats(self.node)),
             (["metrics"], "GET") => Ok(metrics::scrape(self.node.clone(), self.is_redis_up())),
             (["accounts", _, "usage"] | ["usage" | "audit" | "routes" | "status" | "stats" | "metrics"], _) => {

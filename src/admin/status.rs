@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use crate::clock::timestamp;
 use crate::db::Page;
+use crate::limit::RedisStore;
 use crate::node::Node;
 use crate::snapshot::{Endpoint, Limit, Snapshot};
 use crate::telemetry::{LATENCY_BOUNDS, RouteStats};
@@ -25,7 +26,7 @@ pub(super) fn missing_plans(node: &Node) -> BTreeMap<String, usize> {
     plans
 }
 
-pub(super) fn status(node: &Node, is_redis_up: Option<bool>) -> Value {
+pub(super) fn status(node: &Node, redis: Option<&RedisStore>) -> Value {
     let snapshot = node.gateway.snapshot();
     let reloads = node.reloads.lock().clone();
     let upstreams = snapshot.backends.iter().map(|backend| &backend.upstream).map(|upstream| {
@@ -50,7 +51,8 @@ pub(super) fn status(node: &Node, is_redis_up: Option<bool>) -> Value {
         },
         "drift": snapshot.drift,
         "database_up": node.storage.is_up(),
-        "redis_up": is_redis_up,
+        "redis_up": redis.map(RedisStore::is_up),
+        "redis_problem": redis.and_then(RedisStore::outage),
         "upstreams": Vec::from_iter(upstreams),
         "queued": node.gateway.queued_calls(),
     })

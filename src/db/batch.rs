@@ -1,67 +1,98 @@
 //! What a node has counted since it last wrote, and the sum of several of those.
 
 use foldhash::HashMap;
-use serde::{Deserialize, Serialize};
 
-use super::quotas::{QuotaRow, Resets};
-use super::usage::{Counts, MinuteUsage, RowKey};
+use super::error::{DbError, Result};
+use super::quotas::QuotaRow;
+use super::sql::Columns;
+use super::usage::{Counts, MergedUsage, MinuteUsage, RowKey};
 use crate::clock::Micros;
 
 /// Rows may come in any order, and may repeat a key.
 ///
-/// The journal holds batches by the order and types of their fields, so those must not change.
-#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+/// The journal holds batches in postcard's format, which goes by the order and types of fields. The row types must
+/// therefore not change, and a new field of the batch goes at the end.
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Batch {
     /// The quotas were counted after every reset up to this revision. A later reset of a counter voids its rows.
     pub revision: u64,
     pub usage: Vec<MinuteUsage>,
     pub quotas: Vec<QuotaRow>,
+    /// Usage that was held for too long to be kept by the minute.
+    pub merged: Vec<MergedUsage>,
 }
 
 impl Batch {
-    pub(super) fn rows(&self) -> usize {
-        self.usage.len() + self.quotas.len()
+    pub fn rows(&self) -> usize {
+        self.usage.len() + self.quotas.len() + self.merged.len()
     }
 
     /// The same rows in the same order, with at most `most_rows` of each kind in a batch. No batch is empty.
     pub fn split(self, most_rows: usize) -> impl Iterator<Item = Self> {
-        let (revision, mut usage, mut quotas) = (self.revision, self.usage.into_iter(), self.quotas.into_iter());
-        let part = move || Self {
-            revision,
+        let mut usage = self.usage.into_iter();
+        let mut quotas = self.quotas.into_iter();
+        let mut merged = self.merged.into_iter();
+        let next_part = move || Self {
+            revision: self.revision,
             usage: usage.by_ref().take(most_rows).collect(),
             quotas: quotas.by_ref().take(most_rows).collect(),
+            merged: merged.by_ref().take(most_rows).collect(),
         };
-        std::iter::repeat_with(part).take_while(|part| part.rows() > 0)
+        std::iter::repeat_with(next_part).take_while(|part| part.rows() > 0)
+    }
+
+    pub(super) fn to_bytes(&self) -> Vec<u8> {
+        postcard::to_allocvec(&(self.revision, &self.usage, &self.quotas, &self.merged))
+            .expect("a batch holds only numbers, text and lists")
+    }
+
+    pub(super) fn read(row: &mut Columns) -> Result<Self> {
+        Self::from_bytes(row.get()?).map_err(DbError::unavailable)
+    }
+
+    fn from_bytes(bytes: &[u8]) -> postcard::Result<Self> {
+        let ((revision, usage, quotas), rest) = postcard::take_from_bytes(bytes)?;
+        // A batch of database format 3 ends here.
+        let merged = if rest.is_empty() { Vec::new() } else { postcard::from_bytes(rest)? };
+        Ok(Self { revision, usage, quotas, merged })
     }
 }
 
 #[derive(Default)]
 pub(super) struct Sums {
     usage: HashMap<RowKey, Counts>,
-    /// An amount and its expiry, by counter and slot.
+    /// An amount and its expiry, by counter and slice.
     quotas: HashMap<(u128, Micros), (u64, Micros)>,
+    /// These have been summed already, by the node that held them.
+    merged: Vec<MergedUsage>,
 }
 
 impl Sums {
     pub fn rows(&self) -> usize {
-        self.usage.len() + self.quotas.len()
+        self.usage.len() + self.quotas.len() + self.merged.len()
     }
 
-    pub fn add(&mut self, mut batch: Batch, resets: &Resets) {
-        resets.void(&mut batch);
+    pub fn add(&mut self, batch: Batch) {
         for MinuteUsage { account, route, minute, counts } in batch.usage {
             *self.usage.entry(RowKey::of_minute(minute, account, route)).or_default() += counts;
         }
-        for QuotaRow { counter, at, amount, expires } in batch.quotas {
+        self.add_quotas(batch.quotas);
+        self.merged.extend(batch.merged);
+    }
+
+    pub fn add_quotas(&mut self, quotas: Vec<QuotaRow>) {
+        for QuotaRow { counter, at, amount, expires } in quotas {
             let (sum, latest) = self.quotas.entry((counter, at)).or_default();
-            (*sum, *latest) = (sum.saturating_add(amount), expires.max(*latest));
+            *sum = sum.saturating_add(amount);
+            *latest = expires.max(*latest);
         }
     }
 
-    /// No key repeats, and the rows are in the order of their tables, so a run of them touches few pages.
+    /// No minute or slice repeats, and the rows are in the order of their tables, so a run of them touches few pages.
     pub fn into_batch(self, revision: u64) -> Batch {
-        let (mut usage, mut quotas) = (Vec::from_iter(self.usage), Vec::from_iter(self.quotas));
+        let mut usage = Vec::from_iter(self.usage);
         usage.sort_unstable_by(|(one, _), (other, _)| one.cmp(other));
+        let mut quotas = Vec::from_iter(self.quotas);
         quotas.sort_unstable();
         let minute = |(RowKey { start, account, route }, counts)| MinuteUsage { account, route, minute: start, counts };
         let quota = |((counter, at), (amount, expires))| QuotaRow { counter, at, amount, expires };
@@ -69,6 +100,7 @@ impl Sums {
             revision,
             usage: usage.into_iter().map(minute).collect(),
             quotas: quotas.into_iter().map(quota).collect(),
+            merged: self.merged,
         }
     }
 }

@@ -1,15 +1,11 @@
 //! How a change reaches every node: each change has a revision, and nodes ask for those after the last they saw.
 
-use std::collections::BTreeSet;
-
 use super::Db;
 use super::accounts::Account;
-use super::audit::Stamp;
 use super::connection::Connection;
 use super::error::Result;
 use super::keys::StoredKey;
-use super::sql::{Columns, Tuple, Value, multi_row, sql};
-use crate::clock::Micros;
+use super::sql::{Columns, sql};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Changes {
@@ -20,8 +16,6 @@ pub struct Changes {
     pub accounts: Vec<AccountWithKeys>,
     /// No name is both here and in `accounts`.
     pub deleted: Vec<String>,
-    /// Counters to clear.
-    pub resets: Vec<u128>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -29,18 +23,6 @@ pub struct AccountWithKeys {
     pub account: Account,
     /// All that are not revoked. Expiry makes no change in the feed, so the node must check it.
     pub keys: Vec<StoredKey>,
-}
-
-struct Reset {
-    revision: u64,
-    counter: u128,
-    at: Micros,
-}
-
-impl Tuple for Reset {
-    fn values(&self) -> Vec<&dyn Value> {
-        vec![&self.revision, &self.counter, &self.at]
-    }
 }
 
 impl Db {
@@ -61,24 +43,9 @@ impl Db {
             changes.accounts = snapshot.accounts_since(seen).await?;
             let deleted = sql("SELECT name FROM deleted_accounts WHERE revision > $1", &[&seen]);
             changes.deleted = snapshot.rows(deleted, |row| row.get()).await?;
-            let resets = sql("SELECT DISTINCT counter FROM counter_resets WHERE revision > $1", &[&seen]);
-            changes.resets = snapshot.rows(resets, Columns::counter).await?;
         }
         snapshot.commit().await?;
         Ok(changes)
-    }
-
-    /// Forgets what is saved of these counters, and tells every running node to clear them. `subject` and `detail`
-    /// are for the audit log.
-    pub async fn publish_reset(&self, counters: &[u128], subject: &str, detail: &str, stamp: Stamp<'_>) -> Result<()> {
-        let (mut transaction, revision) = self.begin_change().await?;
-        transaction.lock_journal().await?;
-        transaction.execute_all(multi_row(self.engine, "DELETE FROM quotas WHERE counter IN (", counters, ")")).await?;
-        let counters = BTreeSet::from_iter(counters);
-        let resets: Vec<_> = counters.into_iter().map(|&counter| Reset { revision, counter, at: stamp.at }).collect();
-        let head = "INSERT INTO counter_resets (revision, counter, created_at) VALUES";
-        transaction.execute_all(multi_row(self.engine, head, &resets, "")).await?;
-        transaction.commit_audited(revision, stamp, "counters.reset", subject, detail).await
     }
 
     /// Starts a transaction and takes the next revision. Other changes wait until it ends, so they commit in the
@@ -97,7 +64,8 @@ impl Connection {
     }
 
     async fn accounts_since(&mut self, seen: u64) -> Result<Vec<AccountWithKeys>> {
-        let (account, key) = (Account::COLUMNS, StoredKey::COLUMNS);
+        let account = Account::COLUMNS;
+        let key = StoredKey::COLUMNS;
         let select = sql(
             format!(
                 "SELECT {account}, {key} FROM accounts LEFT JOIN api_keys ON account = name

@@ -8,8 +8,7 @@ use std::time::Duration;
 use super::Db;
 use super::batch::{Batch, Sums};
 use super::connection::Connection;
-use super::error::{DbError, Result};
-use super::quotas::Resets;
+use super::error::Result;
 use super::sql::{Columns, Statement, sql};
 use crate::clock::Micros;
 
@@ -43,6 +42,7 @@ impl Db {
         );
         if transaction.execute(claim).await? > 0 {
             transaction.execute(append).await?;
+            transaction.publish_quotas(node, sequence, batch).await?;
         }
         transaction.commit().await
     }
@@ -66,15 +66,14 @@ impl Db {
     async fn fold_step(&self, waiting: &mut Vec<Id>) -> Result<bool> {
         let mut transaction = self.begin_write().await?;
         transaction.lock_journal().await?;
-        let resets = transaction.resets().await?;
         let count = sql("SELECT COUNT(*) FROM journal WHERE node = $1", &[&SUMMED]);
         let mut parts = transaction.row(count, Columns::number).await?;
         if parts == 0 {
-            parts = transaction.sum_into_parts(waiting, &resets).await?;
+            parts = transaction.sum_into_parts(waiting).await?;
         }
         if let Some(mut part) = transaction.take(SUMMED, parts).await? {
-            resets.void(&mut part);
-            transaction.add_usage(part.usage).await?;
+            transaction.drop_reset_quotas(&mut part).await?;
+            transaction.add_usage(part.usage, part.merged).await?;
             transaction.add_quotas(&part.quotas).await?;
         }
         transaction.commit().await?;
@@ -89,16 +88,22 @@ impl Connection {
     }
 
     pub(super) async fn quotas_in_journal(&mut self) -> Result<Vec<Batch>> {
-        self.rows(sql("SELECT batch FROM journal", &[]), |row| Ok(Batch { usage: Vec::new(), ..read(row)? })).await
+        let read_quotas = |row: &mut Columns| {
+            let Batch { revision, quotas, .. } = Batch::read(row)?;
+            Ok(Batch { revision, quotas, ..Batch::default() })
+        };
+        self.rows(sql("SELECT batch FROM journal", &[]), read_quotas).await
     }
 
     /// Parts are numbered down to 1, so the number of the next is how many are left. Returns that.
-    async fn sum_into_parts(&mut self, waiting: &mut Vec<Id>, resets: &Resets) -> Result<u64> {
-        let (mut sums, mut rows_read) = (Sums::default(), 0);
+    async fn sum_into_parts(&mut self, waiting: &mut Vec<Id>) -> Result<u64> {
+        let mut sums = Sums::default();
+        let mut rows_read = 0;
         for (node, sequence) in std::iter::from_fn(|| waiting.pop()).take(MOST_BATCHES_READ) {
-            let batch = self.take(&node, sequence).await?.unwrap_or_default();
+            let mut batch = self.take(&node, sequence).await?.unwrap_or_default();
             rows_read += batch.rows();
-            sums.add(batch, resets);
+            self.drop_reset_quotas(&mut batch).await?;
+            sums.add(batch);
             if rows_read >= MOST_ROWS_READ || sums.rows() >= MOST_SUMS {
                 break;
             }
@@ -113,15 +118,10 @@ impl Connection {
     /// `None` if another node has taken it.
     async fn take(&mut self, node: &str, sequence: u64) -> Result<Option<Batch>> {
         let delete = sql("DELETE FROM journal WHERE node = $1 AND sequence = $2 RETURNING batch", &[&node, &sequence]);
-        Ok(self.rows(delete, read).await?.pop())
+        Ok(self.rows(delete, Batch::read).await?.pop())
     }
 }
 
-fn read(row: &mut Columns) -> Result<Batch> {
-    postcard::from_bytes(row.get()?).map_err(DbError::unavailable)
-}
-
 fn append(node: &str, sequence: u64, batch: &Batch) -> Statement {
-    let bytes = postcard::to_allocvec(batch).expect("a batch holds only numbers, text and lists");
-    sql("INSERT INTO journal (node, sequence, batch) VALUES ($1, $2, $3)", &[&node, &sequence]).bind(bytes)
+    sql("INSERT INTO journal (node, sequence, batch) VALUES ($1, $2, $3)", &[&node, &sequence]).bind(batch.to_bytes())
 }

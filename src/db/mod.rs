@@ -1,9 +1,11 @@
 //! What changes at run time, in SQLite or PostgreSQL: accounts, keys, usage and lasting quotas.
 //!
-//! Only `idempotency` is on the request path. Nodes follow [`Db::changes_since`] and report with [`Db::write_batch`].
+//! Only `idempotency` is on the request path. Nodes follow [`Db::changes_since`] and [`Db::quotas_since`], and report
+//! with [`Db::write_batch`].
 
 mod accounts;
 mod audit;
+mod backlog;
 mod batch;
 mod connection;
 mod engine;
@@ -21,14 +23,15 @@ mod usage;
 
 pub use accounts::{Account, AccountChange, TOKEN_PREFIX, is_control};
 pub use audit::{AuditEntry, Stamp};
+pub use backlog::Backlog;
 pub use batch::Batch;
 pub use error::DbError;
 pub use feed::{AccountWithKeys, Changes};
 pub use idempotency::{AttemptEnd, KeyAttempt, KeyRecord, RECORD_CLOCK_STEP, StoredReply};
 pub use keys::{NewKey, StoredKey, hash_key, random_hex};
 pub use page::{MAX_PAGE_SIZE, Page};
-pub use quotas::QuotaRow;
-pub use usage::{Counts, HourUsage, MinuteUsage, Peaks, UsageFilter};
+pub use quotas::{QuotaChanges, QuotaCursor, QuotaRow, Reset};
+pub use usage::{Counts, HourUsage, MergedUsage, MinuteUsage, Peaks, UsageFilter};
 
 /// A pool of connections, shared by its clones. Every call has a deadline, and can be cancelled safely.
 #[derive(Clone)]

@@ -4,43 +4,73 @@ use std::time::Duration;
 
 use super::Db;
 use super::error::Result;
-use super::sql::sql;
+use super::sql::{Columns, sql};
 use crate::clock::{DAY, HOUR, Micros};
 
 /// Calls that are written later than this still count, but their minute may seem less busy than it was.
 const KEEP_MINUTES: Micros = 3 * DAY;
-const KEEP_RESETS: Micros = HOUR;
 /// Far longer than a node could go on repeating one batch.
 const KEEP_LAST_BATCHES: Micros = 90 * DAY;
+
+/// The retention clock gains at most this much on real time, which is how it makes up for time when no node ran.
+const FASTEST_FORWARD: u64 = 2;
+/// Going back deletes nothing, so it can be quicker.
+const FASTEST_BACK: u64 = 100;
+/// Rows stay this much longer than they must, so a clock that is wrong for less than a day deletes nothing early.
+const GRACE: Micros = DAY;
 
 /// Rows go a few at a time, with pauses in which the nodes' batches can take SQLite's one write lock.
 const ROWS_AT_ONCE: u64 = 5000;
 const PAUSE: Duration = Duration::from_millis(50);
 
 impl Db {
+    /// A time that is safe to prune by. The database keeps a clock of its own, which moves towards `now` in proportion to
+    /// `elapsed`: the real time for which this node has run since it last asked. A node whose clock is years ahead
+    /// therefore deletes nothing that it would not soon have deleted anyway.
+    pub async fn retention_time(&self, now: Micros, elapsed: Micros) -> Result<Micros> {
+        let mut transaction = self.begin_write().await?;
+        let lock = sql("UPDATE retention_clock SET moment = moment RETURNING moment", &[]);
+        let mut moment = transaction.row(lock, Columns::number).await?;
+        if moment == 0 {
+            // The clock starts at a time that the stored data has certainly reached.
+            moment = now;
+            for reached in ["SELECT MIN(written_at) FROM last_batches", "SELECT MAX(hour) FROM usage_hours"] {
+                let reached = transaction.row(sql(reached, &[]), Columns::optional_number).await?;
+                moment = moment.min(reached.unwrap_or(now));
+            }
+        }
+        let earliest = moment.saturating_sub(elapsed.saturating_mul(FASTEST_BACK));
+        let latest = moment.saturating_add(elapsed.saturating_mul(FASTEST_FORWARD));
+        moment = now.clamp(earliest, latest);
+        transaction.execute(sql("UPDATE retention_clock SET moment = $1", &[&moment])).await?;
+        transaction.commit().await?;
+        Ok(moment.min(now).saturating_sub(GRACE))
+    }
+
     /// Deletes usage older than `keep`, expired quotas and old bookkeeping. Any number of nodes may do so at once.
+    /// `now` should come from [`Db::retention_time`].
     pub async fn prune(&self, now: Micros, keep: Micros) -> Result<()> {
         // If this fails for want of room, deleting may make some.
         let folded = self.fold_journal().await;
-        for (table, key, time, age) in [
-            ("usage_hours", "hour, account, route", "hour", keep.saturating_add(HOUR)),
-            ("usage_minutes", "minute, account, route", "minute", KEEP_MINUTES.min(keep.saturating_add(HOUR))),
-            ("quotas", "counter, slot", "expires_at", 0),
-            ("last_batches", "node", "written_at", KEEP_LAST_BATCHES),
+        let keep = keep.saturating_add(HOUR);
+        for (table, key, is_old, age) in [
+            ("usage_hours", "hour, account, route", "hour <= $1 AND stored_at <= $1", keep),
+            ("usage_minutes", "minute, account, route", "minute <= $1", KEEP_MINUTES.min(keep)),
+            ("quotas", "counter, slot", "expires_at <= $1", 0),
+            ("last_batches", "node", "written_at <= $1", KEEP_LAST_BATCHES),
         ] {
-            self.delete_old(table, key, time, now.checked_sub(age)).await?;
+            if let Some(cutoff) = now.checked_sub(age) {
+                self.delete_old(table, key, is_old, cutoff).await?;
+            }
         }
-        // Resets may void rows that are still in the journal.
-        folded?;
-        self.delete_old("counter_resets", "revision, counter", "created_at", now.checked_sub(KEEP_RESETS)).await
+        folded
     }
 
-    async fn delete_old(&self, table: &str, key: &str, time: &str, cutoff: Option<Micros>) -> Result<()> {
-        let Some(cutoff) = cutoff else { return Ok(()) };
+    async fn delete_old(&self, table: &str, key: &str, is_old: &str, cutoff: Micros) -> Result<()> {
         // The outer test spares a row that was renewed after the inner one chose it.
         let delete = format!(
-            "DELETE FROM {table} WHERE {time} <= $1
-             AND ({key}) IN (SELECT {key} FROM {table} WHERE {time} <= $1 LIMIT {ROWS_AT_ONCE})"
+            "DELETE FROM {table} WHERE {is_old}
+             AND ({key}) IN (SELECT {key} FROM {table} WHERE {is_old} LIMIT {ROWS_AT_ONCE})"
         );
         while self.delete_some(&delete, cutoff).await? == ROWS_AT_ONCE {
             tokio::time::sleep(PAUSE).await;

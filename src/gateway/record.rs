@@ -58,7 +58,7 @@ impl<'a> CallRecord<'a> {
             let mut tally = worker.tally.lock();
             self.add_to_usage(call, &exceeded, &mut tally);
             if let Some(admission) = admission {
-                tally.add_charges(admission.ticket.charges(), now);
+                tally.add_charges(admission.ticket.charges());
             }
         }
         if config.log.access {

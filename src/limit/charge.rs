@@ -1,6 +1,6 @@
 //! One limit's part in one call, and what the stores can do with it.
 
-use super::{Algorithm, CounterKey, LoginExemption, Rule};
+use super::{Algorithm, CounterKey, FormerNames, Holder, LoginExemption, Rule};
 use crate::clock::{DAY, Micros};
 
 /// How long a successful login exempts its address.
@@ -12,8 +12,12 @@ pub struct Charge {
     pub key: CounterKey,
     /// Counted in place of `key` when memory is full. It must come from a bounded set, as it always gets room.
     pub overflow: CounterKey,
+    /// Where an earlier release may have left this counter's count.
+    pub former_names: FormerNames,
+    /// Set if the caller chooses the value that is counted. A new counter then comes out of this caller's share.
+    pub holder: Option<Holder>,
     pub amount: u64,
-    /// While this mark exists, the charge is waived. It must be in the same group as `key`.
+    /// While this exemption exists, the charge is waived. It must be in the same group as `key`.
     pub exemption: Option<LoginExemption>,
     /// Enforced on this node during an outage that lets other limits lapse.
     pub essential: bool,
@@ -22,7 +26,17 @@ pub struct Charge {
 
 impl Charge {
     pub fn new(rule: Rule, key: CounterKey, amount: u64) -> Self {
-        Self { rule, key, overflow: key, amount, exemption: None, essential: false, outcome: Outcome::default() }
+        Self {
+            rule,
+            key,
+            overflow: key,
+            former_names: FormerNames::default(),
+            holder: None,
+            amount,
+            exemption: None,
+            essential: false,
+            outcome: Outcome::default(),
+        }
     }
 
     pub fn refuses(&self) -> bool {
@@ -46,11 +60,15 @@ pub struct Outcome {
     pub remaining: u64,
     /// How long until the limit is whole again.
     pub reset: Micros,
+    /// When the store decided, by the store's own clock.
+    pub(super) at: Micros,
     /// Where the algorithm put the charge, so that a refund finds it.
     pub(super) stamp: Micros,
-    /// Whether it was sent to Redis, and whether Redis answered.
+    /// Whether the charge was sent to Redis.
     pub(super) sent: bool,
+    /// Whether Redis answered.
     pub(super) in_redis: bool,
+    pub(super) check: Check,
 }
 
 impl Outcome {
@@ -62,33 +80,55 @@ impl Outcome {
 /// The numbers are part of the Redis script's output.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Status {
-    /// Waived, or its store did not answer. The outcome has no figures.
+    /// The charge was waived, or its store did not answer. The outcome has no figures.
     #[default]
     Unseen = 0,
-    /// It had room, but nothing is held.
+    /// The limit had room, but nothing is held.
     Within = 1,
     Counted = 2,
     Over = 3,
 }
 
+/// The check that Redis has not lost a lasting quota's count. The node says what it knows, and the script compares.
+/// If the script finds a loss, it counts none of the call's charges.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) enum Check {
+    #[default]
+    None,
+    /// The node knows that at least `used` is spent, and perhaps that Redis has had this counter.
+    Expects { used: u32, exists: bool },
+    /// Redis has counted less than the node expects.
+    FoundBehind,
+    /// Redis has no such counter, though the node has seen it there.
+    FoundMissing,
+}
+
+impl Check {
+    pub fn found_loss(self) -> bool {
+        matches!(self, Self::FoundBehind | Self::FoundMissing)
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Action {
     /// Count every charge or none. A `concurrent` slot is held under `lease`, for at most `hold`.
-    Admit {
-        lease: u64,
-        hold: Micros,
-    },
+    Admit { lease: u64, hold: Micros },
+    /// Give back the charge's amount.
     Refund,
+    /// Count the charge's amount, whether or not there is room.
     Surcharge,
-    Release {
-        lease: u64,
-    },
+    /// Free the slot that is held under `lease`.
+    Release { lease: u64 },
     /// Make the slot that is held under `lease` last for at least `hold` from now.
-    Renew {
-        lease: u64,
-        hold: Micros,
-    },
+    Renew { lease: u64, hold: Micros },
+    /// Store the charge's login exemption.
     Exempt,
+    /// Only look for the charge's login exemption. The status is `Unseen` if it is there.
+    FindExemption,
+    /// Measure the counter without using it.
     Peek,
+    /// Empty the counter. The outcome's `stamp` holds the database's revision of this reset.
     Reset,
+    /// Write the key and delete it, to learn whether Redis can count.
+    Probe,
 }

@@ -1,58 +1,162 @@
-//! What is saved of a lasting quota, and how a counter is made from it again. The saved form is a few sums by time,
-//! not an algorithm's state, so that nodes can add to it without reading it.
+//! The saved form of a lasting quota, and how a counter is made from it again.
+//!
+//! The saved form is a few sums by time, and not an algorithm's state, so that nodes can add to it without reading it.
+
+use smallvec::SmallVec;
 
 use super::algorithm::Counter;
 use super::{Algorithm, Charge, CounterKey, Rule};
-use crate::clock::Micros;
+use crate::clock::{HOUR, Micros, SMALL_STEP};
 
 /// Logs and buckets are saved to this fraction of their period.
 const SLICES: u64 = 64;
 
-#[derive(Clone, Debug)]
-pub struct History {
-    pub key: CounterKey,
-    /// Amounts by time, oldest first.
-    pub amounts: Vec<(Micros, u64)>,
+/// What a counter was charged in one slice of time.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Slice {
+    /// The start of the calendar window, or for a log or a bucket, the end of the 64th of a period.
+    pub at: Micros,
+    pub amount: u64,
+    /// When the amount stops mattering.
     pub expires: Micros,
 }
 
 impl Charge {
-    /// For a counted charge on a lasting quota: the time to save it under, and when that stops mattering.
-    pub fn lasting_slot(&self, counted_at: Micros) -> Option<(Micros, Micros)> {
-        let Rule { algorithm, rate, capacity, .. } = self.rule;
+    /// The key that the quota is saved under. It leaves out the algorithm, so the count outlasts a change of algorithm.
+    pub fn saved_key(&self) -> CounterKey {
+        self.key.toggle_algorithm(self.rule.algorithm)
+    }
+
+    /// What to save for this charge, if it was counted on a lasting quota.
+    pub fn slice(&self) -> Option<Slice> {
         if !self.is_counted() || !self.rule.is_lasting() {
             return None;
         }
-        let length = rate.period.length();
-        Some(match algorithm {
-            Algorithm::FixedWindow => rate.period.window(self.outcome.stamp),
-            Algorithm::SlidingWindow => {
-                let (start, end) = rate.period.window(self.outcome.stamp);
-                (start, end + length)
-            }
-            // Rounding later can only make the limit stricter.
-            _ => {
-                let at = counted_at.next_multiple_of(length / SLICES);
-                (at, at + (2 * length).saturating_mul(capacity.div_ceil(rate.count)).min(100 * length))
-            }
-        })
+        // A call that queued is counted in the window of its turn.
+        let at = if self.rule.algorithm.is_window() { self.outcome.stamp } else { self.outcome.at };
+        Some(self.rule.slice(at, self.amount))
     }
 }
 
-impl History {
-    /// Whichever has less left: this history, or the counter that was in use while it was being fetched.
-    pub(super) fn replay(&self, charge: &Charge, now: Micros, in_use: Counter) -> Counter {
-        let remaining = |counter: &Counter, at| {
-            let mut probe = *charge;
-            counter.measure(&mut probe, at);
-            probe.outcome.remaining
+impl Rule {
+    pub fn slice(&self, at: Micros, amount: u64) -> Slice {
+        let period = self.rate.period;
+        let (at, expires) = match self.algorithm {
+            Algorithm::FixedWindow => period.window(at),
+            Algorithm::SlidingWindow => {
+                let (start, end) = period.window(at);
+                (start, end + period.length())
+            }
+            _ => {
+                // Rounding later can only make the limit stricter.
+                let at = at.next_multiple_of(self.slice_length());
+                (at, at + self.longest_memory())
+            }
         };
-        let mut replayed = Counter::new(&charge.rule);
-        for &(at, amount) in &self.amounts {
-            // A bucket refilled between the calls of one slice, so together they can only have emptied it.
-            let room = if charge.rule.algorithm.is_bucket() { remaining(&replayed, at.min(now)) } else { amount };
-            replayed.take(&charge.rule, at.min(now), 0, amount.min(room));
+        Slice { at, amount, expires }
+    }
+
+    /// How long a charge can affect a counter, with room to spare.
+    pub(super) fn longest_memory(&self) -> Micros {
+        let periods_to_refill = self.capacity.div_ceil(self.rate.count);
+        2 * self.rate.period.length() * periods_to_refill.min(50)
+    }
+
+    fn slice_length(&self) -> Micros {
+        self.rate.period.length() / SLICES
+    }
+
+    /// Whether the slice was saved under this rule's period.
+    pub(super) fn saved(&self, slice: &Slice) -> bool {
+        self.slice(slice.at, slice.amount) == *slice
+    }
+}
+
+/// Slices, oldest first, with none at the same time as another.
+#[derive(Clone, Debug, Default)]
+pub(super) struct History(SmallVec<[Slice; 1]>);
+
+impl History {
+    pub fn slices(&self) -> &[Slice] {
+        &self.0
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn add(&mut self, slice: Slice) {
+        self.merge(slice, u64::saturating_add);
+    }
+
+    /// Keeps the larger amount, so doing this twice changes nothing.
+    pub fn raise(&mut self, slice: Slice) {
+        self.merge(slice, u64::max);
+    }
+
+    fn merge(&mut self, slice: Slice, combine: fn(u64, u64) -> u64) {
+        match self.0.binary_search_by_key(&slice.at, |known| known.at) {
+            Ok(index) => {
+                let known = &mut self.0[index];
+                known.amount = combine(known.amount, slice.amount);
+                known.expires = known.expires.max(slice.expires);
+            }
+            Err(index) => self.0.insert(index, slice),
         }
-        if remaining(&replayed, now) < remaining(&in_use, now) { replayed } else { in_use }
+    }
+
+    pub fn retain(&mut self, keep: impl Fn(&Slice) -> bool) {
+        self.0.retain(|slice| keep(slice));
+    }
+
+    /// Drops the slices that no longer count, and those that a clock which ran ahead put in the future.
+    pub fn into_current(mut self, rule: &Rule, now: Micros) -> Self {
+        let counted = match rule.algorithm {
+            Algorithm::FixedWindow => {
+                let (start, end) = rule.rate.period.window(now);
+                start..end
+            }
+            Algorithm::SlidingWindow => 0..rule.rate.period.window(now).1,
+            // A call can queue for an hour, so a log may have an entry that far ahead.
+            _ => 0..now + rule.slice_length() + HOUR,
+        };
+        self.retain(|slice| slice.expires > now && counted.contains(&slice.at));
+        self
+    }
+
+    /// A counter that has been charged every slice. It has at most as much left as the counter that was saved.
+    pub fn replay(&self, rule: &Rule, now: Micros) -> Counter {
+        self.replay_earlier(rule, now, 0)
+    }
+
+    fn replay_earlier(&self, rule: &Rule, now: Micros, earlier_by: Micros) -> Counter {
+        let mut counter = Counter::new(rule);
+        for slice in &self.0 {
+            let at = slice.at.saturating_sub(earlier_by).min(now);
+            let mut amount = slice.amount;
+            if rule.algorithm.is_bucket() {
+                // A bucket refilled between the calls of one slice, so together they can only have emptied it.
+                amount = amount.min(counter.remaining(rule, at));
+            }
+            counter.take(rule, at, 0, amount);
+        }
+        counter
+    }
+
+    /// How much of the limit is certainly in use, wherever in its slice each call fell. A store that has counted less
+    /// has lost something.
+    pub fn least_used(&self, rule: &Rule, now: Micros) -> u64 {
+        // The store's clock may be a little ahead of ours.
+        let soon = now + 2 * SMALL_STEP;
+        let sum = |counts: &dyn Fn(&Slice) -> bool| {
+            self.0.iter().filter(|slice| counts(slice)).fold(0, |sum: u64, slice| sum.saturating_add(slice.amount))
+        };
+        let used = match rule.algorithm {
+            Algorithm::FixedWindow => sum(&|_| true),
+            Algorithm::SlidingLog => sum(&|slice| slice.at + rule.rate.period.length() > soon + rule.slice_length()),
+            Algorithm::SlidingWindow => rule.capacity - self.replay(rule, now).remaining(rule, soon),
+            _ => rule.capacity - self.replay_earlier(rule, now, rule.slice_length()).remaining(rule, soon),
+        };
+        used.min(rule.capacity)
     }
 }

@@ -1,14 +1,13 @@
-//! Decides where counters live, and what happens when Redis does not answer.
+//! Decides where counters live, and what happens when Redis does not answer or has lost a count.
 
 use std::rc::Rc;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
 use tokio::task::JoinHandle;
 
-use super::charge::Action;
+use super::charge::{Action, Check};
 use super::{Charge, MemoryStore, Outcome, RedisStore};
 use crate::clock::Micros;
 
@@ -49,6 +48,13 @@ pub(super) fn delay(charges: &[Charge]) -> Micros {
 
 impl Limiter {
     pub fn new(memory: Arc<MemoryStore>, redis: Option<(RedisStore, OnFailure)>) -> Rc<Self> {
+        match &redis {
+            Some((redis, _)) => {
+                memory.ledger.keep_totals();
+                redis.report_to(memory.clone());
+            }
+            None => memory.clock.stop_following_redis(),
+        }
         Rc::new(Self { memory, redis })
     }
 
@@ -58,21 +64,31 @@ impl Limiter {
 
     /// Reads the counters without using them. Those that Redis did not answer for stay `Unseen`.
     pub async fn peek(&self, charges: &mut [Charge]) {
-        self.apply_where_shared(Action::Peek, charges).await;
+        match self.redis() {
+            Some(redis) => self.apply_checked(redis, Action::Peek, charges).await,
+            None => self.memory.apply(Action::Peek, charges),
+        }
     }
 
-    /// Empties the counters, and this node's stand-ins for them. Those that Redis did not answer for stay `Unseen`.
+    /// Empties the counters, in Redis and on this node. Those that Redis did not answer for stay `Unseen`.
     pub async fn reset(&self, charges: &mut [Charge]) {
-        self.memory.apply(Action::Reset, &mut charges.to_vec());
-        self.apply_where_shared(Action::Reset, charges).await;
+        let mut resets = charges.to_vec();
+        for charge in &mut resets {
+            charge.outcome.stamp = self.forget(charge);
+        }
+        if let Some(redis) = self.redis() {
+            redis.apply(Action::Reset, &mut resets).await;
+            if !resets.iter().all(|charge| charge.outcome.in_redis) {
+                return;
+            }
+        }
         self.peek(charges).await;
     }
 
-    async fn apply_where_shared(&self, action: Action, charges: &mut [Charge]) {
-        match self.redis() {
-            Some(redis) => redis.apply(action, charges).await,
-            None => self.memory.apply(action, charges),
-        }
+    /// Forgets all that this node knows of the counter. Returns the database's revision at its last known reset.
+    fn forget(&self, charge: &Charge) -> u64 {
+        self.memory.forget(charge.key);
+        self.memory.forget(charge.saved_key())
     }
 
     /// Counts every charge or none, unless they span stores or cluster slots: the caller then refunds what was counted.
@@ -80,7 +96,7 @@ impl Limiter {
         match &self.redis {
             None => self.memory.apply(action, charges),
             Some((redis, on_failure)) => {
-                redis.apply(action, charges).await;
+                self.apply_checked(redis, action, charges).await;
                 let unanswered = |charge: &Charge| !charge.outcome.in_redis;
                 if charges.iter().any(unanswered) && !charges.iter().any(Charge::refuses) {
                     match on_failure {
@@ -97,6 +113,43 @@ impl Limiter {
         if charges.iter().any(Charge::refuses) { Verdict::Refused } else { Verdict::Admitted { delay: delay(charges) } }
     }
 
+    /// Applies the action in Redis, and first repairs any lasting quota that Redis turns out to have lost.
+    async fn apply_checked(&self, redis: &RedisStore, action: Action, charges: &mut [Charge]) {
+        let ledger = &self.memory.ledger;
+        for charge in charges.iter_mut().filter(|charge| charge.rule.is_lasting()) {
+            charge.outcome.check = ledger.expectation(charge, self.memory.now());
+        }
+        redis.apply(action, charges).await;
+        if charges.iter().any(|charge| charge.outcome.check.found_loss()) {
+            // Boxed, so that the future of an ordinary call stays small.
+            Box::pin(self.restore_and_repeat(redis, action, charges)).await;
+        }
+        for charge in charges {
+            ledger.note_answer(charge);
+            charge.outcome.check = Check::None;
+        }
+    }
+
+    async fn restore_and_repeat(&self, redis: &RedisStore, action: Action, charges: &mut [Charge]) {
+        for charge in charges.iter_mut().filter(|charge| charge.outcome.check.found_loss()) {
+            let (history, last_reset) = self.memory.ledger.lost_history(charge, self.memory.now());
+            tracing::debug!(key = charge.key.0, found = ?charge.outcome.check, "restoring a count to Redis");
+            match redis.restore(charge.key, &history, last_reset, self.memory.now()).await {
+                Ok(true) => {}
+                // The counter was reset, and the database has not told this node yet.
+                Ok(false) => _ = self.forget(charge),
+                Err(_) => charge.outcome = Outcome::default(),
+            }
+        }
+        let was_put_off = |charge: &Charge| charge.outcome.in_redis && !charge.is_counted();
+        let mut part = Part::of(charges, was_put_off);
+        for charge in &mut part.charges {
+            charge.outcome = Outcome::default();
+        }
+        redis.apply(action, &mut part.charges).await;
+        part.write_back(charges);
+    }
+
     /// Applies a correction where the charge was counted. One in Redis takes effect even if its handle is dropped.
     pub(super) fn correct(&self, action: Action, charge: &mut Charge) -> Option<JoinHandle<Charge>> {
         let Outcome { in_redis, sent, .. } = charge.outcome;
@@ -109,16 +162,27 @@ impl Limiter {
     }
 
     fn apply_locally(&self, action: Action, charges: &mut [Charge], chosen: impl Fn(&Charge) -> bool) {
-        let mut part: Vec<_> = charges.iter().copied().filter(&chosen).collect();
-        if part.is_empty() {
-            return;
-        }
-        self.memory.apply(action, &mut part);
-        if part.iter().any(|charge| charge.is_counted() && charge.rule.is_lasting()) {
-            self.memory.used_local_fallback.store(true, Relaxed);
-        }
-        for (charge, applied) in charges.iter_mut().filter(|charge| chosen(charge)).zip(part) {
-            *charge = applied;
+        let mut part = Part::of(charges, chosen);
+        self.memory.apply(action, &mut part.charges);
+        part.write_back(charges);
+    }
+}
+
+/// Copies of some of a call's charges, and where they came from.
+pub(super) struct Part {
+    indexes: Vec<usize>,
+    pub charges: Vec<Charge>,
+}
+
+impl Part {
+    pub fn of(all: &[Charge], chosen: impl Fn(&Charge) -> bool) -> Self {
+        let (indexes, charges) = all.iter().copied().enumerate().filter(|(_, charge)| chosen(charge)).unzip();
+        Self { indexes, charges }
+    }
+
+    pub fn write_back(self, all: &mut [Charge]) {
+        for (index, charge) in self.indexes.into_iter().zip(self.charges) {
+            all[index] = charge;
         }
     }
 }

@@ -10,39 +10,52 @@ use smallvec::SmallVec;
 
 use super::algorithm::Counter;
 use super::charge::{Action, EXEMPTION_LASTS};
+use super::counter_clock::CounterClock;
+use super::redis::Outages;
+use super::share::{Room, Shares};
 use super::turnstile::Turnstiles;
-use super::{Charge, CounterKey, History, Status};
-use crate::clock::{Clock, Micros};
+use super::{Charge, CounterKey, Holder, Ledger, Status};
+use crate::clock::{Clock, Micros, Step};
 
 /// Enough that growing or sweeping one holds its lock for well under a millisecond at the default `max_keys`.
 const SHARDS: usize = 256;
 
 /// A key as bytes: a `u128` would be aligned to 16, and pad every entry.
-type Id = [u8; 16];
+type KeyBytes = [u8; 16];
 
 #[derive(Default)]
 struct Shard {
     /// Entries lie close together here, where a plain hash map would leave up to half of their room empty.
-    counters: IndexMap<Id, Counter, RandomState>,
-    /// Each mark's proof, and when it ends.
-    exemptions: HashMap<Id, (u64, Micros)>,
-    /// Saved quotas that no call has brought the rule for yet.
-    histories: HashMap<Id, History>,
+    counters: IndexMap<KeyBytes, Counter, RandomState>,
+    /// Whose share a counter came out of, for those that came out of one.
+    holders: HashMap<KeyBytes, Holder>,
+    exemptions: HashMap<KeyBytes, Exemption>,
+}
+
+struct Exemption {
+    fingerprint: u64,
+    expires: Micros,
 }
 
 pub struct MemoryStore {
     shards: Box<[Mutex<Shard>]>,
     keys: AtomicUsize,
     max_keys: AtomicUsize,
+    shares: Shares,
     overflowed: AtomicU64,
-    /// Set when a lasting quota is counted here in Redis's place.
-    pub(super) used_local_fallback: AtomicBool,
+    time_stepped: AtomicBool,
+    pub ledger: Ledger,
     pub(super) turnstiles: Turnstiles<CounterKey>,
-    pub(super) clock: Clock,
+    pub(super) clock: CounterClock,
+    pub(super) redis_outages: Outages,
 }
 
 fn shard_of(key: CounterKey) -> usize {
     (key.0 >> 64) as usize % SHARDS
+}
+
+fn bytes_of(key: CounterKey) -> KeyBytes {
+    key.0.to_le_bytes()
 }
 
 impl MemoryStore {
@@ -51,19 +64,28 @@ impl MemoryStore {
             shards: (0..SHARDS).map(|_| Mutex::default()).collect(),
             keys: AtomicUsize::new(0),
             max_keys: AtomicUsize::new(max_keys),
+            shares: Shares::default(),
             overflowed: AtomicU64::new(0),
-            used_local_fallback: AtomicBool::new(false),
+            time_stepped: AtomicBool::new(false),
+            ledger: Ledger::new(max_keys),
             turnstiles: Turnstiles::default(),
-            clock,
+            clock: CounterClock::new(clock),
+            redis_outages: Outages::default(),
         }
     }
 
     pub fn set_max_keys(&self, max_keys: usize) {
         self.max_keys.store(max_keys, Relaxed);
+        self.ledger.set_max_entries(max_keys);
     }
 
     pub fn keys(&self) -> usize {
         self.keys.load(Relaxed)
+    }
+
+    /// The time by which counters are kept: Redis's where Redis is in use, and otherwise the node's.
+    pub fn now(&self) -> Micros {
+        self.clock.now()
     }
 
     /// How many charges have gone to an overflow counter since the last time that this was asked.
@@ -71,65 +93,81 @@ impl MemoryStore {
         self.overflowed.swap(0, Relaxed)
     }
 
-    /// Whether Redis has missed a charge on a lasting quota since this was last asked.
-    pub fn take_used_local_fallback(&self) -> bool {
-        self.used_local_fallback.swap(false, Relaxed)
-    }
-
-    /// Raises each counter to its history. Doing so twice changes nothing.
-    pub fn restore(&self, histories: Vec<History>) {
-        for history in histories {
-            self.shards[shard_of(history.key)].lock().histories.insert(history.key.0.to_le_bytes(), history);
-        }
-    }
-
-    /// Forgets counters that were reset on another node.
-    pub fn forget(&self, keys: impl Iterator<Item = CounterKey>) {
-        for key in keys {
-            let mut shard = self.shards[shard_of(key)].lock();
-            shard.histories.remove(&key.0.to_le_bytes());
-            if shard.counters.swap_remove(&key.0.to_le_bytes()).is_some() {
-                self.keys.fetch_sub(1, Relaxed);
+    /// If time has stepped back, brings the counters back from the future, where they would lock callers out.
+    pub fn follow_clock(&self) {
+        let Some(step) = self.clock.take_step() else { return };
+        if let Step::Back(size) = step {
+            for shard in &self.shards {
+                let counters = &mut shard.lock().counters;
+                let now = self.now();
+                counters.values_mut().for_each(|counter| counter.rewind(now, size));
             }
         }
+        self.time_stepped.store(true, Relaxed);
+    }
+
+    /// Whether time has stepped since this was last asked. It may have returned to a period whose counts were dropped
+    /// while it was wrong, so the quotas must then be loaded again.
+    pub fn take_time_stepped(&self) -> bool {
+        self.time_stepped.swap(false, Relaxed)
+    }
+
+    /// Forgets a counter that was reset. Returns the database's revision at its last known reset, or zero.
+    pub fn forget(&self, key: CounterKey) -> u64 {
+        let mut shard = self.shards[shard_of(key)].lock();
+        if shard.counters.swap_remove(&bytes_of(key)).is_some() {
+            self.keys.fetch_sub(1, Relaxed);
+        }
+        if let Some(holder) = shard.holders.remove(&bytes_of(key)) {
+            self.shares.remove(holder);
+        }
+        self.ledger.forget(key)
     }
 
     /// Forgets idle counters, and gives their memory back.
     pub fn sweep(&self) {
         for shard in &self.shards {
-            let Shard { counters, exemptions, histories } = &mut *shard.lock();
-            let (now, before) = (self.clock.now(), counters.len() + exemptions.len());
+            let Shard { counters, holders, exemptions } = &mut *shard.lock();
+            let now = self.now();
+            let before = counters.len() + exemptions.len();
             counters.retain(|_, counter| !counter.is_idle(now));
-            exemptions.retain(|_, (_, until)| *until > now);
-            histories.retain(|_, history| history.expires > now);
-            histories.shrink_to(histories.len() * 2);
+            exemptions.retain(|_, exemption| exemption.expires > now);
+            for (_, holder) in holders.extract_if(|key, _| !counters.contains_key(key)) {
+                self.shares.remove(holder);
+            }
             counters.shrink_to(counters.len() * 2);
+            holders.shrink_to(holders.len() * 2);
             exemptions.shrink_to(exemptions.len() * 2);
             self.keys.fetch_sub(before - counters.len() - exemptions.len(), Relaxed);
         }
+        self.ledger.sweep(self.now());
     }
 
     pub(super) fn apply(&self, action: Action, charges: &mut [Charge]) {
-        let full = self.keys() >= self.max_keys.load(Relaxed);
-        let mut table = Table { store: self, shards: Locked::new(), now: 0 };
-        self.lock(charges, full, &mut table.shards);
-        // The time is read under the locks, so that no counter sees it run backwards.
-        table.now = self.clock.now();
-        charges.iter().filter(|charge| charge.rule.is_lasting()).for_each(|charge| table.replay_history(charge));
+        let room = Room::new(self.keys(), self.max_keys.load(Relaxed));
+        let mut table = Table { store: self, shards: Locked::new(), now: 0, room };
+        self.lock(charges, room, &mut table.shards);
+        // The time is read under the locks, so that the calls on one counter read it in order.
+        table.now = self.now();
+        for charge in charges.iter().filter(|charge| charge.rule.is_lasting()) {
+            table.take_in_news(charge);
+        }
         match action {
-            Action::Admit { .. } => table.admit(charges, full),
-            _ => charges.iter_mut().for_each(|charge| table.adjust(action, charge, full)),
+            Action::Admit { .. } => table.admit(charges),
+            _ => charges.iter_mut().for_each(|charge| table.adjust(action, charge)),
         }
     }
 
-    /// Takes the locks in order, so that two calls cannot hold each other up for good.
-    fn lock<'a>(&'a self, charges: &[Charge], full: bool, shards: &mut Locked<'a>) {
+    /// Takes the locks in the order of their shards, so that two calls cannot deadlock.
+    fn lock<'a>(&'a self, charges: &[Charge], room: Room, shards: &mut Locked<'a>) {
         let mut wanted = [0_u64; SHARDS / 64];
         let mut want = |key| wanted[shard_of(key) / 64] |= 1 << (shard_of(key) % 64);
         for charge in charges {
             want(charge.key);
-            charge.exemption.inspect(|mark| want(mark.key));
-            if full {
+            if let Some(exemption) = charge.exemption {
+                want(exemption.key);
+            }
+            if room != Room::Plenty {
                 want(charge.overflow);
             }
         }
@@ -150,6 +188,7 @@ struct Table<'a> {
     store: &'a MemoryStore,
     shards: Locked<'a>,
     now: Micros,
+    room: Room,
 }
 
 impl Table<'_> {
@@ -160,7 +199,7 @@ impl Table<'_> {
 
     fn live(&mut self, key: CounterKey) -> Option<&mut Counter> {
         let now = self.now;
-        self.shard(key).counters.get_mut(&key.0.to_le_bytes()).filter(|counter| !counter.is_idle(now))
+        self.shard(key).counters.get_mut(&bytes_of(key)).filter(|counter| !counter.is_idle(now))
     }
 
     /// Runs `change` on the charge's counter, and measures it. A new counter is kept only if it was used.
@@ -168,59 +207,80 @@ impl Table<'_> {
         let now = self.now;
         if let Some(counter) = self.live(charge.key) {
             change(counter, charge);
-            return counter.measure(charge, now);
+            counter.measure(charge, now);
+            return;
         }
         let mut counter = Counter::new(&charge.rule);
         change(&mut counter, charge);
         counter.measure(charge, now);
-        if counter.is_idle(now) {
-            return;
-        }
-        let counters = &mut self.shard(charge.key).counters;
-        if counters.len() == counters.capacity() {
-            counters.reserve_exact(counters.len() / 4 + 4);
-        }
-        if counters.insert(charge.key.0.to_le_bytes(), counter).is_none() {
-            self.store.keys.fetch_add(1, Relaxed);
+        if !counter.is_idle(now) {
+            self.insert(charge, counter);
         }
     }
 
-    fn replay_history(&mut self, charge: &Charge) {
+    fn insert(&mut self, charge: &Charge, counter: Counter) {
+        let store = self.store;
+        let Shard { counters, holders, .. } = self.shard(charge.key);
+        if counters.len() == counters.capacity() {
+            // Doubling would leave up to half of the memory unused.
+            counters.reserve_exact(counters.len() / 4 + 4);
+        }
+        if counters.insert(bytes_of(charge.key), counter).is_some() {
+            return;
+        }
+        store.keys.fetch_add(1, Relaxed);
+        if let Some(holder) = charge.holder {
+            holders.insert(bytes_of(charge.key), holder);
+            store.shares.add(holder);
+        }
+    }
+
+    fn take_in_news(&mut self, charge: &Charge) {
         let now = self.now;
-        let histories = &mut self.shard(charge.key).histories;
-        if !histories.is_empty()
-            && let Some(history) = histories.remove(&charge.key.0.to_le_bytes())
-        {
-            self.update(&mut { *charge }, |counter, charge| *counter = history.replay(charge, now, counter.clone()));
+        if let Some(news) = self.store.ledger.take_news(charge, now) {
+            let mut scratch = *charge;
+            self.update(&mut scratch, |counter, charge| news.apply_to(counter, &charge.rule, now));
         }
     }
 
     fn is_exempt(&mut self, charge: &Charge) -> bool {
-        let (Some(mark), now) = (charge.exemption, self.now) else { return false };
-        let held = self.shard(mark.key).exemptions.get(&mark.key.0.to_le_bytes());
-        held.is_some_and(|(proof, until)| *proof == mark.proof && *until > now)
+        let Some(wanted) = charge.exemption else { return false };
+        let now = self.now;
+        let stored = self.shard(wanted.key).exemptions.get(&bytes_of(wanted.key));
+        stored.is_some_and(|stored| stored.fingerprint == wanted.fingerprint && stored.expires > now)
     }
 
-    fn admit(&mut self, charges: &mut [Charge], full: bool) {
+    /// Moves a charge that needs a new counter, and has no room for one, to its overflow counter.
+    fn overflow_if_no_room(&mut self, charge: &mut Charge) {
+        let has_room = self.store.shares.has_room_for(charge.holder, self.room);
+        if has_room || charge.key == charge.overflow || self.live(charge.key).is_some() {
+            return;
+        }
+        charge.key = charge.overflow;
+        self.store.overflowed.fetch_add(1, Relaxed);
+        if charge.rule.is_lasting() {
+            self.take_in_news(charge);
+        }
+    }
+
+    fn admit(&mut self, charges: &mut [Charge]) {
         let now = self.now;
         for charge in charges.iter_mut() {
             if self.is_exempt(charge) {
                 continue;
             }
-            if full && charge.key != charge.overflow && self.live(charge.key).is_none() {
-                charge.key = charge.overflow;
-                self.store.overflowed.fetch_add(1, Relaxed);
-            }
+            self.overflow_if_no_room(charge);
+            charge.outcome.at = now;
             match self.live(charge.key) {
                 Some(counter) => counter.check(charge, now),
                 None => Counter::new(&charge.rule).check(charge, now),
             }
         }
-        let admitted = !charges.iter().any(Charge::refuses);
+        let is_admitted = !charges.iter().any(Charge::refuses);
         let delay = super::limiter::delay(charges);
-        for charge in charges.iter_mut().filter(|charge| charge.outcome.status != Status::Unseen) {
+        for charge in charges.iter_mut().filter(|charge| charge.outcome.is_seen()) {
             self.update(charge, |counter, Charge { rule, amount, outcome, .. }| {
-                if admitted && outcome.status == Status::Within {
+                if is_admitted && outcome.status == Status::Within {
                     let delay = if rule.wait > 0 { delay.max(outcome.wait) } else { 0 };
                     outcome.stamp = counter.take(rule, now, delay, *amount);
                     outcome.status = Status::Counted;
@@ -229,7 +289,7 @@ impl Table<'_> {
         }
     }
 
-    fn adjust(&mut self, action: Action, charge: &mut Charge, full: bool) {
+    fn adjust(&mut self, action: Action, charge: &mut Charge) {
         let now = self.now;
         match action {
             Action::Refund | Action::Release { .. } => self.update(charge, |counter, charge| {
@@ -238,18 +298,23 @@ impl Table<'_> {
             Action::Surcharge => self.update(charge, |counter, charge| {
                 counter.take(&charge.rule, now, 0, charge.amount);
             }),
-            Action::Renew { .. } => {}
-            Action::Exempt => self.exempt(charge, full),
-            Action::Reset => self.update(charge, |counter, charge| *counter = Counter::new(&charge.rule)),
-            Action::Peek | Action::Admit { .. } => self.update(charge, |counter, charge| counter.check(charge, now)),
+            Action::Exempt => self.exempt(charge),
+            Action::Peek => self.update(charge, |counter, charge| counter.check(charge, now)),
+            Action::Admit { .. } | Action::Renew { .. } | Action::FindExemption | Action::Reset | Action::Probe => {
+                unreachable!("{action:?} is not an adjustment in memory")
+            }
         }
     }
 
-    fn exempt(&mut self, charge: &Charge, full: bool) {
-        let Some(mark) = charge.exemption else { return };
-        let (id, until) = (mark.key.0.to_le_bytes(), self.now + EXEMPTION_LASTS);
-        let exemptions = &mut self.shard(mark.key).exemptions;
-        if (!full || exemptions.contains_key(&id)) && exemptions.insert(id, (mark.proof, until)).is_none() {
+    fn exempt(&mut self, charge: &Charge) {
+        let Some(earned) = charge.exemption else { return };
+        let exemption = Exemption { fingerprint: earned.fingerprint, expires: self.now + EXEMPTION_LASTS };
+        let is_full = self.room == Room::Full;
+        let exemptions = &mut self.shard(earned.key).exemptions;
+        if is_full && !exemptions.contains_key(&bytes_of(earned.key)) {
+            return;
+        }
+        if exemptions.insert(bytes_of(earned.key), exemption).is_none() {
             self.store.keys.fetch_add(1, Relaxed);
         }
     }

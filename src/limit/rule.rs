@@ -25,6 +25,10 @@ impl Algorithm {
         matches!(self, Self::TokenBucket | Self::LeakyBucket)
     }
 
+    pub fn is_window(self) -> bool {
+        matches!(self, Self::FixedWindow | Self::SlidingWindow)
+    }
+
     pub fn name(self) -> &'static str {
         match self {
             Self::TokenBucket => "token bucket",
@@ -82,7 +86,8 @@ impl Rule {
     }
 
     fn with_capacity(algorithm: Algorithm, rate: Rate, capacity: u64) -> Self {
-        let (count, length) = (u128::from(rate.count), u128::from(rate.period.length()));
+        let count = u128::from(rate.count);
+        let length = u128::from(rate.period.length());
         let exact = count / gcd(count, length);
         let fitting = u128::from(MAX_TICKS) * count / (u128::from(capacity) * length);
         let ticks_per_micro = exact.min(fitting).max(1);

@@ -215,6 +215,7 @@ impl Ticket {
         }
         for (index, correction) in in_redis {
             if let Ok(corrected) = correction.await {
+                self.limiter.memory.ledger.note_answer(&corrected);
                 let outcome = &mut self.charges[index].outcome;
                 outcome.remaining = corrected.outcome.remaining;
                 outcome.reset = corrected.outcome.reset;

@@ -90,6 +90,7 @@ impl Node {
         for warning in snapshot.warnings.iter().filter(|warning| !current.warnings.contains(warning)) {
             tracing::warn!("{warning}");
         }
+        self.storage.prepare_for(&snapshot, &self.gateway).await;
         tracing::info!("reloaded: {} routes", snapshot.config().routes.len());
         self.gateway.publish(snapshot);
         self.schemas.keep_only(&self.gateway.snapshot().backends);

@@ -1,69 +1,52 @@
-//! A node's dealings with the database: accounts come in, and usage and quotas go out.
+//! A node's dealings with the database: accounts come in, usage goes out, and quotas go both ways.
 
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::BTreeSet;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
+use std::time::{Duration, Instant};
 
 use tokio::sync::Mutex;
+use tokio::time::timeout;
 
 use super::StartError;
-use crate::clock::micros;
-use crate::db::{Batch, Db, DbError, QuotaRow, Stamp};
+use super::quotas::QuotaSync;
+use crate::clock::{SMALL_STEP, Step, micros};
+use crate::db::{Db, DbError, Stamp};
 use crate::gateway::Gateway;
-use crate::limit::{CounterKey, History, RedisStore};
+use crate::snapshot::Snapshot;
 
-/// After a long outage, all that was held could not be written within one deadline.
-const MOST_ROWS_IN_A_BATCH: usize = 20_000;
+/// How long a reload or a step of the clock waits for the quotas that it needs. After that they follow when they can.
+const QUOTA_PATIENCE: Duration = Duration::from_secs(2);
 
-#[derive(Default)]
 pub struct Storage {
     db: OnceLock<Db>,
     /// A bit for each `Job` whose last attempt failed.
     failing: AtomicU8,
-    /// `None` until accounts and quotas have been loaded.
-    revision: Mutex<Option<u64>>,
-    outbox: Mutex<Outbox>,
+    /// The revision of the accounts in memory, or 0 before they have been loaded.
+    revision: Mutex<u64>,
+    quotas: QuotaSync,
+    last_pruned: parking_lot::Mutex<Instant>,
 }
 
-/// One can fail while the others work: a full disk can still be read.
+/// One job can fail while the other works: a full disk can still be read.
 #[derive(Clone, Copy)]
 enum Job {
     Sync = 1,
     Flush = 2,
-    Restore = 4,
-}
-
-struct Outbox {
-    /// With `sequence`, this lets the database apply a batch once, however often it is sent.
-    run: String,
-    sequence: u64,
-    /// The first has the number `sequence`.
-    unconfirmed: VecDeque<Batch>,
-    /// The tallies hold no call from before a reset up to this revision.
-    revision: u64,
-}
-
-impl Default for Outbox {
-    fn default() -> Self {
-        Self { run: format!("{:032x}", fastrand::u128(..)), sequence: 0, unconfirmed: VecDeque::new(), revision: 0 }
-    }
-}
-
-impl Outbox {
-    async fn write(&mut self, db: &Db, gateway: &Gateway) -> Result<(), DbError> {
-        while let Some(batch) = self.unconfirmed.front() {
-            db.write_batch(&self.run, self.sequence, batch, gateway.clock.now()).await?;
-            self.unconfirmed.pop_front();
-            self.sequence += 1;
-        }
-        Ok(())
-    }
 }
 
 impl Storage {
     /// A file that cannot be opened is a mistake, as is a newer format; a server that does not answer is an outage.
     pub(super) async fn start(gateway: &Gateway) -> Result<Self, StartError> {
-        let storage = Self::default();
+        let storage = Self {
+            db: OnceLock::new(),
+            failing: AtomicU8::new(0),
+            revision: Mutex::new(0),
+            quotas: QuotaSync::new(gateway.clock.now()),
+            last_pruned: parking_lot::Mutex::new(Instant::now()),
+        };
+        // Where Redis is in use, its clock decides which saved quotas are current, so the node asks it first.
+        drop(gateway.limiter_handle().await);
         match (storage.try_sync(gateway).await, &gateway.snapshot().database.file) {
             (Err(DbError::Invalid(cause)), _) => return Err(StartError::WrongDatabase(cause)),
             (Err(error), Some(file)) => return Err(StartError::Database(file.display().to_string(), error)),
@@ -91,7 +74,8 @@ impl Storage {
     }
 
     async fn try_sync(&self, gateway: &Gateway) -> Result<(), DbError> {
-        let (mut revision, snapshot) = (self.revision.lock().await, gateway.snapshot());
+        let mut revision = self.revision.lock().await;
+        let snapshot = gateway.snapshot();
         let db = match self.db() {
             Some(db) => db.clone(),
             None if snapshot.database.is_needed() => {
@@ -100,44 +84,31 @@ impl Storage {
             }
             None => return Ok(()),
         };
-        let changes = db.changes_since(revision.unwrap_or(0)).await?;
-        if changes.complete || !changes.resets.is_empty() {
-            let mut outbox = self.outbox.lock().await;
-            gateway.tallies.forget_quotas(&changes.resets);
-            gateway.memory.forget(changes.resets.iter().copied().map(CounterKey));
-            outbox.revision = changes.revision;
-        }
-        // Not sooner, or a batch could be written before the outbox has a revision.
+        // Quotas come first. No account is known before its counts are, and no batch is written before the resets are.
+        self.quotas.sync(&db, gateway).await?;
         let db = self.db.get_or_init(|| db);
         gateway.database.get_or_init(|| db.clone());
-        if revision.is_none() {
-            gateway.memory.restore(self.histories(db, gateway).await?);
-        }
-        let plans = changes.accounts.iter().map(|changed| &changed.account.plan);
-        for plan in BTreeSet::from_iter(plans.filter(|plan| !snapshot.limits.plans.contains_key(*plan))) {
+        let changes = db.changes_since(*revision).await?;
+        let plans: BTreeSet<&String> = changes.accounts.iter().map(|changed| &changed.account.plan).collect();
+        for plan in plans.into_iter().filter(|plan| !snapshot.limits.plans.contains_key(*plan)) {
             tracing::error!("accounts in the database are on the plan {plan:?}, which this node lacks; they get 503");
         }
-        // Last, so that changes are fetched again if this future is dropped before it has applied them.
-        *revision = Some(changes.revision);
+        *revision = changes.revision;
         gateway.directory.apply(changes);
         Ok(())
+    }
+
+    /// Collects what the workers have counted, even while a write waits for the database.
+    pub(super) fn gather(&self, gateway: &Gateway) {
+        self.quotas.gather(gateway);
     }
 
     /// Writes all that has been counted. Returns whether that worked; if not, nothing is lost.
     pub async fn flush(&self, gateway: &Gateway) -> bool {
         match self.db() {
-            Some(db) => self.note(Job::Flush, self.try_flush(db, gateway).await).is_some(),
+            Some(db) => self.note(Job::Flush, self.quotas.flush(db, gateway).await),
             None => !gateway.has_database.load(Relaxed),
         }
-    }
-
-    async fn try_flush(&self, db: &Db, gateway: &Gateway) -> Result<(), DbError> {
-        let mut outbox = self.outbox.lock().await;
-        // While this fails, calls stay in the tallies, where they add up and take less room.
-        outbox.write(db, gateway).await?;
-        let batch = Batch { revision: outbox.revision, ..gateway.tallies.take() };
-        outbox.unconfirmed.extend(batch.split(MOST_ROWS_IN_A_BATCH));
-        outbox.write(db, gateway).await
     }
 
     /// Clears these counters in the database and in every node's memory: in this node's before it returns.
@@ -148,39 +119,36 @@ impl Storage {
         (subject, detail): (&str, &str),
         stamp: Stamp<'_>,
     ) -> Result<(), DbError> {
-        self.reached()?.publish_reset(counters, subject, detail, stamp).await?;
-        self.sync(gateway).await;
-        Ok(())
+        let db = self.reached()?;
+        db.publish_reset(counters, subject, detail, stamp).await?;
+        self.quotas.sync(db, gateway).await
     }
 
-    /// Returns whether Redis, or else memory, now has every saved quota.
-    pub(super) async fn restore_to(&self, redis: Option<&RedisStore>, gateway: &Gateway) -> bool {
-        let Some(db) = self.db().filter(|_| redis.is_none_or(RedisStore::is_up)) else {
-            // It is not the database that this waits for.
-            self.note(Job::Restore, Ok(()));
-            return false;
-        };
-        let Some(histories) = self.note(Job::Restore, self.histories(db, gateway).await) else { return false };
-        match redis {
-            Some(redis) => return redis.restore(&histories, gateway.clock.now()).await,
-            None => gateway.memory.restore(histories),
+    /// Runs before a reload takes effect. If the reload moves counters to Redis or to another algorithm, the new counters
+    /// start from the saved totals, so those must be at hand.
+    pub(super) async fn prepare_for(&self, next: &Snapshot, gateway: &Gateway) {
+        let ledger = &gateway.memory.ledger;
+        if !ledger.keeps_totals() && (next.redis.is_some() || next.changes_an_algorithm_of(&gateway.snapshot())) {
+            ledger.keep_totals();
+            let _ = timeout(QUOTA_PATIENCE, self.sync(gateway)).await;
         }
-        true
     }
 
-    async fn histories(&self, db: &Db, gateway: &Gateway) -> Result<Vec<History>, DbError> {
-        self.try_flush(db, gateway).await?;
-        let history = |rows: &[QuotaRow]| History {
-            key: CounterKey(rows[0].counter),
-            amounts: rows.iter().map(|row| (row.at, row.amount)).collect(),
-            expires: rows.iter().map(|row| row.expires).max().unwrap_or(0),
+    /// Follows the system's clock if it has stepped. A correction may return to a period whose counters have been dropped.
+    pub async fn follow_clock(&self, gateway: &Gateway) {
+        let catch_up = || {
+            gateway.clock.catch_up();
+            gateway.memory.follow_clock();
         };
-        Ok(db
-            .load_quotas(gateway.clock.now())
-            .await?
-            .chunk_by(|one, next| one.counter == next.counter)
-            .map(history)
-            .collect())
+        let earlier_time = match gateway.clock.pending_step() {
+            Some(Step::Back(size)) => Some(gateway.memory.now().saturating_sub(size)),
+            Some(Step::Forward(size)) if size > SMALL_STEP => Some(gateway.memory.now()),
+            _ => None,
+        };
+        if let (Some(then), Some(db)) = (earlier_time, self.db()) {
+            let _ = timeout(QUOTA_PATIENCE, self.quotas.reload_around(db, gateway, then, catch_up)).await;
+        }
+        catch_up();
     }
 
     pub(super) async fn fold_journal(&self) {
@@ -189,23 +157,28 @@ impl Storage {
         }
     }
 
-    pub(super) async fn prune(&self, gateway: &Gateway) {
-        if let Some(db) = self.db() {
-            self.note_chore(db.prune(gateway.clock.now(), micros(gateway.snapshot().config().usage.keep.0)).await);
-        }
+    /// Deletes old usage and expired quotas.
+    pub async fn prune(&self, gateway: &Gateway) {
+        let Some(db) = self.db() else { return };
+        let elapsed = std::mem::replace(&mut *self.last_pruned.lock(), Instant::now()).elapsed();
+        let keep = micros(gateway.snapshot().config().usage.keep.0);
+        self.note_chore(match db.retention_time(gateway.clock.now(), micros(elapsed)).await {
+            Ok(now) => db.prune(now, keep).await,
+            Err(error) => Err(error),
+        });
     }
 
-    /// Logs the start and the end of an outage.
-    fn note<T>(&self, job: Job, result: Result<T, DbError>) -> Option<T> {
+    /// Logs the start and the end of an outage. Returns whether the job worked.
+    fn note(&self, job: Job, result: Result<(), DbError>) -> bool {
         let bit = job as u8;
         match &result {
             Err(error) if self.failing.fetch_or(bit, Relaxed) == 0 => {
                 tracing::warn!("{error}; known keys keep working, and usage is held")
             }
-            Ok(_) if self.failing.fetch_and(!bit, Relaxed) == bit => tracing::info!("the database is back"),
+            Ok(()) if self.failing.fetch_and(!bit, Relaxed) == bit => tracing::info!("the database is back"),
             _ => {}
         }
-        result.ok()
+        result.is_ok()
     }
 
     /// For work that can wait for its next turn.

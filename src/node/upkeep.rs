@@ -19,7 +19,7 @@ const PRUNE: Duration = Duration::from_secs(600);
 const SECOND: Duration = Duration::from_secs(1);
 
 /// The jobs stop when the set is dropped.
-pub async fn start_upkeep(node: &Arc<Node>) -> JoinSet<()> {
+pub fn start_upkeep(node: &Arc<Node>) -> JoinSet<()> {
     let mut jobs = JoinSet::new();
     jobs.spawn_local(every(WATCH_FILES, node.clone(), watch_files));
     jobs.spawn_local(every(SECOND / 4, node.clone(), refresh_schemas));
@@ -29,27 +29,10 @@ pub async fn start_upkeep(node: &Arc<Node>) -> JoinSet<()> {
     jobs.spawn_local(age_idempotency_records(node.clone()));
     jobs.spawn_local(every(DATABASE, node.clone(), async |node| node.storage.sync(&node.gateway).await));
     jobs.spawn_local(every(DATABASE, node.clone(), async |node| _ = node.storage.flush(&node.gateway).await));
+    jobs.spawn_local(every(DATABASE, node.clone(), gather_usage));
+    jobs.spawn_local(every(SECOND / 4, node.clone(), async |node| node.storage.follow_clock(&node.gateway).await));
     jobs.spawn_local(every(FOLD_JOURNAL, node.clone(), async |node| node.storage.fold_journal().await));
     jobs.spawn_local(every(PRUNE, node.clone(), async |node| node.storage.prune(&node.gateway).await));
-
-    let (limiters, mut is_owed, mut was_shared) = (node.gateway.limiter_handle().await, false, false);
-    let mut restore_quotas = async move |node: &Arc<Node>| {
-        let limiter = limiters.limiter(&node.gateway.snapshot());
-        let redis = limiter.redis();
-        is_owed |= match redis {
-            Some(_) if node.storage.db().is_none() => false,
-            Some(redis) => {
-                (redis.may_have_lost_counts().await == Some(true)) | node.gateway.memory.take_used_local_fallback()
-            }
-            None => was_shared,
-        };
-        was_shared = redis.is_some();
-        if is_owed {
-            is_owed = !node.storage.restore_to(redis, &node.gateway).await;
-        }
-    };
-    restore_quotas(node).await;
-    jobs.spawn_local(every(SECOND / 4, node.clone(), restore_quotas));
     jobs
 }
 
@@ -83,11 +66,16 @@ async fn refresh_schemas(node: &Arc<Node>) {
 }
 
 async fn refresh_token_keys(node: &Arc<Node>) {
-    node.gateway.clock.catch_up();
     let verifier = node.gateway.snapshot().callers.tokens.as_ref().map(|tokens| tokens.verifier.clone());
     if let Some(verifier) = verifier {
         verifier.refresh_if_stale(node.gateway.clock.now()).await;
     }
+}
+
+/// In an outage this merges a large backlog now and then, which takes too long for the thread that runs the timers.
+async fn gather_usage(node: &Arc<Node>) {
+    let node = node.clone();
+    run_blocking(move || node.storage.gather(&node.gateway)).await;
 }
 
 async fn flush_log(node: &Arc<Node>) {
@@ -100,7 +88,9 @@ async fn flush_log(node: &Arc<Node>) {
 async fn sweep(node: &Arc<Node>) {
     let gateway = node.gateway.clone();
     if let overflowed @ 1.. = gateway.memory.take_overflowed() {
-        tracing::warn!("`counters.max_keys` is reached: {overflowed} charges went to shared overflow counters");
+        tracing::warn!(
+            "`counters.max_keys` or a caller's share of it is reached: {overflowed} charges went to overflow counters"
+        );
     }
     if let lost @ 1.. = gateway.access_log.take_lost() {
         tracing::warn!("{lost} lines of the access log could not be written");

@@ -30,7 +30,7 @@ impl Server {
     pub async fn start(options: Options) -> Result<Self, StartError> {
         let open_files = rlimit::increase_nofile_limit(u64::MAX).unwrap_or(USUAL_OPEN_FILES);
         let node = Node::start(options).await?;
-        let upkeep = start_upkeep(&node).await;
+        let upkeep = start_upkeep(&node);
         let cannot_listen = |error| StartError::Listen(node.gateway.snapshot().config().listen.0.clone(), error);
         let (callers, address) = listener::listen(&node.gateway, open_files).map_err(cannot_listen)?;
         let (admin, admin_address) = admin::listen(&node)?.unzip();

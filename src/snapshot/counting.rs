@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use super::{Limit, LoginPart, Place, Quota, Snapshot};
 use crate::auth::Account;
 use crate::config::Per;
-use crate::limit::{Algorithm, Charge, Subject};
+use crate::limit::{Algorithm, Charge, Holder, Subject};
 
 /// Whose counters are wanted. A call knows its address; the admin API may know only an account or a login name.
 #[derive(Clone, Copy, Default)]
@@ -45,9 +45,16 @@ impl Limit {
     ) -> Option<Charge> {
         let subject = self.subject(owner, value)?;
         let mut charge = Charge::new(quota.rule, quota.counter.key(subject), amount);
+        charge.former_names = quota.former_names;
+        let chooser = owner.caller.filter(|_| self.counts_chosen_values());
+        charge.holder = chooser.map(Holder::from);
         if !self.counts_everyone_together() {
-            // When memory is full, an account still gets a counter to itself, so no flood can lock it out.
-            let overflow = owner.account.map_or_else(|| subject.overflow_bucket(), |account| account.subject);
+            let overflow = match owner.account {
+                // When memory is full, an account still gets a counter to itself, so no flood can lock it out.
+                Some(account) => account.subject,
+                // An address that sends ever new values fills one overflow bucket, and not all of them.
+                None => chooser.unwrap_or(subject).overflow_bucket(),
+            };
             charge.overflow = quota.counter.key(overflow);
         }
         Some(charge)
@@ -67,6 +74,11 @@ impl Limit {
             Place::Login(LoginPart::AccountAndIp) => Some(owner.login_name?.and(owner.network?)),
             _ => self.per.iter().map(part).reduce(|one, other| Some(one?.and(other?)))?,
         }
+    }
+
+    /// Whether a caller can make any number of counters, by sending new values.
+    fn counts_chosen_values(&self) -> bool {
+        self.per.iter().any(|per| matches!(per, Per::Header(_) | Per::Param(_)))
     }
 
     pub fn counts_everyone_together(&self) -> bool {

@@ -4,10 +4,11 @@ use std::collections::HashSet;
 use std::fmt;
 use std::sync::Arc;
 
+use super::counter_names::CounterNames;
 use super::{Build, LoginPart};
 use crate::clock::{HOUR, Micros, SECOND, micros};
 use crate::config::{self, Allowance, ConfigPath, Override, Per, RouteName, Unit};
-use crate::limit::{Algorithm, CounterId, MAX_COUNT, Rate, Rule};
+use crate::limit::{Algorithm, CounterId, FormerNames, MAX_COUNT, Rate, Rule};
 use crate::telemetry::LimitStats;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,8 +28,7 @@ pub struct Limit {
     pub stats: Arc<LimitStats>,
     /// The endpoints that it is narrowed to, by `Endpoint::key`.
     pub(super) routes: Option<HashSet<String>>,
-    /// What sets its counters apart from those of another limit with the same name.
-    pub(super) scope: String,
+    counter_names: CounterNames,
     /// `None` if no rate was given that would choose one.
     pub(super) algorithm: Option<Algorithm>,
     wait: Option<Micros>,
@@ -37,14 +37,26 @@ pub struct Limit {
     /// `None` is unlimited.
     base: Option<Quota>,
     by_plan: Vec<(String, Option<Quota>)>,
-    /// The first rate that the limit is given. Others use its counter where they can.
-    pub(super) usual: Option<Quota>,
 }
 
 #[derive(Clone, Copy, Debug)]
 pub struct Quota {
     pub rule: Rule,
     pub counter: CounterId,
+    pub former_names: FormerNames,
+}
+
+/// Why a rate does not fit a limit.
+#[derive(Debug, thiserror::Error)]
+pub(super) enum RateMismatch {
+    #[error("`{0}` takes a number of calls in flight")]
+    NotSlots(String),
+    #[error("a rate needs a period, as in {0}/min")]
+    NoPeriod(u64),
+    #[error("`burst` must be at least 1")]
+    EmptyBurst,
+    #[error("only a token bucket has a `burst`, and `{0}` is not one")]
+    NotABucket(String),
 }
 
 /// What a plan's limit takes from limits of the same name in other plans.
@@ -52,7 +64,8 @@ pub struct Quota {
 pub(super) struct Namesakes {
     /// For a limit that chooses none itself.
     pub algorithm: Option<Algorithm>,
-    pub earlier: Option<Quota>,
+    /// The `rate` of each of them.
+    pub rates: Vec<Rate>,
 }
 
 pub(super) fn route_key(name: &RouteName) -> String {
@@ -64,6 +77,10 @@ pub(super) fn algorithm_of(config: &config::Limit) -> Option<Algorithm> {
     let own = config.rate.map(|rate| Override { rate, burst: config.burst });
     let chosen = || own.iter().chain(config.plans.values()).find_map(default_algorithm);
     config.concurrent.map(|_| Algorithm::Concurrent).or(config.algorithm).or_else(chosen)
+}
+
+pub(super) fn rate_of(allowance: Allowance) -> Option<Rate> {
+    if let Allowance::Rate(rate) = allowance { Some(rate) } else { None }
 }
 
 fn default_algorithm(value: &Override) -> Option<Algorithm> {
@@ -86,27 +103,6 @@ impl Limit {
         overrides.find_map(|value| self.quota_at(value).ok()).or_else(of_plan).unwrap_or(self.base)
     }
 
-    /// The database and Redis hold counters by this, so what goes into it must not change.
-    fn counter(&self, rule: &Rule, variant: &str) -> CounterId {
-        let per = self.per.iter().map(Per::to_string).collect::<Vec<_>>().join(" ");
-        let unit = if self.unit == Unit::Cost { "cost" } else { "requests" };
-        CounterId::new(&[&self.scope, &self.name, &per, unit, &(rule.algorithm as u8).to_string(), variant])
-    }
-
-    /// Two rates can use one counter only if a call at one cannot wipe out what was counted at the other, as a shorter
-    /// period or a faster bucket would. A bucket that belongs to one account only changes speed with its owner's plan.
-    fn can_share(&self, rule: &Rule, other: &Rule) -> bool {
-        if rule.algorithm.is_bucket() && !self.is_per_account() {
-            rule.rate == other.rate
-        } else {
-            rule.rate.period == other.rate.period
-        }
-    }
-
-    fn is_per_account(&self) -> bool {
-        self.per.contains(&Per::Account) || self.per.contains(&Per::Key)
-    }
-
     pub fn is_lasting(&self) -> bool {
         self.base.iter().chain(self.by_plan.iter().flat_map(|(_, quota)| quota)).any(|quota| quota.rule.is_lasting())
     }
@@ -116,29 +112,23 @@ impl Limit {
         self.by_plan.iter().map(|(plan, quota)| (plan.as_str(), *quota))
     }
 
-    pub(super) fn quota_at(&self, value: &Override) -> Result<Option<Quota>, String> {
+    pub(super) fn quota_at(&self, value: &Override) -> Result<Option<Quota>, RateMismatch> {
         let algorithm = self.algorithm.or_else(|| default_algorithm(value));
         let rule = match (value.rate, algorithm, value.burst) {
             (Allowance::Unlimited, ..) => return Ok(None),
             (Allowance::Slots(slots), Some(Algorithm::Concurrent), None) => Rule::concurrent(slots),
-            (_, Some(Algorithm::Concurrent), _) => {
-                return Err(format!("`{}` takes a number of calls in flight", self.name));
-            }
-            (Allowance::Slots(count), ..) => return Err(format!("a rate needs a period, as in {count}/min")),
-            (.., Some(0)) => return Err("`burst` must be at least 1".into()),
+            (_, Some(Algorithm::Concurrent), _) => return Err(RateMismatch::NotSlots(self.name.clone())),
+            (Allowance::Slots(count), ..) => return Err(RateMismatch::NoPeriod(count)),
+            (.., Some(0)) => return Err(RateMismatch::EmptyBurst),
             (Allowance::Rate(rate), Some(Algorithm::TokenBucket), burst) => {
                 Rule::token_bucket(rate, burst.map_or_else(|| self.scaled_burst(rate), u64::from))
             }
             (Allowance::Rate(rate), Some(algorithm), None) => Rule::new(algorithm, rate),
-            _ => return Err(format!("only a token bucket has a `burst`, and `{}` is not one", self.name)),
+            _ => return Err(RateMismatch::NotABucket(self.name.clone())),
         };
         let wait = self.wait.unwrap_or(if rule.algorithm == Algorithm::LeakyBucket { SECOND } else { 0 });
-        let counter = match self.usual {
-            Some(usual) if self.can_share(&rule, &usual.rule) => usual.counter,
-            Some(_) => self.counter(&rule, &rule.rate.to_string()),
-            None => self.counter(&rule, ""),
-        };
-        Ok(Some(Quota { rule: rule.waiting(wait).shadowed(self.shadow), counter }))
+        let (counter, former_names) = self.counter_names.of(&rule);
+        Ok(Some(Quota { rule: rule.waiting(wait).shadowed(self.shadow), counter, former_names }))
     }
 
     fn scaled_burst(&self, rate: Rate) -> u64 {
@@ -151,7 +141,8 @@ impl Limit {
     pub fn describe(&self, quota: Option<Quota>) -> impl fmt::Display {
         fmt::from_fn(move |f| {
             let Some(Quota { rule, .. }) = quota else { return f.write_str("unlimited") };
-            let (count, unit) = (rule.rate.count, if self.unit == Unit::Cost { "cost points" } else { "calls" });
+            let count = rule.rate.count;
+            let unit = if self.unit == Unit::Cost { "cost points" } else { "calls" };
             let unit = if count == 1 { unit.trim_end_matches('s') } else { unit };
             let period = rule.rate.period.in_words();
             match rule.algorithm {
@@ -183,20 +174,26 @@ impl Build<'_> {
         at: &ConfigPath,
         (name, config): (&str, &config::Limit),
         (place, scope): (Place, &str),
-        Namesakes { algorithm, earlier }: Namesakes,
+        namesakes: Namesakes,
     ) -> Arc<Limit> {
         self.check_limit(at, name, config, place);
         let own = config.concurrent.or(config.rate).map(|rate| Override { rate, burst: config.burst });
+        let per = if config.per.is_empty() { vec![Per::Account] } else { config.per.clone() };
+        let algorithm = algorithm_of(config).or(namesakes.algorithm);
+        let mut own_rates = namesakes.rates;
+        own_rates.extend(config.rate.and_then(rate_of));
+        let plan_rates = config.plans.values().filter_map(|value| rate_of(value.rate)).collect();
+        let counter_names = CounterNames::new([scope, name], &per, config.unit, algorithm, own_rates, plan_rates);
         let mut limit = Limit {
             name: name.to_owned(),
             place,
-            per: if config.per.is_empty() { vec![Per::Account] } else { config.per.clone() },
+            per,
             unit: config.unit,
             shadow: config.shadow,
             stats: self.context.stats.limit(name),
             routes: config.routes.as_ref().map(|routes| routes.iter().map(route_key).collect()),
-            scope: scope.to_owned(),
-            algorithm: algorithm_of(config).or(algorithm),
+            counter_names,
+            algorithm,
             wait: config.wait.map(|wait| micros(wait.0)),
             burst: match (config.burst, config.rate) {
                 (Some(burst), Some(Allowance::Rate(rate))) => Some((burst.into(), rate)),
@@ -204,16 +201,12 @@ impl Build<'_> {
             },
             base: None,
             by_plan: Vec::new(),
-            usual: None,
         };
-        limit.usual = earlier.filter(|_| !limit.is_per_account());
         limit.base = own.and_then(|own| self.errors.check(at, limit.quota_at(&own))).flatten();
-        limit.usual = limit.usual.or(limit.base);
         for (plan, value) in &config.plans {
             let at = at.key("plans").key(plan);
             self.check_plan(&at, plan);
             let quota = self.errors.check(&at, limit.quota_at(value)).flatten();
-            limit.usual = limit.usual.or(quota);
             limit.by_plan.push((plan.clone(), quota));
         }
         Arc::new(limit)

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 
-use super::limit::{Namesakes, algorithm_of, route_key};
-use super::{Build, Endpoint, Limit, Place, Plan};
+use super::limit::{Namesakes, algorithm_of, rate_of, route_key};
+use super::{Build, Endpoint, Limit, Place, Plan, Snapshot};
 use crate::config::{self, ConfigPath, Per};
 use crate::spelling::hint;
 use crate::upstream::HeaderValue;
@@ -36,19 +36,31 @@ impl LimitSet {
     }
 }
 
+impl Snapshot {
+    /// Whether a limit has another algorithm here than it had in `earlier`.
+    pub fn changes_an_algorithm_of(&self, earlier: &Self) -> bool {
+        let before = earlier.limits.by_name(&earlier.endpoints);
+        self.limits.all(&self.endpoints).any(|limit| {
+            let namesakes = before.get(limit.name.as_str());
+            namesakes.is_some_and(|namesakes| namesakes.iter().all(|old| old.algorithm != limit.algorithm))
+        })
+    }
+}
+
 impl Build<'_> {
     pub(super) fn limit_set(&mut self) -> LimitSet {
-        let (config, at) = (self.config, ConfigPath::root().key("limits"));
-        let top_level = config
-            .limits
-            .iter()
-            .map(|(name, one)| self.limit(&at.key(name), (name, one), (Place::TopLevel, ""), Namesakes::default()));
-        let mut set = LimitSet { top_level: top_level.collect(), plans: IndexMap::default() };
+        let config = self.config;
+        let mut set = LimitSet { top_level: Vec::new(), plans: IndexMap::default() };
+        for (name, limit) in &config.limits {
+            let at = ConfigPath::root().key("limits").key(name);
+            set.top_level.push(self.limit(&at, (name, limit), (Place::TopLevel, ""), Namesakes::default()));
+        }
         for (plan, contents) in &config.plans {
             let at = ConfigPath::root().key("plans").key(plan);
-            let limits =
-                contents.limits.iter().map(|(name, one)| self.plan_limit(&at.key("limits").key(name), name, one, &set));
-            let limits = limits.collect();
+            let mut limits = Vec::new();
+            for (name, limit) in &contents.limits {
+                limits.push(self.plan_limit(&at.key("limits").key(name), name, limit, &set));
+            }
             let header = HeaderValue::from_bytes(plan.as_bytes()).map_err(|_| "the name holds a control character");
             if let Some(header) = self.errors.check(&at, header) {
                 set.plans.insert(plan.clone(), Plan { name: plan.clone(), header, limits });
@@ -58,9 +70,11 @@ impl Build<'_> {
     }
 
     fn plan_limit(&mut self, at: &ConfigPath, name: &str, config: &config::Limit, earlier: &LimitSet) -> Arc<Limit> {
-        let algorithm = self.config.plans.values().filter_map(|plan| plan.limits.get(name)).find_map(algorithm_of);
-        let mut in_plans = earlier.plans.values().flat_map(|plan| &plan.limits).filter(|other| other.name == name);
-        let namesakes = Namesakes { algorithm, earlier: in_plans.find_map(|other| other.usual) };
+        let in_plans = self.config.plans.values().filter_map(|plan| plan.limits.get(name));
+        let namesakes = Namesakes {
+            algorithm: in_plans.clone().find_map(algorithm_of),
+            rates: in_plans.filter_map(|other| other.rate.and_then(rate_of)).collect(),
+        };
         let limit = self.limit(at, (name, config), (Place::Plan, ""), namesakes);
         if earlier.top_level.iter().any(|other| other.name == name) {
             self.errors.error(at, "a top-level limit has this name; to vary that one by plan, use its `plans`");
@@ -122,7 +136,8 @@ impl Build<'_> {
             for (name, limit) in limits {
                 let at = at.key("limits").key(name);
                 for route in limit.routes.iter().flatten() {
-                    let (key, written) = (route_key(route), route.to_string());
+                    let key = route_key(route);
+                    let written = route.to_string();
                     if !keys.contains(&key) && endpoints.iter().all(|endpoint| endpoint.key != key) {
                         let message = format!("unknown route `{written}`{}", hint(&written, config.routes.keys()));
                         self.errors.missing(&at.key("routes"), message);

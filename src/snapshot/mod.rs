@@ -3,6 +3,7 @@
 
 mod callers;
 mod cors;
+mod counter_names;
 mod counting;
 mod deprecation;
 mod documents;

@@ -59,29 +59,25 @@ impl Build<'_> {
     }
 
     pub(super) fn redis(&mut self) -> Option<RedisSettings> {
-        let (config, at) = (&self.config.counters, ConfigPath::root().key("counters"));
+        let config = &self.config.counters;
+        let at = ConfigPath::root().key("counters");
         self.check_positive(&at.key("timeout"), Some(config.timeout));
         if config.prefix.contains(['{', '}']) {
             self.errors.error(&at.key("prefix"), "braces would put every key on one cluster slot");
         }
-        let (key, urls, topology) = match (config.redis.clone(), config.cluster.clone(), config.sentinel.clone()) {
+        let (key, topology) = match (config.redis.clone(), config.cluster.clone(), config.sentinel.clone()) {
             (None, None, None) => return None,
-            (Some(url), None, None) => ("redis", vec![url.clone()], Topology::Single(url)),
-            (None, Some(urls), None) => ("cluster", urls.clone(), Topology::Cluster(urls)),
+            (Some(url), None, None) => ("redis", Topology::Single(url)),
+            (None, Some(urls), None) => ("cluster", Topology::Cluster(urls)),
             (None, None, Some(crate::config::Sentinel { urls, service, username, password })) => {
-                ("sentinel", urls.clone(), Topology::Sentinel { urls, service, username, password })
+                ("sentinel", Topology::Sentinel { urls, service, username, password })
             }
             _ => {
                 self.errors.error(&at, "give only one of `redis`, `cluster` and `sentinel`");
                 return None;
             }
         };
-        let checked = if urls.is_empty() {
-            Err("give at least one URL")
-        } else {
-            urls.iter().try_for_each(|url| Topology::check_url(url))
-        };
-        self.errors.check(&at.key(key), checked);
+        self.errors.check(&at.key(key), topology.check_urls());
         let ca = config.ca_file.as_ref().and_then(|file| self.files.named(file)).map(|pem| pem.as_bytes().to_vec());
         Some(RedisSettings { topology, prefix: config.prefix.clone(), timeout: config.timeout.0, ca })
     }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use foldhash::{HashMap, HashMapExt};
+use foldhash::{HashMap, HashMapExt, HashSet};
 use parking_lot::Mutex;
 
 use super::RouteStats;
@@ -18,7 +18,7 @@ pub struct Tallies(Mutex<Vec<Arc<Mutex<Tally>>>>);
 pub struct Tally {
     /// By account, route and minute. A route is known by the address of its stats, which the row keeps alive.
     usage: HashMap<(Subject, usize, Micros), Row>,
-    /// An amount and its expiry, by counter and slot.
+    /// An amount and its expiry, by counter and slice.
     quotas: HashMap<(CounterKey, Micros), (u64, Micros)>,
 }
 
@@ -31,23 +31,24 @@ struct Row {
 impl Tally {
     /// Leaves as much room as was used, so that a busy worker does not grow its maps anew each time.
     fn take(&mut self) -> Self {
-        let (usage, quotas) = (HashMap::with_capacity(self.usage.len()), HashMap::with_capacity(self.quotas.len()));
+        let usage = HashMap::with_capacity(self.usage.len());
+        let quotas = HashMap::with_capacity(self.quotas.len());
         std::mem::replace(self, Self { usage, quotas })
     }
 
     pub fn counts(&mut self, account: Option<&Arc<Account>>, route: &Arc<RouteStats>, at: Micros) -> &mut Counts {
-        let key =
-            (account.map_or(Subject::EVERYONE, |account| account.subject), Arc::as_ptr(route).addr(), at - at % MINUTE);
+        let subject = account.map_or(Subject::EVERYONE, |account| account.subject);
+        let key = (subject, Arc::as_ptr(route).addr(), at - at % MINUTE);
         let new = || Row { account: account.cloned(), route: route.clone(), counts: Counts::default() };
         &mut self.usage.entry(key).or_insert_with(new).counts
     }
 
     /// Notes what a finished call used of lasting quotas.
-    pub fn add_charges(&mut self, charges: &[Charge], now: Micros) {
+    pub fn add_charges(&mut self, charges: &[Charge]) {
         for charge in charges {
-            let Some((slot, expires)) = charge.lasting_slot(now) else { continue };
-            let (sum, _) = self.quotas.entry((charge.key, slot)).or_insert((0, expires));
-            *sum = sum.saturating_add(charge.amount);
+            let Some(slice) = charge.slice() else { continue };
+            let (sum, _) = self.quotas.entry((charge.saved_key(), slice.at)).or_insert((0, slice.expires));
+            *sum = sum.saturating_add(slice.amount);
         }
     }
 }
@@ -65,7 +66,10 @@ impl Tallies {
     }
 
     /// Drops what has not yet been written of counters that were reset.
-    pub fn forget_quotas(&self, keys: &[u128]) {
+    pub fn forget_quotas(&self, keys: &HashSet<u128>) {
+        if keys.is_empty() {
+            return;
+        }
         for tally in self.0.lock().iter() {
             tally.lock().quotas.retain(|(key, _), _| !keys.contains(&key.0));
         }

@@ -43,7 +43,8 @@ on_both_engines! {
     idempotency::a_stored_reply_keeps_its_format,
     feed::the_feed_carries_each_change_once,
     feed::no_change_is_missed_among_concurrent_writers,
-    feed::resets_reach_running_nodes_for_an_hour,
+    feed::a_reset_reaches_a_node_however_long_it_was_cut_off,
+    feed::a_node_hears_of_other_nodes_charges_once_or_is_told_to_reload,
     feed::a_node_ahead_of_the_database_loads_everything,
     feed::many_accounts_load_at_once,
     usage::a_batch_counts_once_however_often_it_is_sent,
@@ -56,5 +57,7 @@ on_both_engines! {
     usage::peaks_follow_the_calendar,
     usage::a_reset_voids_earlier_calls_whenever_they_are_written,
     usage::old_usage_is_pruned,
+    usage::the_time_to_prune_by_cannot_jump,
+    usage::a_backlog_stays_bounded_and_keeps_every_total,
     usage::quotas_are_summed_forgotten_and_expired,
 }

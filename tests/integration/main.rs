@@ -21,6 +21,7 @@ mod login;
 mod manual;
 mod openapi;
 mod overload;
+mod quotas;
 mod routes;
 mod schema;
 mod shared_cache;

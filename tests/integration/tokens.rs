@@ -162,3 +162,15 @@ async fn published_keys_rotate_and_unknown_ids_cause_no_flood() {
     eventually("the withdrawn key stops working", async || status(&gateway, "/a", &old_token).await == 401).await;
     assert_eq!(status(&gateway, "/a", &new_token).await, 200);
 }
+
+#[tokio::test]
+async fn a_token_is_good_again_once_a_clock_that_ran_ahead_is_corrected() {
+    let (_upstream, setup) = setup(&format!("secret: {SECRET}")).await;
+    let gateway = setup.start().await;
+    let token = Issuer::with_secret(SECRET).token(json!({}));
+    for (error, expected) in [(0, 200), (1000 * HOUR as i64, 401), (0, 200)] {
+        gateway.setup.clock.set_system_error(error);
+        gateway.node.storage.follow_clock(&gateway.node.gateway).await;
+        assert_eq!(status(&gateway, "/a", &token).await, expected);
+    }
+}

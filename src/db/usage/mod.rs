@@ -9,8 +9,8 @@ use std::ops::AddAssign;
 pub use export::HourUsage;
 pub use peaks::Peaks;
 use serde::{Deserialize, Serialize};
-pub use write::MinuteUsage;
 pub(super) use write::RowKey;
+pub use write::{MergedUsage, MinuteUsage};
 
 use super::sql::SUBSTITUTE;
 use crate::clock::Micros;

@@ -12,7 +12,7 @@ use super::{Counts, label};
 use crate::clock::{HOUR, MINUTE, Micros, timestamp};
 use crate::db::connection::Connection;
 use crate::db::error::Result;
-use crate::db::sql::{Columns, Tuple, Value, add_up, keep_larger, multi_row};
+use crate::db::sql::{Columns, Tuple, Value, add_up, keep_larger, multi_row, sql};
 
 /// The route under which an account's calls to all routes are summed. No [`label`] holds a tab.
 const ALL_ROUTES: &str = "\tall";
@@ -24,6 +24,19 @@ pub struct MinuteUsage {
     /// Any moment in the minute.
     pub minute: Micros,
     pub counts: Counts,
+}
+
+/// The sum of many minutes, with the peaks that they had on one node.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+pub struct MergedUsage {
+    pub account: String,
+    pub route: String,
+    /// The start of the hour that it is recorded under.
+    pub hour: Micros,
+    pub counts: Counts,
+    pub busiest_minute: u64,
+    /// The account's busiest minute over all routes.
+    pub account_busiest_minute: u64,
 }
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -49,6 +62,7 @@ struct Hour {
     counts: Counts,
     busiest_minute: u64,
     account_busiest_minute: u64,
+    stored_at: Micros,
 }
 
 impl Tuple for (RowKey, u64) {
@@ -60,29 +74,42 @@ impl Tuple for (RowKey, u64) {
 
 impl Tuple for (RowKey, Hour) {
     fn values(&self) -> Vec<&dyn Value> {
-        let (RowKey { start, account, route }, Hour { month, counts, busiest_minute, account_busiest_minute }) = self;
-        let Counts { calls, refusals, errors, cost } = counts;
-        vec![start, account, route, month, calls, refusals, errors, cost, busiest_minute, account_busiest_minute]
+        let (key, hour) = self;
+        let Counts { calls, refusals, errors, cost } = &hour.counts;
+        let mut values: Vec<&dyn Value> = vec![&key.start, &key.account, &key.route, &hour.month];
+        values.extend([calls, refusals, errors, cost].map(|sum| sum as &dyn Value));
+        values.extend(
+            [&hour.busiest_minute, &hour.account_busiest_minute, &hour.stored_at].map(|peak| peak as &dyn Value),
+        );
+        values
     }
 }
 
 impl Connection {
     /// No minute of an account and route may come twice.
-    pub(in crate::db) async fn add_usage(&mut self, usage: Vec<MinuteUsage>) -> Result<()> {
+    pub(in crate::db) async fn add_usage(&mut self, usage: Vec<MinuteUsage>, merged: Vec<MergedUsage>) -> Result<()> {
         let keyed = |row: MinuteUsage| (RowKey::of_minute(row.minute, row.account, row.route), row.counts);
         let minutes = usage.into_iter().map(keyed).collect();
         let totals = self.add_minutes(&minutes).await?;
         let total = |key: &RowKey| totals.get(key).copied().unwrap_or_default();
+        let with_peaks = minutes.into_iter().map(|(key, counts)| MergedUsage {
+            busiest_minute: total(&key),
+            account_busiest_minute: total(&key.for_all_routes()),
+            hour: key.start - key.start % HOUR,
+            account: key.account,
+            route: key.route,
+            counts,
+        });
 
+        let stored_at = self.row(sql("SELECT moment FROM retention_clock", &[]), Columns::number).await?;
         let mut hours = BTreeMap::<RowKey, Hour>::new();
-        for (key, counts) in minutes {
-            let (on_route, on_all_routes) = (total(&key), total(&key.for_all_routes()));
-            let start = key.start - key.start % HOUR;
-            let hour = hours.entry(RowKey { start, ..key }).or_default();
-            hour.month = month_of(start);
-            hour.counts += counts;
-            hour.busiest_minute = hour.busiest_minute.max(on_route);
-            hour.account_busiest_minute = hour.account_busiest_minute.max(on_all_routes);
+        for row in with_peaks.chain(merged) {
+            let hour = hours.entry(RowKey::of_minute(row.hour, row.account, row.route)).or_default();
+            hour.month = month_of(row.hour);
+            hour.stored_at = stored_at;
+            hour.counts += row.counts;
+            hour.busiest_minute = hour.busiest_minute.max(row.busiest_minute);
+            hour.account_busiest_minute = hour.account_busiest_minute.max(row.account_busiest_minute);
         }
         self.add_hours(hours).await
     }
@@ -111,7 +138,8 @@ impl Connection {
     }
 
     async fn add_hours(&mut self, hours: BTreeMap<RowKey, Hour>) -> Result<()> {
-        let (sums, peaks) = (["calls", "refusals", "errors", "cost"], ["busiest_minute", "account_busiest_minute"]);
+        let sums = ["calls", "refusals", "errors", "cost"];
+        let peaks = ["busiest_minute", "account_busiest_minute", "stored_at"];
         let head = format!(
             "INSERT INTO usage_hours (hour, account, route, month, {}, {}) VALUES",
             sums.join(", "),

@@ -72,6 +72,10 @@ impl Bucket {
         self.owe(rule, now, self.debt(rule, now).saturating_sub(refund));
     }
 
+    pub fn rewind(&mut self, step: Micros) {
+        self.full_at = self.full_at.saturating_sub(step);
+    }
+
     pub fn standing(&self, rule: &Rule, now: Micros) -> (u64, Micros) {
         let debt = self.debt(rule, now);
         let room = match rule.algorithm {
@@ -82,8 +86,9 @@ impl Bucket {
     }
 }
 
-/// governor cannot peek, refund or change its quota, so it runs as a pure step: its nanoseconds are our ticks, its
-/// clock reads zero, and its store holds the debt and keeps nothing.
+/// governor's GCRA (generic cell rate algorithm) decides whether a call fits a bucket, and if not, when it will.
+/// governor's own stores cannot peek, refund or change their quota, so the state is ours and governor runs as a pure
+/// function: its nanoseconds are our ticks, its clock reads zero, and its store gives it the debt and keeps nothing.
 fn ticks_until_admitted(debt: u64, ticks_per_token: u64, burst: u64, amount: u64) -> u64 {
     let positive = |number| NonZeroU32::new(narrow(number)).unwrap_or(NonZeroU32::MIN);
     let quota = Quota::with_period(Duration::from_nanos(ticks_per_token)).expect("a token is at least one tick");

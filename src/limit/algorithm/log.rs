@@ -67,7 +67,8 @@ impl Log {
         while let [first, rest @ ..] = list
             && first.at() + rule.rate.period.length() <= now
         {
-            (list, total) = (rest, total - u64::from(first.amount));
+            list = rest;
+            total -= u64::from(first.amount);
         }
         (list, total)
     }
@@ -102,7 +103,8 @@ impl Log {
         self.prune(rule, now);
         let (live, total) = self.live(rule, now);
         let at = (now + delay).max(live.last().map_or(0, |entry| entry.at()));
-        let (entry, expires) = (Entry::new(at, amount), Expiry::at(at + rule.rate.period.length()));
+        let entry = Entry::new(at, amount);
+        let expires = Expiry::at(at + rule.rate.period.length());
         match self {
             _ if total == 0 => *self = Self::One(entry, expires),
             Self::One(first, _) => {
@@ -130,6 +132,18 @@ impl Log {
             Self::One(entry, _) if entry.at() >= stamp => *self = Self::default(),
             Self::One(..) => {}
             Self::Many(entries) => entries.remove(stamp, narrow(amount)),
+        }
+    }
+
+    pub fn rewind(&mut self, now: Micros) {
+        let (list, expires) = match self {
+            Self::One(entry, expires) => (std::slice::from_mut(entry), expires),
+            Self::Many(entries) => (entries.list.as_mut_slice(), &mut entries.expires),
+        };
+        let ahead = list.last().map_or(0, |last| last.at().saturating_sub(now));
+        *expires = Expiry::at(expires.moment().saturating_sub(ahead));
+        for entry in list {
+            *entry = Entry::new(entry.at().min(now), entry.amount.into());
         }
     }
 
@@ -167,7 +181,9 @@ impl Entries {
             && amount > 0
         {
             let part = amount.min(entry.amount);
-            (entry.amount, amount, self.total) = (entry.amount - part, amount - part, self.total - u64::from(part));
+            entry.amount -= part;
+            amount -= part;
+            self.total -= u64::from(part);
             if entry.amount == 0 {
                 self.list.remove(index);
             }

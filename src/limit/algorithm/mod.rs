@@ -58,7 +58,8 @@ impl Counter {
 
     /// Sets the charge's wait, and whether that is more than its rule lets it queue.
     pub fn check(&self, charge: &mut Charge, now: Micros) {
-        let (rule, amount) = (&charge.rule, charge.amount);
+        let rule = &charge.rule;
+        let amount = charge.amount;
         let (wait, patience) = match self {
             _ if amount > rule.capacity => (rule.rate.period.length(), 0),
             Self::Bucket(bucket) => (bucket.wait(rule, now, amount), rule.wait),
@@ -92,15 +93,33 @@ impl Counter {
         }
     }
 
-    /// Sets what is left of the charge's limit, and when it will be whole again.
-    pub fn measure(&self, charge: &mut Charge, now: Micros) {
-        let rule = &charge.rule;
-        (charge.outcome.remaining, charge.outcome.reset) = match self {
+    /// What is left of the limit, and how long until it is whole again.
+    fn standing(&self, rule: &Rule, now: Micros) -> (u64, Micros) {
+        match self {
             Self::Bucket(bucket) => bucket.standing(rule, now),
             Self::Window(window) => window.standing(rule, now),
             Self::Log(log) => log.standing(rule, now),
             Self::Slots(held) => (rule.capacity.saturating_sub((*held).into()), SECOND),
-        };
+        }
+    }
+
+    pub fn remaining(&self, rule: &Rule, now: Micros) -> u64 {
+        self.standing(rule, now).0
+    }
+
+    /// Sets the charge's `remaining` and `reset`.
+    pub fn measure(&self, charge: &mut Charge, now: Micros) {
+        (charge.outcome.remaining, charge.outcome.reset) = self.standing(&charge.rule, now);
+    }
+
+    /// Time has stepped back by `step`, to `now`. What was counted later than `now` keeps counting, as of now.
+    pub fn rewind(&mut self, now: Micros, step: Micros) {
+        match self {
+            Self::Bucket(bucket) => bucket.rewind(step),
+            Self::Window(window) => window.rewind(now),
+            Self::Log(log) => log.rewind(now),
+            Self::Slots(_) => {}
+        }
     }
 }
 

@@ -89,6 +89,11 @@ impl Window {
         }
     }
 
+    /// `expires` stays, because it must not come before the end of the window, and only the rule knows that.
+    pub fn rewind(&mut self, now: Micros) {
+        self.last = self.last.min(now);
+    }
+
     pub fn standing(&self, rule: &Rule, now: Micros) -> (u64, Micros) {
         let view = self.view(rule, now);
         let left = (view.end - now.max(self.last)) as f64;

@@ -1,26 +1,30 @@
 //! Counters shared through Redis. Each worker has its own store, so that a call never waits for another thread.
 
 mod batch;
+mod dispatch;
+mod failure;
 mod link;
+mod names;
+mod outages;
 mod pool;
-mod restore;
 mod topology;
 
 use std::rc::Rc;
-use std::time::Duration;
+use std::sync::Arc;
 
-use futures_util::future::join_all;
+use bytes::BufMut;
+use redis::Value;
 use tokio::task::{JoinHandle, spawn_local};
-use tokio::time::{Instant, sleep};
 
-use self::link::Failure;
+use self::failure::Failure;
+use self::names::KeyNames;
+pub(super) use self::outages::Outages;
 use self::pool::Pool;
 pub use self::topology::{RedisSettings, Topology};
-use super::Charge;
 use super::charge::Action;
-use crate::clock::Clock;
-
-const RETRY_PAUSE: Duration = Duration::from_millis(2);
+use super::history::History;
+use super::{Charge, CounterKey, MemoryStore};
+use crate::clock::{Clock, Micros};
 
 pub struct RedisStore {
     pool: Rc<Pool>,
@@ -34,18 +38,29 @@ impl RedisStore {
         Self { upkeep: spawn_local(pool.clone().keep_connected()), pool }
     }
 
+    /// Makes the store tell the node of outages, and of Redis's time.
+    pub(super) fn report_to(&self, node: Arc<MemoryStore>) {
+        self.pool.report_to(node);
+    }
+
     /// Waits for the first attempt to connect to end, well or badly.
     pub async fn first_attempt(&self) {
         self.pool.first_attempt().await;
     }
 
+    /// Whether every worker of this node can count in Redis.
     pub fn is_up(&self) -> bool {
-        self.pool.is_whole()
+        self.pool.outage().is_none()
+    }
+
+    /// Why counting in Redis does not work, or `None` if it does.
+    pub fn outage(&self) -> Option<String> {
+        self.pool.outage().map(|cause| cause.to_string())
     }
 
     /// Sets the outcome of each charge that Redis answers for.
     pub(super) async fn apply(&self, action: Action, charges: &mut [Charge]) {
-        apply(&self.pool, action, charges).await;
+        dispatch::apply(&self.pool, action, charges).await;
     }
 
     /// As `apply`, but it runs to its end whether or not anyone waits for it.
@@ -53,61 +68,40 @@ impl RedisStore {
         let pool = self.pool.clone();
         spawn_local(async move {
             charge.outcome.in_redis = false;
-            apply_in_slot(&pool, pool.slot(charge.key), action, std::slice::from_mut(&mut charge)).await;
+            dispatch::apply(&pool, action, std::slice::from_mut(&mut charge)).await;
             if matches!(action, Action::Release { .. }) && !charge.outcome.in_redis {
                 pool.release_on_return(action, charge);
             }
             charge
         })
     }
+
+    /// Raises a counter to its history. Doing so twice changes nothing. Returns `false`, and does nothing, if the counter
+    /// was reset after the database's revision `last_reset`.
+    pub(super) async fn restore(
+        &self,
+        key: CounterKey,
+        history: &History,
+        last_reset: u64,
+        now: Micros,
+    ) -> Result<bool, Failure> {
+        let slices = history.slices();
+        let mut packed = Vec::new();
+        packed.put_f64_le(-((8 + 16 * slices.len()) as f64));
+        for slice in slices {
+            packed.put_f64_le(slice.at as f64);
+            packed.put_f64_le(slice.amount as f64);
+        }
+        let lifetime = slices.iter().map(|slice| slice.expires.saturating_sub(now)).max().unwrap_or(0);
+        let mut command = redis::cmd("EVAL");
+        command.arg(include_str!("restore.lua")).arg(1).arg(KeyNames::new(&self.pool.settings().prefix).of(key));
+        command.arg(&packed[..]).arg(lifetime / 1000 + 1).arg(last_reset);
+        Ok(dispatch::run_command(&self.pool, key, &command).await? == Value::Int(1))
+    }
 }
 
 impl Drop for RedisStore {
     fn drop(&mut self) {
         self.upkeep.abort();
-    }
-}
-
-async fn apply(pool: &Pool, action: Action, charges: &mut [Charge]) {
-    let Some(first) = charges.first().map(|charge| pool.slot(charge.key)) else { return };
-    if charges.iter().all(|charge| pool.slot(charge.key) == first) {
-        return apply_in_slot(pool, first, action, charges).await;
-    }
-    let mut slots: Vec<_> = charges.iter().map(|charge| pool.slot(charge.key)).collect();
-    slots.sort_unstable();
-    slots.dedup();
-    let parts = slots.into_iter().map(|slot| {
-        let (indexes, mut part): (Vec<usize>, Vec<Charge>) =
-            charges.iter().copied().enumerate().filter(|(_, charge)| pool.slot(charge.key) == slot).unzip();
-        async move {
-            apply_in_slot(pool, slot, action, &mut part).await;
-            indexes.into_iter().zip(part)
-        }
-    });
-    let parts = join_all(parts);
-    // Set before the wait, in case the caller hangs up during it and its slots must be released.
-    charges.iter_mut().for_each(|charge| charge.outcome.sent = pool.link(pool.slot(charge.key)).is_some());
-    for (index, charge) in parts.await.into_iter().flatten() {
-        charges[index] = charge;
-    }
-}
-
-async fn apply_in_slot(pool: &Pool, slot: u16, action: Action, charges: &mut [Charge]) {
-    let mut deadline = None;
-    loop {
-        if let Some(link) = pool.link(slot) {
-            charges.iter_mut().for_each(|charge| charge.outcome.sent = true);
-            match link.submit(slot, action, charges).await {
-                Ok(Ok(reply)) => return batch::read_outcomes(reply, charges),
-                Ok(Err(Failure::NotRun)) => {}
-                Ok(Err(Failure::Unanswered)) | Err(_) => return,
-            }
-        } else if !pool.is_worth_waiting_for() {
-            return;
-        }
-        if Instant::now() >= *deadline.get_or_insert_with(|| Instant::now() + pool.settings().timeout) {
-            return pool.note_wasted_wait();
-        }
-        sleep(RETRY_PAUSE).await;
     }
 }

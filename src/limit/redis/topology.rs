@@ -1,7 +1,8 @@
 //! Finds the servers that hold counters, and connects to them.
 //!
-//! The redis crate's own managers wait for reconnection outside their timeout, and its cluster client resends
-//! commands, which could charge a call twice.
+//! The redis crate's cluster client has one setting for all retries. With `retries(0)` it follows no `ASK` or `MOVED`.
+//! With more, it also resends a command whose connection was lost, which could charge a call twice. We need the first
+//! kind of retry without the second, and one way to reconnect in the background for all three topologies.
 
 use std::ops::RangeInclusive;
 use std::time::Duration;
@@ -39,10 +40,28 @@ pub enum Topology {
 
 pub(super) type Layout = Vec<(RangeInclusive<u16>, ConnectionInfo)>;
 
+/// The message never repeats the URL, which may hold a password.
+#[derive(Debug, thiserror::Error)]
+pub enum UrlError {
+    #[error("give at least one URL")]
+    Missing,
+    #[error("is not a URL such as redis://:password@host:6379/0")]
+    Malformed,
+}
+
 impl Topology {
-    /// The error never repeats the URL, which may hold a password.
-    pub fn check_url(url: &str) -> Result<(), &'static str> {
-        url.parse::<ConnectionInfo>().map(drop).map_err(|_| "is not a URL such as redis://:password@host:6379/0")
+    pub fn check_urls(&self) -> Result<(), UrlError> {
+        let urls = match self {
+            Self::Single(url) => std::slice::from_ref(url),
+            Self::Cluster(urls) | Self::Sentinel { urls, .. } => urls,
+        };
+        if urls.is_empty() {
+            Err(UrlError::Missing)
+        } else if urls.iter().any(|url| url.parse::<ConnectionInfo>().is_err()) {
+            Err(UrlError::Malformed)
+        } else {
+            Ok(())
+        }
     }
 }
 
@@ -121,6 +140,12 @@ impl RedisSettings {
             Ok(layout)
         }
     }
+}
+
+/// The server that a redirection names as `host:port`.
+pub(super) fn redirected(from: &ConnectionInfo, address: &str) -> Option<ConnectionInfo> {
+    let (host, port) = address.rsplit_once(':')?;
+    Some(neighbour(from, host.to_owned(), port.parse().ok()?))
 }
 
 /// Another server, reached with the same credentials and TLS. An empty host means the same host.

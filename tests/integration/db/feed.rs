@@ -1,9 +1,9 @@
 use std::collections::BTreeSet;
 
-use querygate::clock::HOUR;
-use querygate::db::Changes;
+use querygate::db::{Batch, Changes, Reset};
 use sqlx::Executor;
 
+use super::usage::quota;
 use super::{ADMIN, KEEP, NOW, connect, open};
 
 fn key_counts(changes: &Changes) -> Vec<(&str, usize)> {
@@ -58,16 +58,39 @@ pub async fn no_change_is_missed_among_concurrent_writers(url: &str) {
     assert_eq!(seen.len(), 100);
 }
 
-pub async fn resets_reach_running_nodes_for_an_hour(url: &str) {
+pub async fn a_reset_reaches_a_node_however_long_it_was_cut_off(url: &str) {
     let db = open(url).await;
-    let seen = db.changes_since(0).await.unwrap().revision;
-    db.publish_reset(&[u128::MAX, u128::MAX], "acme", "monthly", ADMIN).await.unwrap();
-    assert!(db.changes_since(0).await.unwrap().resets.is_empty());
+    let seen = db.all_quotas(NOW).await.unwrap().cursor;
+    for _ in 0..2 {
+        db.publish_reset(&[u128::MAX, u128::MAX], "acme", "monthly", ADMIN).await.unwrap();
+    }
+    db.prune(NOW + 2 * KEEP, KEEP).await.unwrap();
+    let changes = db.quotas_since(seen, "node").await.unwrap().unwrap();
+    assert_eq!(changes.resets, [Reset { revision: seen.revision + 2, counter: u128::MAX, at: NOW }]);
+    assert!(db.quotas_since(changes.cursor, "node").await.unwrap().unwrap().resets.is_empty());
+}
 
-    db.prune(NOW + HOUR - 1, KEEP).await.unwrap();
-    assert_eq!(db.changes_since(seen).await.unwrap().resets, [u128::MAX]);
-    db.prune(NOW + HOUR, KEEP).await.unwrap();
-    assert!(db.changes_since(seen).await.unwrap().resets.is_empty());
+pub async fn a_node_hears_of_other_nodes_charges_once_or_is_told_to_reload(url: &str) {
+    let db = open(url).await;
+    let write = async |node, sequence, counter| {
+        let batch = Batch { revision: 1, quotas: vec![quota(counter, NOW, 5)], ..Batch::default() };
+        db.write_batch(node, sequence, &batch, NOW).await.unwrap();
+    };
+    let start = db.all_quotas(NOW).await.unwrap().cursor;
+    for (node, sequence, counter) in [("own", 0, 1), ("other", 0, 2), ("other", 0, 2), ("other", 1, 3)] {
+        write(node, sequence, counter).await;
+    }
+    db.fold_journal().await.unwrap();
+    db.publish_reset(&[3], "acme", "monthly", ADMIN).await.unwrap();
+    let changes = db.quotas_since(start, "own").await.unwrap().unwrap();
+    assert_eq!(changes.rows, [quota(2, NOW, 5)]);
+    assert!(db.quotas_since(changes.cursor, "own").await.unwrap().unwrap().rows.is_empty());
+
+    for sequence in 2..30 {
+        write("other", sequence, 2).await;
+    }
+    assert_eq!(db.quotas_since(changes.cursor, "own").await, Ok(None));
+    assert_eq!(db.load_quotas(NOW).await.unwrap(), [quota(1, NOW, 5), quota(2, NOW, 145)]);
 }
 
 pub async fn a_node_ahead_of_the_database_loads_everything(url: &str) {

@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 use querygate::clock::{DAY, HOUR, MINUTE, Micros};
-use querygate::db::{Batch, Counts, Db, DbError, HourUsage, MinuteUsage, Peaks, QuotaRow, UsageFilter};
+use querygate::db::{Backlog, Batch, Counts, Db, DbError, HourUsage, MinuteUsage, Peaks, QuotaRow, UsageFilter};
 
 use super::{ADMIN, KEEP, NOW, open};
 
@@ -213,4 +213,55 @@ pub async fn quotas_are_summed_forgotten_and_expired(url: &str) {
     assert_eq!(db.load_quotas(NOW).await.unwrap(), [quota(7, NOW, 4), quota(7, later, 1)]);
     db.prune(NOW + DAY, KEEP).await.unwrap();
     assert_eq!(db.load_quotas(NOW).await.unwrap(), [quota(7, later, 1)]);
+}
+
+pub async fn a_backlog_stays_bounded_and_keeps_every_total(url: &str) {
+    const MOST_ROWS: usize = 400;
+    // The minutes of an outage, and whether its hours still fit in the backlog.
+    for (node, minutes, keeps_hours) in [("short", 10 * 60, true), ("long", 70 * 24 * 60, false)] {
+        let mut backlog = Backlog::with_most_rows(MOST_ROWS);
+        let mut expected = [Counts::default(); 4];
+        for minute in (0..minutes).step_by(3) {
+            let now = NOW + minute * MINUTE;
+            let rows = ["GET /a", "GET /b"].map(|route| calls(node, route, now, 1 + minute % 7));
+            for row in &rows {
+                expected[month_since_now(now)] += row.counts;
+            }
+            backlog.add(Batch { quotas: vec![quota(1, now - now % DAY, 1)], ..batch(rows) }, now);
+            assert!(backlog.rows() <= MOST_ROWS);
+        }
+        let db = open(url).await;
+        db.write_batch(node, 0, &backlog.take(), NOW).await.unwrap();
+        let filter = UsageFilter { account: Some(node.into()), ..UsageFilter::default() };
+        let rows = export(&db, filter.clone(), 1000).await;
+        let mut written = [Counts::default(); 4];
+        for row in &rows {
+            written[month_since_now(row.hour)] += row.counts;
+        }
+        assert_eq!(written, expected);
+        assert_eq!(rows.len() as u64 == 2 * minutes / 60, keeps_hours);
+        assert_eq!(rows.iter().map(|row| row.busiest_minute).max(), Some(7));
+        assert_eq!(db.peaks_by_account(&filter).await.unwrap()[0].minute, 14);
+    }
+}
+
+/// `NOW` is the last day of May.
+fn month_since_now(moment: Micros) -> usize {
+    [1, 31, 62].iter().filter(|days| moment >= NOW + *days * DAY).count()
+}
+
+pub async fn the_time_to_prune_by_cannot_jump(url: &str) {
+    let db = open(url).await;
+    db.write_batch("node", 1, &batch([calls("acme", "GET /a", NOW, 1)]), NOW).await.unwrap();
+    for (now, elapsed, moment) in [
+        (NOW + 2 * KEEP, 0, NOW),
+        (NOW + 2 * KEEP, HOUR, NOW + 2 * HOUR),
+        (NOW + HOUR, MINUTE, NOW + HOUR),
+        (NOW + 2 * HOUR, HOUR, NOW + 2 * HOUR),
+        // A clock that is far behind deletes nothing, and sets the database's back by little.
+        (2 * DAY, MINUTE, 2 * DAY),
+        (NOW + 3 * HOUR, 2 * HOUR, NOW + 3 * HOUR),
+    ] {
+        assert_eq!(db.retention_time(now, elapsed).await.unwrap(), moment - DAY);
+    }
 }

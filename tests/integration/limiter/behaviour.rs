@@ -249,15 +249,10 @@ async fn an_exemption_waives_one_charge_for_thirty_days(store: Store) {
 async fn a_history_restores_a_quota_once(store: Store) {
     for algorithm in ALGORITHMS {
         let quota = charge(rule(algorithm, "10/day"), "a", 1);
-        let history = |amount| History {
-            key: quota.key,
-            amounts: vec![(START, amount), (START + HOUR, 1)],
-            expires: START + DAY,
-        };
         store.passes(2, &[quota]).await;
         for (amount, remaining) in [(5, 4), (5, 4), (1, 4), (8, 1)] {
-            store.restore(history(amount)).await;
-            store.restore(history(amount)).await;
+            store.restore(quota, &[(START, amount), (START + MINUTE, 1)]);
+            store.restore(quota, &[(START, amount), (START + MINUTE, 1)]);
             assert_eq!(store.peek(quota).await.remaining, remaining, "{algorithm:?}");
         }
         store.limiter.reset(&mut [quota]).await;
@@ -266,9 +261,9 @@ async fn a_history_restores_a_quota_once(store: Store) {
 }
 
 async fn a_restored_bucket_is_at_worst_empty(store: Store) {
-    let bucket = charge(Rule::token_bucket("86400/day".parse().unwrap(), 3), "a", 1);
-    store.restore(History { key: bucket.key, amounts: vec![(START, 900)], expires: START + DAY }).await;
-    assert_eq!(store.peek(bucket).await.wait, SECOND);
+    let bucket = charge(Rule::token_bucket("24/day".parse().unwrap(), 3), "a", 1);
+    store.restore(bucket, &[(START, 900)]);
+    assert_eq!(store.peek(bucket).await.wait, HOUR);
 }
 
 async fn concurrent_calls_never_pass_the_limit(store: Store) {

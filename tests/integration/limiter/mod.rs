@@ -79,10 +79,9 @@ impl Store {
         charges[0].outcome
     }
 
-    pub async fn restore(&self, history: History) {
-        match self.limiter.redis() {
-            Some(redis) => assert!(redis.restore(&[history], self.clock.now()).await),
-            None => self.memory.restore(vec![history]),
-        }
+    /// Tells the node that the database has saved these amounts, by time.
+    pub fn restore(&self, charge: Charge, amounts: &[(Micros, u64)]) {
+        let slices = amounts.iter().map(|&(at, amount)| (charge.saved_key(), charge.rule.slice(at, amount)));
+        self.memory.ledger.load(slices);
     }
 }

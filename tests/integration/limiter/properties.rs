@@ -30,7 +30,8 @@ fn random_rules(random: &mut Rng) -> Vec<Rule> {
 fn random_call(random: &mut Rng, rules: &[Rule]) -> Vec<Charge> {
     let who = if random.u8(..5) == 0 { "other" } else { "main" };
     let mut amount = |rule: &Rule| if random.u8(..10) == 0 { random.u64(1..=rule.capacity.div_ceil(8)) } else { 1 };
-    rules.iter().map(|rule| charge(*rule, who, amount(rule))).collect()
+    // As in the gateway, each period has a counter of its own.
+    rules.iter().map(|rule| charge(*rule, &format!("{who} {}", rule.rate.period), amount(rule))).collect()
 }
 
 fn random_pause(random: &mut Rng, rules: &[Rule]) -> Micros {

@@ -1,5 +1,6 @@
 //! Redis servers of a test's own, so that it can kill and freeze them.
 
+use std::collections::BTreeSet;
 use std::process::{Command, Stdio};
 
 use redis::FromRedisValue;
@@ -77,6 +78,10 @@ impl Redis {
         self.ask("KEYS *").await
     }
 
+    pub async fn info_number(&self, section: &str, name: &str) -> u64 {
+        self.ask::<redis::InfoDict>(&format!("INFO {section}")).await.get(name).unwrap()
+    }
+
     pub async fn cluster() -> [Self; 3] {
         let mut nodes = Vec::new();
         for slots in ["0 5460", "5461 10922", "10923 16383"] {
@@ -97,5 +102,68 @@ impl Redis {
             eventually("the cluster forms", is_whole).await;
         }
         nodes.try_into().ok().unwrap()
+    }
+}
+
+/// A cluster slot on its way from one server to the next.
+pub struct SlotMove<'a> {
+    nodes: &'a [Redis; 3],
+    slot: u16,
+    source: usize,
+}
+
+impl<'a> SlotMove<'a> {
+    /// Starts to move the slot of the key with this number, counting round. `None` if there are no keys.
+    pub async fn begin(nodes: &'a [Redis; 3], number: usize) -> Option<Self> {
+        let mut keys = Vec::new();
+        for (index, node) in nodes.iter().enumerate() {
+            keys.extend(node.keys().await.into_iter().map(|key| (key, index)));
+        }
+        keys.sort();
+        let (key, source) = keys.get(number.checked_rem(keys.len())?)?;
+        let slot = nodes[0].ask(&format!("CLUSTER KEYSLOT {key}")).await;
+        let moving = Self { nodes, slot, source: *source };
+        moving.set_slot(moving.target(), "IMPORTING", moving.source()).await;
+        moving.set_slot(moving.source(), "MIGRATING", moving.target()).await;
+        Some(moving)
+    }
+
+    pub async fn move_keys(&self, most: usize) {
+        let keys: Vec<String> = self.source().ask(&format!("CLUSTER GETKEYSINSLOT {} {most}", self.slot)).await;
+        for key in keys {
+            let port = self.target().port;
+            self.source().ask::<()>(&format!("MIGRATE 127.0.0.1 {port} {key} 0 30000 REPLACE AUTH swordfish")).await;
+        }
+    }
+
+    pub async fn finish(self) {
+        self.move_keys(1_000_000).await;
+        for node in [self.target(), self.source(), &self.nodes[(self.source + 2) % 3]] {
+            self.set_slot(node, "NODE", self.target()).await;
+        }
+        // The target has taken a new epoch. A move that began before all had heard of it could be undone by gossip.
+        eventually("the servers agree on their epochs", async || {
+            let mut views = Vec::new();
+            for node in self.nodes {
+                let list: String = node.ask("CLUSTER NODES").await;
+                let id_and_epoch = |line: &str| line.split(' ').step_by(6).take(2).collect::<String>();
+                views.push(list.lines().map(id_and_epoch).collect::<BTreeSet<_>>());
+            }
+            views.iter().all(|view| *view == views[0])
+        })
+        .await;
+    }
+
+    fn source(&self) -> &Redis {
+        &self.nodes[self.source]
+    }
+
+    fn target(&self) -> &Redis {
+        &self.nodes[(self.source + 1) % 3]
+    }
+
+    async fn set_slot(&self, node: &Redis, state: &str, other: &Redis) {
+        let id: String = other.ask("CLUSTER MYID").await;
+        node.ask::<()>(&format!("CLUSTER SETSLOT {} {state} {id}", self.slot)).await;
     }
 }

@@ -1,0 +1,21 @@
+-- One row. Each batch with quotas takes the next position and holds this row's lock until it commits,
+-- so positions become visible in order.
+CREATE TABLE quota_feed (position BIGINT NOT NULL);
+INSERT INTO quota_feed (position) VALUES (0);
+
+-- The quotas of the last few batches, from which nodes learn each other's use. The journal has them too.
+CREATE TABLE recent_quotas (
+    position BIGINT NOT NULL PRIMARY KEY,
+    node     TEXT   NOT NULL,
+    sequence BIGINT NOT NULL,
+    batch    BYTEA  NOT NULL -- as in the journal
+);
+
+-- One row: the time by which old rows are deleted. It follows the nodes' clocks, but cannot jump. 0 means not set yet.
+CREATE TABLE retention_clock (moment BIGINT NOT NULL);
+INSERT INTO retention_clock (moment) VALUES (0);
+
+CREATE INDEX counter_resets_by_counter ON counter_resets (counter);
+
+-- The retention clock when the row was last written. A node whose clock is far behind writes rows that only look old.
+ALTER TABLE usage_hours ADD COLUMN stored_at BIGINT NOT NULL DEFAULT 0;
