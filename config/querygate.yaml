@@ -88,4 +88,8 @@ routes:
     select: me
 
 # Callers with a key may also send queries of their own, up to a price.
-dynamic: { path: /graphql, max_cost: 1000 }
+dynamic:
+  path: /graphql
+  max_cost: 1000
+  # Of Query and User, only these fields are open. Other types are open wherever these lead to them.
+  expose: [Query.user, Query.users, Query.photos, User.id, User.fullName, User.avatar, User.photos]

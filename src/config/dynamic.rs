@@ -34,6 +34,9 @@ pub struct Dynamic {
     pub shadow: bool,
     /// Other bounds for some plans.
     pub plans: IndexMap<String, DynamicPlan>,
+    /// What callers may select: `all`, or a list of `Type.field` and `Type.*`. A list closes the other fields of the
+    /// root types and of each type that it names. Required if a route fixes or binds a parameter or has `allow_plans`.
+    pub expose: Option<Vec<String>>,
     /// Fields that no query may select, as `Type.field`.
     pub deny: Vec<String>,
     /// Fields that queries may select although a route guards them.
@@ -63,6 +66,7 @@ impl Default for Dynamic {
             require_slicing: false,
             shadow: false,
             plans: IndexMap::new(),
+            expose: None,
             deny: Vec::new(),
             allow: Vec::new(),
             limits: IndexMap::new(),

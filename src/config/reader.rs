@@ -18,7 +18,7 @@ pub(super) const SHORTHANDS: [&str; 5] = ["Deprecation", "Header", "Idempotency"
 /// Keys of a parameter for which an explicit null is a value. Elsewhere it is an empty section, and the default applies.
 const NULLABLE: [&str; 2] = ["value", "default"];
 /// Keys that are refused when empty: the default would leave the route open.
-pub(super) const GUARDS: [&str; 4] = ["from", "allow_plans", "login", "idempotency"];
+pub(super) const GUARDS: [&str; 5] = ["from", "allow_plans", "login", "idempotency", "expose"];
 
 /// Returns `None` if the value as a whole cannot be read.
 pub(super) fn read<T: DeserializeOwned>(root: &Node, problems: &mut Problems) -> Option<T> {

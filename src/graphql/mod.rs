@@ -14,17 +14,18 @@ mod syntax;
 #[cfg(test)]
 mod testing;
 mod typed;
+mod validation;
 
 pub use apollo_compiler::ast::Type;
 pub use cost::{Actual, CostError, CostRule, CostTree, FieldRule, Formula, Pricing, RawVariables};
-pub use dynamic::{Bounds, Query, Refusal, Watched};
+pub use dynamic::{Bounds, ExposeEntry, Query, Refusal, WatchedFields};
 pub use effort::Effort;
 pub use input::{InputError, ScalarKind, Scalars};
 pub use library::{Diagnostic, Library};
 pub use mutation_fields::MutationFields;
 pub use operation::{Kind, Operation, PathError, Selected, Variable, is_index};
 pub use rewrite::Rewrite;
-pub use schema::{Coordinate, INTROSPECTION_QUERIES, INTROSPECTION_QUERY, Schema};
+pub use schema::{Coordinate, INTROSPECTION_QUERIES, INTROSPECTION_QUERY, LookupError, Schema, SchemaError};
 pub use syntax::to_json;
 pub use typed::Typed;
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use proptest::strategy::Strategy;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
 
-use super::{Bounds, CostRule, Library, Operation, Pricing, Query, Refusal, Schema, Watched};
+use super::{Bounds, CostRule, Library, Operation, Pricing, Query, Refusal, Schema, WatchedFields};
 
 const ALBUM: &str = r#"
     type Query {
@@ -68,7 +68,7 @@ pub fn operation(text: &str) -> Arc<Operation> {
 }
 
 pub fn compile(pricing: &Pricing, text: &str) -> Result<Query, Refusal> {
-    Query::compile(text, None, pricing, &Bounds::default(), &Watched::default())
+    Query::compile(text, None, pricing, &Bounds::default(), &WatchedFields::default())
 }
 
 /// A query on `user` through fragments that each hold `body`, where `NEXT` spreads the next one.

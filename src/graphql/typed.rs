@@ -40,7 +40,7 @@ impl Schema {
     pub(super) fn validate_text(&self, text: &str) -> Result<Valid<ExecutableDocument>, DiagnosticList> {
         // Validating what is left after an unknown field only adds errors that follow from it.
         let document = ExecutableDocument::parse(self.inner(), text, "operation").map_err(|flawed| flawed.errors)?;
-        document.validate(self.inner()).map_err(|flawed| flawed.errors)
+        self.validate_document(document).map_err(|flawed| flawed.errors)
     }
 }
 

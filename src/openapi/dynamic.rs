@@ -76,6 +76,8 @@ pub(super) fn bounds(dynamic: &Dynamic, limits: &Limits, files: &Files) -> (Stri
         entries.push(entry);
     }
     let rule = if dynamic.only_documents { "Only documents that the gateway knows are run.\n\n" } else { "" };
+    let exposure =
+        if dynamic.is_restricted { "Only some fields are open. Selecting another gets 403.\n\n" } else { "" };
     let heads = ["Plan", "Most cost", "Most depth", "Most aliases", "Mutations", "Introspection"];
-    (rule.to_owned() + &table(heads, rows), entries.into())
+    (rule.to_owned() + exposure + &table(heads, rows), entries.into())
 }

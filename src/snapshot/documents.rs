@@ -35,19 +35,22 @@ struct Entry {
     body: String,
 }
 
+#[derive(Debug, thiserror::Error)]
+#[error("expected an Apollo manifest, or a JSON map of id to text: {0}")]
+pub(super) struct DocumentsError(#[from] serde_json::Error);
+
 impl Documents {
-    pub(super) fn parse(json: &str) -> Result<Self, String> {
-        let manifest = serde_json::from_str(json)
-            .map(|Manifest { operations }| operations.into_iter().map(|entry| (entry.id, entry.body)).collect());
-        let texts: HashMap<String, String> = manifest
-            .or_else(|_| serde_json::from_str(json))
-            .map_err(|error| format!("expected an Apollo manifest, or a JSON map of id to text: {error}"))?;
+    pub(super) fn parse(json: &str) -> Result<Self, DocumentsError> {
+        let texts: HashMap<String, String> = match serde_json::from_str::<Manifest>(json) {
+            Ok(manifest) => manifest.operations.into_iter().map(|entry| (entry.id, entry.body)).collect(),
+            Err(_) => serde_json::from_str(json)?,
+        };
         let by_id: HashMap<_, _> =
             texts.into_iter().map(|(id, text)| (id, (digest(&text), Arc::<str>::from(text)))).collect();
         Ok(Self { by_digest: by_id.values().cloned().collect(), by_id })
     }
 
-    /// By its id, or by the SHA-256 of its text. Either may have `sha256:` in front.
+    /// Finds a document by its id, or by the SHA-256 of its text. Either may have `sha256:` in front.
     pub fn named(&self, id: &str) -> Option<(Digest, Arc<str>)> {
         let bare = id.strip_prefix("sha256:").unwrap_or(id);
         self.by_id.get(id).or_else(|| self.by_id.get(bare)).cloned().or_else(|| {

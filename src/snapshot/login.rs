@@ -64,10 +64,13 @@ impl Build<'_> {
                     .error(&at.key("account"), format!("`{}` has no variable `{}`{hint}", operation.name, path[0]));
             }
             (Some(variable), Some(schema)) => {
-                let found = schema.check_input_path(&variable.ty, &path[1..]).and_then(|ty| {
-                    let is_name = !ty.is_list() && schema.inner().get_input_object(ty.inner_named_type()).is_none();
-                    if is_name { Ok(()) } else { Err(format!("this is `{ty}`; name a string or a number")) }
-                });
+                let found = schema
+                    .check_input_path(&variable.ty, &path[1..])
+                    .map_err(|error| error.to_string())
+                    .and_then(|ty| {
+                        let is_name = !ty.is_list() && schema.inner().get_input_object(ty.inner_named_type()).is_none();
+                        if is_name { Ok(()) } else { Err(format!("this is `{ty}`; name a string or a number")) }
+                    });
                 self.schema_problems(backend).check(&at.key("account"), found);
             }
             (Some(_), None) => {}

@@ -9,7 +9,7 @@ impl Endpoint {
         self.route().is_none_or(|route| route.max_cost.is_some()) || self.budgets(set).next().is_some()
     }
 
-    /// The price of a stored route when the caller gives nothing that it need not.
+    /// The price of a stored route when the caller gives only the required parameters.
     pub fn default_cost(&self) -> Option<u64> {
         let route = self.route()?;
         let value = |name: &str| route.params.iter().find(|param| param.name == name)?.default_json();
@@ -27,7 +27,8 @@ impl Endpoint {
 
 impl Build<'_> {
     pub(super) fn check_pricing(&mut self, endpoint: &Endpoint, set: &LimitSet) {
-        let (at, name) = (&endpoint.at, &endpoint.backend.upstream.name);
+        let at = &endpoint.at;
+        let name = &endpoint.backend.upstream.name;
         let upstream = &self.config.upstreams[name];
         if !upstream.introspects() && upstream.schema_file().is_none() && endpoint.may_be_priced(set) {
             self.errors.error(at, format!("pricing needs a schema, and upstream `{name}` has `schema: none`"));
@@ -44,8 +45,8 @@ impl Build<'_> {
         }
         for (limit, plan) in endpoint.budgets(set).filter(|(limit, _)| !limit.shadow) {
             if let Some(quota) = limit.quota(plan, std::iter::empty()).filter(|quota| cost > quota.rule.capacity) {
-                let (budget, whose) =
-                    (quota.rule.capacity, plan.map(|plan| format!(" on plan `{plan}`")).unwrap_or_default());
+                let budget = quota.rule.capacity;
+                let whose = plan.map(|plan| format!(" on plan `{plan}`")).unwrap_or_default();
                 let message = format!(
                     "at its defaults the route costs {cost}, more than all {budget} of `{}`{whose}",
                     limit.name

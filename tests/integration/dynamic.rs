@@ -1,5 +1,7 @@
 //! Dynamic mode and cost budgets.
 
+mod expose;
+
 use serde_json::{Value, json};
 
 use crate::support::process::run;
@@ -22,6 +24,7 @@ routes:
   GET /report: { operation: Report, allow_plans: pro }
   POST /login: { operation: Login, login: { account: name, success: login } }
 ";
+const OPEN: &str = "dynamic: { expose: all }";
 const DOCUMENT: &str = "{ me { id } }";
 const DOCUMENT_HASH: &str = "c53d78fa4c9c65a93967d42316fcd207fd611c7cac40a103820a866c3e5dd8f5";
 
@@ -49,7 +52,7 @@ fn ask(gateway: &Gateway, key: &str, query: &str) -> Call {
 
 #[tokio::test]
 async fn the_upstream_gets_exactly_what_was_priced() {
-    let (upstream, gateway) = start("dynamic: {}").await;
+    let (upstream, gateway) = start(OPEN).await;
     let query = "query Other { items { id } } query Chosen($n: Int) { # why\n items(first: $n) { ...F } } fragment F on Item { id }";
     let body = json!({ "query": query, "operationName": "Chosen", "variables": { "n": 7, "extra": 1 }, "extensions": { "x": 1 } });
     let reply = post(&gateway, "pro", body).await;
@@ -63,7 +66,7 @@ async fn the_upstream_gets_exactly_what_was_priced() {
 
 #[tokio::test]
 async fn refusals_are_graphql_errors_and_reach_no_upstream() {
-    let (upstream, gateway) = start("dynamic: { max_cost: 50, max_depth: 3, max_aliases: 2, max_tokens: 60, deny: Item.secret, plans: { pro: { max_cost: 60 } } }").await;
+    let (upstream, gateway) = start("dynamic: { expose: all, max_cost: 50, max_depth: 3, max_aliases: 2, max_tokens: 60, deny: Item.secret, plans: { pro: { max_cost: 60 } } }").await;
     let wide = format!("{{ me {{ {} }} }}", "id ".repeat(70));
     for (query, verdict) in [
         ("{ items(first: 51) { id } }", "400 COST_TOO_HIGH"),
@@ -118,7 +121,7 @@ async fn it_is_no_way_round_a_routes_guards() {
         ("[Mutation.login, Query.mine, Query.report]", "free", [403, 200, 200]),
     ] {
         let (_upstream, gateway) =
-            start(&format!("dynamic: {{ mutations: true, introspection: true, allow: {allow} }}")).await;
+            start(&format!("dynamic: {{ expose: all, mutations: true, introspection: true, allow: {allow} }}")).await;
         for (query, status) in guarded.into_iter().zip(statuses) {
             assert_eq!(ask(&gateway, key, query).await.status, status, "{allow} {key} {query}");
         }
@@ -131,7 +134,7 @@ async fn it_is_no_way_round_a_routes_guards() {
 #[tokio::test]
 async fn shadow_reports_cost_and_shape_but_still_guards() {
     let (_upstream, gateway) =
-        start("dynamic: { shadow: true, max_cost: 1, max_depth: 1, require_slicing: true }").await;
+        start("dynamic: { expose: all, shadow: true, max_cost: 1, max_depth: 1, require_slicing: true }").await;
     assert_eq!(ask(&gateway, "pro", "{ items { id } }").await.status, 200);
     assert!(gateway.access_log().contains("shadow=TOO_DEEP,SLICING_REQUIRED,COST_TOO_HIGH"));
     assert_eq!(ask(&gateway, "pro", "{ mine { id } }").await.status, 403);
@@ -139,20 +142,21 @@ async fn shadow_reports_cost_and_shape_but_still_guards() {
 
 #[tokio::test]
 async fn automatic_persisted_queries() {
-    let (_upstream, gateway) = start("dynamic: {}").await;
+    let (_upstream, gateway) = start(OPEN).await;
     let extensions = json!({ "persistedQuery": { "version": 1, "sha256Hash": DOCUMENT_HASH } });
     let by_hash = || gateway.call(&format!("GET /graphql?extensions={extensions}")).key("pro");
     assert_eq!(post(&gateway, "pro", json!({ "query": "{ report }", "extensions": extensions })).await.status, 400);
     assert_eq!(by_hash().await.json()["errors"][0]["message"], "PersistedQueryNotFound");
     assert_eq!(post(&gateway, "pro", json!({ "query": DOCUMENT, "extensions": extensions })).await.verdict(), "200");
-    gateway.reload(&format!("dynamic: {{}}{CALLERS}")).await.unwrap();
+    gateway.reload(&format!("{OPEN}{CALLERS}")).await.unwrap();
     assert_eq!(by_hash().await.verdict(), "200");
 }
 
 #[tokio::test]
 async fn only_listed_documents() {
     for file in ["map.json", "manifest.json"] {
-        let (_upstream, gateway) = start(&format!("dynamic: {{ documents: {file}, only_documents: true }}")).await;
+        let (_upstream, gateway) =
+            start(&format!("dynamic: {{ expose: all, documents: {file}, only_documents: true }}")).await;
         for (body, status) in [
             (json!({ "documentId": "me" }), 200),
             (json!({ "documentId": format!("sha256:{DOCUMENT_HASH}") }), 200),
@@ -168,7 +172,7 @@ async fn only_listed_documents() {
 
 #[tokio::test]
 async fn documents_far_past_the_limits_are_refused() {
-    let (_upstream, gateway) = start("dynamic: {}").await;
+    let (_upstream, gateway) = start(OPEN).await;
     let doubling: String = (1..=30).map(|n| format!("fragment F{n} on Item {{ ...F{0} ...F{0} }} ", n - 1)).collect();
     for (query, verdict) in [
         ("{ me ".repeat(100_000), "400 TOO_DEEP"),
@@ -181,7 +185,7 @@ async fn documents_far_past_the_limits_are_refused() {
 }
 
 async fn budgets_are_settled_against_the_reply(counters: &str) {
-    let (upstream, gateway) = start(&format!("{counters}\ndynamic: {{}}")).await;
+    let (upstream, gateway) = start(&format!("{counters}\n{OPEN}")).await;
     let items = |count: usize| json!({ "items": vec![json!({ "id": 1 }); count] });
     for (is_stored, first, reply, expected) in [
         (true, 40, json!({ "data": items(3) }), "200 40 3 97"),
@@ -223,7 +227,7 @@ async fn guards_hold_through_another_entry_for_the_same_server_and_through_direc
     let upstream = Upstream::answering(r#"{"data":{}}"#).await;
     let entry = format!("{{ url: '{}', schema: schema.graphql }}", upstream.url());
     let yaml = format!(
-        "upstreams: {{ a: {entry}, b: {entry} }}\ndynamic: {{ upstream: b, public: true, mutations: true }}\nroutes:\n  \
+        "upstreams: {{ a: {entry}, b: {entry} }}\ndynamic: {{ upstream: b, expose: all, public: true, mutations: true }}\nroutes:\n  \
          POST /login: {{ operation: Login, upstream: a, login: {{ account: name, success: login }} }}\n  \
          GET /me: {{ operation: Me, upstream: a, params: {{ show: {{ value: false }} }} }}"
     );
@@ -286,7 +290,7 @@ async fn sizes_are_read_inside_input_objects_and_on_lists_of_scalars() {
 #[tokio::test]
 async fn a_route_is_judged_at_its_defaults_unless_the_caller_must_give_a_size() {
     let upstream = Upstream::answering("{}").await;
-    for (operation, is_too_dear) in [
+    for (operation, is_too_costly) in [
         ("query Q($ids: [ID!]!) { byIds(ids: $ids) { id } }", false),
         ("query Q($n: Int!) { items(first: $n) { id } }", false),
         ("query Q($input: Search!) { search(input: $input) { id } }", false),
@@ -296,7 +300,7 @@ async fn a_route_is_judged_at_its_defaults_unless_the_caller_must_give_a_size() 
         let setup = search_setup(&upstream, operation, "routes: { GET /q: { operation: Q, max_cost: 50 } }");
         let checked = run(&setup, &["check"]).await;
         let outcome = (checked.ok, checked.stderr.contains("more than its `max_cost` of 50"));
-        assert_eq!(outcome, (!is_too_dear, is_too_dear), "{operation}\n{}", checked.stderr);
+        assert_eq!(outcome, (!is_too_costly, is_too_costly), "{operation}\n{}", checked.stderr);
     }
 }
 
@@ -316,4 +320,18 @@ async fn the_cost_command_lends_stored_fragments_to_any_file() {
     }
     let refusal = run(&setup, &["cost", "typo.graphql"]).await.stderr;
     assert!(refusal.contains("typo.graphql:2: unknown fragment `Boht`; did you mean `Both`?"), "{refusal}");
+}
+
+#[tokio::test]
+async fn a_budget_keeps_the_cost_of_arguments_when_it_is_settled() {
+    let upstream = Upstream::answering(r#"{"data":{"items":[{"id":1}]}}"#).await;
+    let sdl = "type Query { items(first: Int, text: String @cost(weight: 30)): [Item] }  type Item { id: ID }";
+    let yaml = "dynamic: { public: true, limits: { points: { rate: 100/min, unit: cost } } }";
+    let setup = Setup::with_upstream(&upstream.url(), "schema: schema.graphql").file("config/schema.graphql", sdl);
+    let gateway = setup.yaml(yaml).start().await;
+    let query = "query ($text: String) { items(first: 5, text: $text) { id } }";
+    for (variables, expected) in [(json!({ "text": "a" }), ["35", "31"]), (json!({}), ["5", "1"])] {
+        let reply = post(&gateway, "", json!({ "query": query, "variables": variables })).await;
+        assert_eq!(["x-query-cost", "x-query-cost-actual"].map(|name| reply.header(name).unwrap()), expected);
+    }
 }

@@ -7,13 +7,14 @@ use apollo_compiler::collections::{HashMap, IndexMap};
 use apollo_compiler::executable::{Field, Operation, Selection, SelectionSet};
 use apollo_compiler::{ExecutableDocument, Name};
 
-use super::formula::{Branch, Formula, Input, Item, Node, Objects, Sizing, Slice, Term};
+use super::arguments::{ArgumentCost, WeightedInput};
+use super::formula::{Branch, Formula, Input, InputRole, Item, Node, Objects, Sizing, Slice, Term};
 use super::given::Given;
 use super::pricing::{FieldPrice, Pricing, TypePrice};
 use super::sized_fields::SizedField;
 use super::slicing::{Found, SlicingArgument};
 use crate::graphql::Typed;
-use crate::graphql::effort::Effort;
+use crate::graphql::effort::{Effort, value_weight};
 use crate::graphql::typed::{address, inner_set};
 
 /// The effort of compiling one selection or one set.
@@ -40,6 +41,7 @@ impl Pricing {
             inputs: IndexMap::default(),
             known: HashMap::default(),
             has_negative_literal: false,
+            has_argument_costs: false,
             may_repeat: !document.fragments.is_empty(),
         };
         match self.type_named(operation.object_type()) {
@@ -47,7 +49,13 @@ impl Pricing {
             None => compiler.add(Node::Sum(Vec::new())),
         };
         let inputs = compiler.inputs.into_values().collect();
-        Formula::new(compiler.nodes, inputs, self.default_list_size, compiler.has_negative_literal)
+        Formula::new(
+            compiler.nodes,
+            inputs,
+            self.rule.default_list_size,
+            compiler.has_negative_literal,
+            compiler.has_argument_costs,
+        )
     }
 }
 
@@ -58,22 +66,27 @@ struct Scope<'a> {
     sized_fields: &'a [SizedField],
 }
 
-/// What a field has to do with the size that its parent passes down.
+/// What a field does with the size that its parent passes down.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Share<'a> {
-    Nothing,
+enum SizeRole<'a> {
+    Ignores,
     Inherits,
-    RelaysTo(&'a [SizedField]),
+    ForwardsTo(&'a [SizedField]),
 }
 
 #[derive(PartialEq, Eq, Hash)]
 enum MemoKey<'a> {
     Fragment { set: usize, ty: usize, sized_fields: &'a [SizedField] },
-    Field { field: usize, price: usize, share: Share<'a> },
+    Field { field: usize, price: usize, size_role: SizeRole<'a> },
 }
 
-/// A slicing argument, and the step of its path at which a variable stands.
-type Sizes<'a> = (&'a Arc<SlicingArgument>, usize);
+/// Tells apart the uses of one variable.
+#[derive(PartialEq, Eq, Hash)]
+enum UseKey<'a> {
+    Condition,
+    Size(&'a Arc<SlicingArgument>, usize),
+    Weight(WeightedInput),
+}
 
 struct Compiler<'a> {
     pricing: &'a Pricing,
@@ -81,10 +94,11 @@ struct Compiler<'a> {
     operation: &'a Operation,
     effort: &'a mut Effort,
     nodes: Vec<Node>,
-    inputs: IndexMap<(&'a Name, Option<Sizes<'a>>), Input>,
+    inputs: IndexMap<(&'a Name, UseKey<'a>), Input>,
     known: HashMap<MemoKey<'a>, usize>,
     has_negative_literal: bool,
-    /// Until there is a fragment or an abstract type, nothing is met twice or needs remembering.
+    has_argument_costs: bool,
+    /// Without a fragment or an abstract type, no selection is compiled twice, so `known` is not filled in.
     may_repeat: bool,
 }
 
@@ -94,7 +108,7 @@ impl<'a> Compiler<'a> {
         self.nodes.len() - 1
     }
 
-    fn once(&mut self, key: MemoKey<'a>, build: impl FnOnce(&mut Self) -> usize) -> usize {
+    fn memoized(&mut self, key: MemoKey<'a>, build: impl FnOnce(&mut Self) -> usize) -> usize {
         if !self.may_repeat {
             return build(self);
         }
@@ -114,9 +128,10 @@ impl<'a> Compiler<'a> {
         self.add(Node::Sum(terms))
     }
 
-    /// `None` for what is always free.
+    /// `None` for a selection that is always free.
     fn term(&mut self, selection: &'a Selection, parent: &Name, scope: Scope<'a>) -> Option<Term> {
-        let (mut skip, mut include) = (None, None);
+        let mut skip = None;
+        let mut include = None;
         self.effort.spend(selection.directives().len());
         for directive in selection.directives().iter() {
             let (input, left_out_if) = match directive.name.as_str() {
@@ -126,7 +141,7 @@ impl<'a> Compiler<'a> {
             };
             match directive.specified_argument_by_name("if").map(|value| &**value) {
                 Some(Value::Boolean(flag)) if *flag == left_out_if => return None,
-                Some(Value::Variable(name)) => *input = Some(self.input(name, None)),
+                Some(Value::Variable(name)) => *input = Some(self.input(name, UseKey::Condition)),
                 _ => {}
             }
         }
@@ -139,13 +154,18 @@ impl<'a> Compiler<'a> {
 
     fn fragment(&mut self, set: &'a SelectionSet, scope: Scope<'a>) -> Option<usize> {
         let key = MemoKey::Fragment { set: address(set), ty: address(scope.ty), sized_fields: scope.sized_fields };
-        scope.ty.supertypes.contains(&set.ty).then(|| self.once(key, |compiler| compiler.sum(set, scope)))
+        scope.ty.supertypes.contains(&set.ty).then(|| self.memoized(key, |compiler| compiler.sum(set, scope)))
     }
 
     fn field(&mut self, field: &'a Field, parent: &Name, scope: Scope<'a>) -> Option<Item> {
-        let leaf = |weight, sizing| Some(Item::Leaf { key: field.response_key().clone(), weight, sizing });
+        let key = field.response_key();
         if field.name == "__typename" {
-            return leaf(self.pricing.leaf, None);
+            return Some(Item::Leaf {
+                key: key.clone(),
+                weight: self.pricing.rule.leaf,
+                sizing: None,
+                arguments: None,
+            });
         }
         // A flawed schema's type may lack a field of its interface. `__schema` and `__type` are in neither.
         let price =
@@ -153,20 +173,27 @@ impl<'a> Compiler<'a> {
         if field.selection_set.is_empty() {
             let is_sized = price.lists > 0 && !price.slicing.is_empty() && !field.arguments.is_empty();
             let sizing = is_sized.then(|| Box::new(self.sizing(field, parent, price)));
-            return leaf(price.weight.unwrap_or(self.pricing.types[price.returns].weight), sizing);
+            let weight = price.weight.unwrap_or(self.pricing.types[price.returns].weight);
+            return Some(Item::Leaf { key: key.clone(), weight, sizing, arguments: self.argument_cost(field, price) });
         }
-        let share = match scope.sized_fields.iter().find(|sized| field.name == sized.name.as_str()) {
-            None if scope.sized_fields.is_empty() => Share::Inherits,
-            Some(sized) if sized.inner.is_empty() => Share::Inherits,
-            Some(sized) if !price.has_own_size() => Share::RelaysTo(&sized.inner),
-            _ => Share::Nothing,
+        let size_role = match scope.sized_fields.iter().find(|sized| field.name == sized.name.as_str()) {
+            None if scope.sized_fields.is_empty() => SizeRole::Inherits,
+            Some(sized) if sized.inner.is_empty() => SizeRole::Inherits,
+            Some(sized) if !price.has_own_size() => SizeRole::ForwardsTo(&sized.inner),
+            _ => SizeRole::Ignores,
         };
-        let key = MemoKey::Field { field: address(field), price: address(&**price), share };
-        Some(Item::Node(self.once(key, |compiler| compiler.objects(field, parent, price, share))))
+        let key = MemoKey::Field { field: address(field), price: address(&**price), size_role };
+        Some(Item::Node(self.memoized(key, |compiler| compiler.objects(field, parent, price, size_role))))
     }
 
-    fn objects(&mut self, field: &'a Field, parent: &Name, price: &'a Arc<FieldPrice>, share: Share<'a>) -> usize {
-        let sized_fields = if let Share::RelaysTo(inner) = share { inner } else { &price.sized_fields };
+    fn objects(
+        &mut self,
+        field: &'a Field,
+        parent: &Name,
+        price: &'a Arc<FieldPrice>,
+        size_role: SizeRole<'a>,
+    ) -> usize {
+        let sized_fields = if let SizeRole::ForwardsTo(inner) = size_role { inner } else { &price.sized_fields };
         let types = &self.pricing.types;
         let possible = &types[price.returns].possible;
         self.may_repeat |= possible.len() > 1;
@@ -177,17 +204,18 @@ impl<'a> Compiler<'a> {
         });
         let objects = Objects {
             key: field.response_key().clone(),
-            inherits: matches!(share, Share::Inherits),
-            relays: matches!(share, Share::RelaysTo(_)),
+            inherits: matches!(size_role, SizeRole::Inherits),
+            forwards_size: matches!(size_role, SizeRole::ForwardsTo(_)),
             branches: branches.collect(),
             sizing: self.sizing(field, parent, price),
+            arguments: self.argument_cost(field, price),
         };
         self.add(Node::Objects(objects))
     }
 
     fn sizing(&mut self, field: &'a Field, parent: &Name, price: &'a Arc<FieldPrice>) -> Sizing {
         let slices = price.slicing.iter().map(|argument| match argument.in_field(field) {
-            Found::Variable { name, step } => Slice::Input(self.input(name, Some((argument, step)))),
+            Found::Variable { name, step } => Slice::Input(self.input(name, UseKey::Size(argument, step))),
             Found::Given(given) => {
                 self.has_negative_literal |= given == Given::Negative;
                 Slice::Fixed(given)
@@ -196,18 +224,60 @@ impl<'a> Compiler<'a> {
         Sizing { parent: parent.clone(), name: field.name.clone(), price: price.clone(), slices: slices.collect() }
     }
 
-    fn input(&mut self, name: &'a Name, sizes: Option<Sizes<'a>>) -> usize {
-        let entry = self.inputs.entry((name, sizes));
-        let index = entry.index();
-        entry.or_insert_with(|| {
-            let variable = self.operation.variables.iter().find(|variable| variable.name == *name);
-            let default = variable.and_then(|variable| variable.default_value.as_deref());
-            let default = match sizes {
-                Some((argument, step)) => argument.in_constant(default, step),
-                None => default.map_or(Given::Nothing, |value| Given::of_literal(value, false)),
-            };
-            Input { name: name.clone(), sizes: sizes.map(|(argument, step)| (argument.clone(), step)), default }
-        });
-        index
+    /// `None` if the field is given no argument that has a weight.
+    fn argument_cost(&mut self, field: &'a Field, price: &'a FieldPrice) -> Option<Arc<ArgumentCost>> {
+        let pricing = self.pricing;
+        let mut given = Vec::new();
+        for input in &price.weighted_arguments {
+            given.extend(field.specified_argument_by_name(&input.name).map(|value| (input, value)));
+        }
+        for directive in &field.directives {
+            for input in pricing.directive_arguments.get(&directive.name).into_iter().flatten() {
+                given.extend(directive.specified_argument_by_name(&input.name).map(|value| (input, value)));
+            }
+        }
+        if given.is_empty() {
+            return None;
+        }
+        let mut cost = ArgumentCost::default();
+        for (input, value) in given {
+            self.effort.spend(value_weight(value));
+            let mut on_variable = |name, input| cost.inputs.push(self.input(name, UseKey::Weight(input)));
+            let of_literals = pricing.input_weights.of_literal(input, value, &mut on_variable);
+            cost.fixed = cost.fixed.saturating_add(of_literals);
+        }
+        self.has_argument_costs = true;
+        Some(Arc::new(cost))
+    }
+
+    /// The index of the input for this use of a variable.
+    fn input(&mut self, name: &'a Name, usage: UseKey<'a>) -> usize {
+        let key = (name, usage);
+        if let Some(index) = self.inputs.get_index_of(&key) {
+            return index;
+        }
+        let variable = self.operation.variables.iter().find(|variable| variable.name == *name);
+        let default = variable.and_then(|variable| variable.default_value.as_deref());
+        let input = match &key.1 {
+            UseKey::Condition => Input {
+                name: name.clone(),
+                role: InputRole::Condition,
+                default: default.map_or(Given::Nothing, |value| Given::of_literal(value, false)),
+            },
+            UseKey::Size(argument, step) => Input {
+                name: name.clone(),
+                role: InputRole::Size { argument: Arc::clone(argument), step: *step },
+                default: argument.in_constant(default, *step),
+            },
+            UseKey::Weight(input) => {
+                let weights = &self.pricing.input_weights;
+                Input {
+                    name: name.clone(),
+                    role: InputRole::Weight { input: input.clone(), weights: weights.clone() },
+                    default: Given::Size(default.map_or(0, |value| weights.of_literal(input, value, &mut |_, _| {}))),
+                }
+            }
+        };
+        self.inputs.insert_full(key, input).0
     }
 }

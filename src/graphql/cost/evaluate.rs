@@ -2,21 +2,22 @@
 
 use smallvec::SmallVec;
 
+use super::arguments::ArgumentCost;
 use super::formula::{Branch, CostError, Formula, Item, Node, Objects, RawVariables, Sizing, Slice, Term};
 use super::given::Given;
 
-/// A formula with the values of its inputs.
-pub struct Reading<'a> {
+/// A formula with the values that one call gives its inputs.
+pub struct BoundFormula<'a> {
     pub formula: &'a Formula,
     inputs: SmallVec<[Given; 8]>,
 }
 
-impl<'a> Reading<'a> {
+impl<'a> BoundFormula<'a> {
     pub fn new(formula: &'a Formula, variables: RawVariables) -> Self {
         Self { formula, inputs: formula.inputs.iter().map(|input| input.read(variables)).collect() }
     }
 
-    /// As if every size were given and nothing skipped.
+    /// Binds the formula as if every size were given and nothing were skipped.
     pub fn all_given(formula: &'a Formula) -> Self {
         Self { formula, inputs: SmallVec::from_elem(Given::Size(1), formula.inputs.len()) }
     }
@@ -34,7 +35,18 @@ impl<'a> Reading<'a> {
         }
     }
 
-    pub fn sliced_size(&self, field: &Objects) -> Option<u64> {
+    pub fn argument_cost(&self, arguments: Option<&ArgumentCost>) -> u64 {
+        let Some(arguments) = arguments else { return 0 };
+        let of_variables = arguments.inputs.iter().filter_map(|input| self.inputs[*input].size());
+        of_variables.fold(arguments.fixed, u64::saturating_add)
+    }
+
+    /// Whether the upstream is sure to be given a size for the field. An explicit null is none.
+    pub fn is_sliced(&self, field: &Objects) -> bool {
+        field.sizing.slices.iter().any(|slice| matches!(self.slice(*slice), Given::Size(_)))
+    }
+
+    fn sliced_size(&self, field: &Objects) -> Option<u64> {
         field.sizing.slices.iter().filter_map(|slice| self.slice(*slice).size()).max()
     }
 
@@ -56,7 +68,7 @@ impl<'a> Reading<'a> {
         fields.collect()
     }
 
-    /// Each with whether every parent passes a size down to it.
+    /// The nodes that are not skipped, each with whether every parent passes a size down to it.
     fn reached_nodes(&self) -> Vec<(&'a Node, bool)> {
         let mut is_sized: Vec<Option<bool>> = vec![None; self.formula.nodes.len()];
         is_sized[self.formula.root()] = Some(false);
@@ -74,7 +86,7 @@ impl<'a> Reading<'a> {
                     }
                 }
                 Node::Objects(field) => {
-                    let sized = if field.relays { sized } else { self.size_for_children(field).is_some() };
+                    let sized = if field.forwards_size { sized } else { self.size_for_children(field).is_some() };
                     field.branches.iter().for_each(|branch| reach(branch.selections, sized));
                 }
             }
@@ -143,21 +155,24 @@ impl Linear {
 }
 
 pub struct Evaluation<'a> {
-    pub reading: Reading<'a>,
+    pub bound: BoundFormula<'a>,
     costs: SmallVec<[Linear; 32]>,
 }
 
 impl<'a> Evaluation<'a> {
-    pub fn new(reading: Reading<'a>) -> Result<Self, CostError> {
-        reading.refuse_negative_sizes()?;
-        let nodes = &reading.formula.nodes;
-        let mut this = Self { reading, costs: SmallVec::with_capacity(nodes.len()) };
+    pub fn new(bound: BoundFormula<'a>) -> Result<Self, CostError> {
+        bound.refuse_negative_sizes()?;
+        let nodes = &bound.formula.nodes;
+        let mut this = Self { bound, costs: SmallVec::with_capacity(nodes.len()) };
         for node in nodes {
             let cost = match node {
                 Node::Sum(terms) => {
-                    this.reading.included(terms).map(|item| this.linear(item)).fold(Linear::default(), Linear::plus)
+                    this.bound.included(terms).map(|item| this.linear(item)).fold(Linear::default(), Linear::plus)
                 }
-                Node::Objects(field) => this.objects(field),
+                Node::Objects(field) => {
+                    let arguments = this.bound.argument_cost(field.arguments.as_deref());
+                    this.objects(field).plus(Linear::fixed(arguments))
+                }
             };
             this.costs.push(cost);
         }
@@ -165,7 +180,7 @@ impl<'a> Evaluation<'a> {
     }
 
     pub fn total(&self) -> u64 {
-        let formula = self.reading.formula;
+        let formula = self.bound.formula;
         self.costs[formula.root()].at(formula.default_list_size).max(1)
     }
 
@@ -175,14 +190,14 @@ impl<'a> Evaluation<'a> {
 
     /// The size of the lists directly under a field that have none of their own, given what its parent passes down.
     pub fn passed_down(&self, field: &Objects, from_parent: u64) -> u64 {
-        if field.relays {
+        if field.forwards_size {
             return from_parent;
         }
-        self.reading.size_for_children(field).unwrap_or(self.reading.formula.default_list_size)
+        self.bound.size_for_children(field).unwrap_or(self.bound.formula.default_list_size)
     }
 
-    /// The dearest concrete type, and the cost of one object of it, given what the field passes down.
-    pub fn dearest(&self, field: &'a Objects, passed_down: u64) -> Option<(&'a Branch, u64)> {
+    /// The costliest concrete type, and the cost of one object of it, given what the field passes down.
+    pub fn costliest(&self, field: &'a Objects, passed_down: u64) -> Option<(&'a Branch, u64)> {
         let one = |branch: &Branch| self.costs[branch.selections].at(passed_down).saturating_add(branch.weight).max(1);
         field.branches.iter().map(|branch| (branch, one(branch))).max_by_key(|(_, cost)| *cost)
     }
@@ -193,13 +208,16 @@ impl<'a> Evaluation<'a> {
 
     fn linear(&self, item: &Item) -> Linear {
         match item {
-            Item::Leaf { weight, .. } => Linear::fixed(*weight),
+            Item::Leaf { weight, arguments, .. } => {
+                Linear::fixed(weight.saturating_add(self.bound.argument_cost(arguments.as_deref())))
+            }
             Item::Node(index) => self.costs[*index],
         }
     }
 
-    /// One object of a field that hands on a size. Which type is dearest depends on that size, so this covers them all.
-    fn relay(&self, field: &Objects) -> Linear {
+    /// The cost of one object of a field that forwards a size. Which type costs most depends on that size, so the
+    /// result is an upper bound for all of them.
+    fn forwarding_object(&self, field: &Objects) -> Linear {
         let branches =
             field.branches.iter().map(|branch| self.costs[branch.selections].plus(Linear::fixed(branch.weight)));
         let one = branches.fold(Linear::default(), Linear::max);
@@ -208,13 +226,14 @@ impl<'a> Evaluation<'a> {
     }
 
     fn objects(&self, field: &'a Objects) -> Linear {
-        let (lists, default) = (field.lists(), self.reading.formula.default_list_size);
-        if field.relays {
-            return self.relay(field).times(default.saturating_pow(lists));
+        let lists = field.lists();
+        let default = self.bound.formula.default_list_size;
+        if field.forwards_size {
+            return self.forwarding_object(field).times(default.saturating_pow(lists));
         }
-        let one = self.dearest(field, self.passed_down(field, default)).map_or(1, |(_, cost)| cost);
+        let one = self.costliest(field, self.passed_down(field, default)).map_or(1, |(_, cost)| cost);
         let times = |size: u64, lists| one.saturating_mul(size.saturating_pow(lists));
-        match self.reading.size(field) {
+        match self.bound.size(field) {
             Some(size) if field.sizes_itself() => Linear::fixed(times(size, lists)),
             _ if lists > 0 && field.inherits => Linear { fixed: 0, per_item: times(default, lists - 1) },
             _ => Linear::fixed(times(default, lists)),

@@ -4,7 +4,8 @@ use std::fmt;
 
 use serde::Serialize;
 
-use super::evaluate::{Evaluation, Reading};
+use super::arguments::ArgumentCost;
+use super::evaluate::{BoundFormula, Evaluation};
 use super::formula::{CostError, Formula, Item, Node, Objects, RawVariables};
 
 /// Fragments written out can be exponential, so a tree stops after this many selections.
@@ -20,7 +21,10 @@ pub struct CostTree {
     /// For a list, how many objects are paid for. `fields` describes one of them.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub size: Option<u64>,
-    /// For an interface or a union, the dearest concrete type.
+    /// The part of `cost` that is for the field's arguments.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub arguments: Option<u64>,
+    /// For an interface or a union, the costliest concrete type.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub priced_as: Option<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -32,28 +36,31 @@ pub struct CostTree {
 
 impl Formula {
     pub fn explain(&self, variables: RawVariables) -> Result<CostTree, CostError> {
-        let evaluation = Evaluation::new(Reading::new(self, variables))?;
+        let evaluation = Evaluation::new(BoundFormula::new(self, variables))?;
         let mut tree = CostTree { cost: evaluation.total(), ..CostTree::default() };
         Explainer { evaluation, left: MAX_SELECTIONS }.add(&Item::Node(self.root()), self.default_list_size, &mut tree);
         Ok(tree)
     }
 
-    /// The response keys that lead down through the dearest field at each level, joined by dots.
+    /// The response keys that lead down through the costliest field at each level, joined by dots.
     /// It is empty if the call cannot be priced.
     pub fn dearest_path(&self, variables: RawVariables) -> String {
-        let Ok(evaluation) = Evaluation::new(Reading::new(self, variables)) else {
+        let Ok(evaluation) = Evaluation::new(BoundFormula::new(self, variables)) else {
             return String::new();
         };
         let mut path = Vec::new();
-        let (mut next, mut passed_down) = (Some(self.root()), self.default_list_size);
+        let mut next = Some(self.root());
+        let mut passed_down = self.default_list_size;
         while let Some(index) = next.take() {
             match &self.nodes[index] {
                 Node::Sum(terms) => {
                     // Reversed, so that the first of equals wins.
-                    let items = evaluation.reading.included(terms).rev();
+                    let items = evaluation.bound.included(terms).rev();
                     match items.max_by_key(|item| evaluation.cost(item, passed_down)) {
                         Some(Item::Node(child)) => next = Some(*child),
-                        Some(Item::Leaf { key, weight, .. }) if path.is_empty() || *weight > 1 => {
+                        Some(leaf @ Item::Leaf { key, .. })
+                            if path.is_empty() || evaluation.cost(leaf, passed_down) > 1 =>
+                        {
                             path.push(key.as_str())
                         }
                         _ => {}
@@ -62,7 +69,7 @@ impl Formula {
                 Node::Objects(field) => {
                     path.push(&field.key);
                     passed_down = evaluation.passed_down(field, passed_down);
-                    next = evaluation.dearest(field, passed_down).map(|(branch, _)| branch.selections);
+                    next = evaluation.costliest(field, passed_down).map(|(branch, _)| branch.selections);
                 }
             }
         }
@@ -84,12 +91,10 @@ impl<'a> Explainer<'a> {
         self.left -= 1;
         let cost = self.evaluation.cost(item, passed_down);
         match item {
-            Item::Leaf { key, .. } => {
-                parent.fields.push(CostTree { field: Some(key.to_string()), cost, ..CostTree::default() })
-            }
-            Item::Node(index) => match &self.evaluation.reading.formula.nodes[*index] {
+            Item::Leaf { key, arguments, .. } => parent.fields.push(self.field(key, cost, arguments.as_deref())),
+            Item::Node(index) => match &self.evaluation.bound.formula.nodes[*index] {
                 Node::Sum(terms) => {
-                    for item in self.evaluation.reading.included(terms).collect::<Vec<_>>() {
+                    for item in self.evaluation.bound.included(terms).collect::<Vec<_>>() {
                         self.add(item, passed_down, parent);
                     }
                 }
@@ -98,12 +103,17 @@ impl<'a> Explainer<'a> {
         }
     }
 
+    fn field(&self, key: &str, cost: u64, arguments: Option<&ArgumentCost>) -> CostTree {
+        let arguments = Some(self.evaluation.bound.argument_cost(arguments)).filter(|cost| *cost > 0);
+        CostTree { field: Some(key.to_owned()), cost, arguments, ..CostTree::default() }
+    }
+
     fn objects(&mut self, field: &'a Objects, cost: u64, from_parent: u64) -> CostTree {
         let passed_down = self.evaluation.passed_down(field, from_parent);
-        let mut tree = CostTree { field: Some(field.key.to_string()), cost, ..CostTree::default() };
-        if let Some((branch, one)) = self.evaluation.dearest(field, passed_down) {
+        let mut tree = self.field(&field.key, cost, field.arguments.as_deref());
+        if let Some((branch, one)) = self.evaluation.costliest(field, passed_down) {
             // A cost that has saturated no longer shows the size.
-            tree.size = (field.lists() > 0 && cost < u64::MAX).then(|| cost / one);
+            tree.size = (field.lists() > 0 && cost < u64::MAX).then(|| tree.cost_without_arguments() / one);
             tree.priced_as = (field.branches.len() > 1).then(|| branch.ty.to_string());
             self.add(&Item::Node(branch.selections), passed_down, &mut tree);
         }
@@ -112,6 +122,10 @@ impl<'a> Explainer<'a> {
 }
 
 impl CostTree {
+    fn cost_without_arguments(&self) -> u64 {
+        self.cost - self.arguments.unwrap_or(0)
+    }
+
     fn write(&self, f: &mut fmt::Formatter<'_>, indent: usize) -> fmt::Result {
         write!(f, "{:indent$}{}", "", self.field.as_deref().unwrap_or("total"))?;
         if let Some(ty) = &self.priced_as {
@@ -119,7 +133,12 @@ impl CostTree {
         }
         write!(f, ": {}", self.cost)?;
         if let Some(size) = self.size.filter(|size| *size > 0) {
-            write!(f, " = {size} × {}", self.cost / size)?;
+            write!(f, " = {size} × {}", self.cost_without_arguments() / size)?;
+        } else if self.arguments.is_some() {
+            write!(f, " = {}", self.cost_without_arguments())?;
+        }
+        if let Some(arguments) = self.arguments {
+            write!(f, " + {arguments} for arguments")?;
         }
         writeln!(f)?;
         self.fields.iter().try_for_each(|field| field.write(f, indent + 2))?;

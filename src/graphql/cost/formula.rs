@@ -7,7 +7,8 @@ use apollo_compiler::Name;
 use smallvec::SmallVec;
 
 use super::actual::Shape;
-use super::evaluate::{Evaluation, Reading};
+use super::arguments::{ArgumentCost, InputWeights, WeightedInput};
+use super::evaluate::{BoundFormula, Evaluation};
 use super::given::Given;
 use super::pricing::FieldPrice;
 use super::slicing::SlicingArgument;
@@ -35,20 +36,30 @@ pub struct Formula {
     pub(super) inputs: Vec<Input>,
     pub(super) default_list_size: u64,
     pub(super) has_negative_literal: bool,
-    /// The price, where no variable bears on it.
+    pub(super) has_argument_costs: bool,
+    /// The price, if no variable affects it.
     constant: Option<u64>,
     pub(super) shape: OnceLock<Shape>,
 }
 
-/// A variable that bears on the price, in one of the ways that it is used.
+/// One use of a variable that affects the price.
 #[derive(Debug)]
 pub(super) struct Input {
     pub name: Name,
-    /// The argument that it gives a size to, and its step on that argument's path. `None` in `@skip` and `@include`.
-    pub sizes: Option<(Arc<SlicingArgument>, usize)>,
-    /// What applies when the call leaves it out. Not when it is null: the caller chose the variable's default, and
-    /// upstream ignores it then.
+    pub role: InputRole,
+    /// What applies when the call leaves the variable out. It does not apply to null, since the upstream then
+    /// ignores the variable's default.
     pub default: Given,
+}
+
+#[derive(Debug)]
+pub(super) enum InputRole {
+    /// The `if` of `@skip` or `@include`.
+    Condition,
+    /// A list's size. `step` is how far along the slicing argument's path the variable stands.
+    Size { argument: Arc<SlicingArgument>, step: usize },
+    /// The value of an argument or input field that has a weight. It is read as a [`Given::Size`] of that weight.
+    Weight { input: WeightedInput, weights: Arc<InputWeights> },
 }
 
 #[derive(Debug)]
@@ -71,8 +82,9 @@ pub(super) enum Item {
     Leaf {
         key: Name,
         weight: u64,
-        /// Of a list of scalars. Its size does not change its cost, but must not be negative.
+        /// Present for a list of scalars, whose size does not change its cost but must not be negative.
         sizing: Option<Box<Sizing>>,
+        arguments: Option<Arc<ArgumentCost>>,
     },
     Node(usize),
 }
@@ -82,10 +94,11 @@ pub(super) enum Item {
 pub(super) struct Objects {
     pub key: Name,
     pub sizing: Sizing,
+    pub arguments: Option<Arc<ArgumentCost>>,
     /// Whether a size that its parent passes down is meant for it.
     pub inherits: bool,
-    /// Whether it hands that size on to its children instead.
-    pub relays: bool,
+    /// Whether it forwards that size to its children instead.
+    pub forwards_size: bool,
     pub branches: SmallVec<[Branch; 1]>,
 }
 
@@ -116,17 +129,21 @@ pub(super) struct Branch {
 
 impl Input {
     pub fn read(&self, variables: RawVariables) -> Given {
-        match (variables(&self.name), &self.sizes) {
-            (None, _) => self.default,
-            (Some(json), Some((argument, step))) => argument.in_json(json, *step),
-            (Some(json), None) => Given::of_json(json, false),
+        let Some(json) = variables(&self.name) else { return self.default };
+        match &self.role {
+            InputRole::Condition => Given::of_json(json, false),
+            InputRole::Size { argument, step } => argument.in_json(json, *step),
+            InputRole::Weight { input, weights } => Given::Size(weights.of_json(input, json)),
         }
     }
 
     /// Its name, and the dotted path to the size inside it.
     pub fn path(&self) -> String {
-        let inner = self.sizes.iter().flat_map(|(argument, step)| argument.path_from(step + 1));
-        [self.name.as_str()].into_iter().chain(inner).collect::<Vec<_>>().join(".")
+        let mut names = vec![self.name.as_str()];
+        if let InputRole::Size { argument, step } = &self.role {
+            names.extend(argument.path_from(step + 1));
+        }
+        names.join(".")
     }
 }
 
@@ -154,9 +171,17 @@ impl Formula {
         inputs: Vec<Input>,
         default_list_size: u64,
         has_negative_literal: bool,
+        has_argument_costs: bool,
     ) -> Self {
-        let mut formula =
-            Self { nodes, inputs, default_list_size, has_negative_literal, constant: None, shape: OnceLock::new() };
+        let mut formula = Self {
+            nodes,
+            inputs,
+            default_list_size,
+            has_negative_literal,
+            has_argument_costs,
+            constant: None,
+            shape: OnceLock::new(),
+        };
         if formula.inputs.is_empty() {
             formula.constant = formula.estimate(&|_| None).ok();
         }
@@ -167,33 +192,33 @@ impl Formula {
     pub fn estimate(&self, variables: RawVariables) -> Result<u64, CostError> {
         match self.constant {
             Some(cost) => Ok(cost),
-            None => Ok(Evaluation::new(Reading::new(self, variables))?.total()),
+            None => Ok(Evaluation::new(BoundFormula::new(self, variables))?.total()),
         }
     }
 
     /// Whether a variable gives a size to a list of objects or to a connection.
     pub fn is_sized_by(&self, variable: &str) -> bool {
-        let reading = Reading::all_given(self);
-        let mut slices = reading.reached().into_iter().flat_map(|(field, _)| &field.sizing.slices);
+        let bound = BoundFormula::all_given(self);
+        let mut slices = bound.reached().into_iter().flat_map(|(field, _)| &field.sizing.slices);
         slices.any(|slice| matches!(slice, Slice::Input(input) if self.inputs[*input].name == variable))
     }
 
     /// The lists that fall to the default size even when every variable is given.
     pub fn unsized_lists(&self) -> Vec<Coordinate> {
-        let reading = Reading::all_given(self);
-        let lists = reading.reached().into_iter().filter(|(field, inherits_size)| {
-            field.lists() > 0 && !inherits_size && !(field.sizes_itself() && reading.size(field).is_some())
+        let bound = BoundFormula::all_given(self);
+        let lists = bound.reached().into_iter().filter(|(field, inherits_size)| {
+            field.lists() > 0 && !inherits_size && !(field.sizes_itself() && bound.size(field).is_some())
         });
         lists.map(|(field, _)| field.sizing.coordinate()).collect::<BTreeSet<_>>().into_iter().collect()
     }
 
     /// A list or connection that takes a slicing argument, but has none with these variables.
     pub fn unsliced(&self, variables: RawVariables) -> Option<Coordinate> {
-        let evaluation = Evaluation::new(Reading::new(self, variables)).ok()?;
-        let reading = &evaluation.reading;
-        let (field, _) = reading.reached().into_iter().find(|(field, inherits_size)| {
+        let evaluation = Evaluation::new(BoundFormula::new(self, variables)).ok()?;
+        let bound = &evaluation.bound;
+        let (field, _) = bound.reached().into_iter().find(|(field, inherits_size)| {
             let needs_size = if field.sizes_itself() { !inherits_size } else { evaluation.has_list_to_size(field) };
-            needs_size && !field.sizing.slices.is_empty() && reading.sliced_size(field).is_none()
+            needs_size && !field.sizing.slices.is_empty() && !bound.is_sliced(field)
         })?;
         Some(field.sizing.coordinate())
     }
@@ -207,7 +232,7 @@ impl Formula {
             }
             Node::Objects(field) => field.branches.len() * size_of::<Term>(),
         };
-        // Twice over, for the names and for the shape that replies build up.
+        // The factor allows for the names, and for the shapes that measuring replies adds later.
         2 * (size_of_val(&*self.nodes) + size_of_val(&*self.inputs) + self.nodes.iter().map(parts).sum::<usize>())
     }
 

@@ -1,14 +1,16 @@
-//! A value, as far as a price can depend on it.
+//! The value of an argument or a variable, reduced to what a price can depend on.
 
 use apollo_compiler::ast::Value;
 use serde::de::IgnoredAny;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Given {
-    /// Left out, null, or nothing like a size.
+    /// Left out, null, or neither a flag nor a size.
     Nothing,
     Flag(bool),
     Size(u64),
+    /// An explicit null, where the schema's default is this size. Some servers read that null as "no limit".
+    NullOverDefault(u64),
     Negative,
 }
 
@@ -55,13 +57,18 @@ impl Given {
         }
     }
 
-    pub fn or(self, default: Self) -> Self {
-        if self == Self::Nothing { default } else { self }
+    /// This value, or else the schema's default if this value is null.
+    pub fn or_default(self, default: Self) -> Self {
+        match (self, default) {
+            (Self::Nothing, Self::Size(size)) => Self::NullOverDefault(size),
+            (Self::Nothing, _) => default,
+            _ => self,
+        }
     }
 
     pub fn size(self) -> Option<u64> {
         match self {
-            Self::Size(size) => Some(size),
+            Self::Size(size) | Self::NullOverDefault(size) => Some(size),
             _ => None,
         }
     }

@@ -1,6 +1,7 @@
 //! What an operation costs: estimated from its text and variables, and measured on its reply.
 
 mod actual;
+mod arguments;
 mod compile;
 mod evaluate;
 mod explain;

@@ -100,7 +100,8 @@ impl Writer {
 /// Runs selections as a server would, choosing types and list lengths at random.
 fn execute(mut pending: Vec<&Pick>, random: &mut fastrand::Rng) -> Value {
     let own_type = if random.bool() { "User" } else { "Photo" };
-    let (mut object, mut lists) = (Map::new(), std::collections::BTreeMap::<_, Vec<&Pick>>::new());
+    let mut object = Map::new();
+    let mut lists = std::collections::BTreeMap::<_, Vec<&Pick>>::new();
     while let Some(pick) = pending.pop() {
         match pick {
             Pick::Id { alias } => drop(object.insert(format!("id{alias}"), json!("1"))),

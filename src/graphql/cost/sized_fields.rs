@@ -7,7 +7,7 @@ use crate::graphql::syntax::Document;
 #[derive(Debug, PartialEq, Eq, Hash)]
 pub struct SizedField {
     pub name: String,
-    /// If there are any, the size is for these, and the field only hands it on.
+    /// If there are any, the size is for these, and the field only forwards it.
     pub inner: Vec<SizedField>,
 }
 

@@ -23,7 +23,7 @@ struct Step {
     default: Given,
 }
 
-/// Where the text of an operation leads.
+/// What following a slicing argument's path through an operation's text finds.
 pub enum Found<'a> {
     Given(Given),
     /// The rest of the path is inside this variable.
@@ -71,12 +71,13 @@ impl SlicingArgument {
         let default = self.steps[step].default;
         match (value, self.steps.get(step + 1)) {
             (Some(Value::Variable(name)), _) => Found::Variable { name, step },
-            (Some(value), None) => Found::Given(Given::of_literal(value, self.is_list).or(default)),
+            (Some(value), None) => Found::Given(Given::of_literal(value, self.is_list).or_default(default)),
             (Some(Value::Object(fields)), Some(next)) => {
                 let inner = fields.iter().rfind(|(name, _)| *name == next.name);
                 self.in_literal(inner.map(|(_, value)| &**value), step + 1)
             }
-            _ => Found::Given(default),
+            (Some(_), Some(_)) => Found::Given(Given::Nothing.or_default(default)),
+            (None, _) => Found::Given(default),
         }
     }
 
@@ -84,11 +85,11 @@ impl SlicingArgument {
     pub fn in_json(&self, json: &str, step: usize) -> Given {
         let default = self.steps[step].default;
         match self.steps.get(step + 1) {
-            None => Given::of_json(json, self.is_list).or(default),
+            None => Given::of_json(json, self.is_list).or_default(default),
             Some(next) if json.trim_ascii_start().starts_with('{') => {
                 json::member(json, &next.name).map_or(next.default, |inner| self.in_json(inner, step + 1))
             }
-            Some(_) => default,
+            Some(_) => Given::Nothing.or_default(default),
         }
     }
 }

@@ -1,17 +1,15 @@
 use std::sync::Arc;
 
 use super::*;
-use crate::graphql::Library;
-use crate::graphql::testing::{album, fragment_chain, pricing};
+use crate::graphql::Schema;
+use crate::graphql::testing::{album, fragment_chain, operation, pricing};
 
 const PHOTOS: &str = "{ photos(first: 10) { url uploadAt publisher { fullName avatar }
     comments(first: 10) { content sender { fullName avatar } } } }";
 
 fn formula(rule: &str, text: &str) -> Formula {
     let pricing = pricing(rule);
-    let (library, faults) = Library::load(&[("Q".into(), text.into())]);
-    assert_eq!(faults, []);
-    pricing.compile(&pricing.schema().validate(library.get("Q").unwrap()).unwrap())
+    pricing.compile(&pricing.schema().validate(&operation(text)).unwrap())
 }
 
 fn price(text: &str) -> u64 {
@@ -215,4 +213,59 @@ fn measures_a_reply() {
     for reply in ["", "[]", r#"{"data":null}"#, r#"{"data":{"photos":["#, r#"{"data":{}}x"#] {
         assert_eq!(actual(reply), None, "{reply}");
     }
+}
+
+const WEIGHTED_INPUTS: &str = r#"
+    directive @translate(to: String @cost(weight: 4)) on FIELD
+    type Query { shops(first: Int, near: Place @cost(weight: 5), where: [Where]): [Shop]  any: Any }
+    type Shop { name(fuzzy: Boolean @cost(weight: "2")): String }
+    input Place { city: String }
+    input Where { id: ID  text: String @cost(weight: 10)  not: Where }
+    union Any @cost(weight: 7) = Shop | Stall
+    type Stall @cost(weight: 1) { id: ID }"#;
+
+fn weighted_formula(text: &str) -> Formula {
+    let schema = Schema::parse(WEIGHTED_INPUTS, "schema".as_ref()).unwrap();
+    let (pricing, _) = Pricing::new(Arc::new(schema), &CostRule::default());
+    pricing.compile(&pricing.schema().validate(&operation(text)).unwrap())
+}
+
+#[test]
+fn prices_arguments_and_input_fields_alike_from_literals_variables_and_defaults() {
+    // Each of the two shops costs 1, and 7 more as a member of `Any`.
+    for (argument, ty, literal, json, cost) in [
+        ("near", "Place", "{city: \"a\"}", r#"{"city":"a"}"#, 5),
+        ("near", "Place", "null", "null", 0),
+        ("where", "[Where]", "{id: 1, text: null}", r#"{"id":1,"text":null}"#, 0),
+        ("where", "[Where]", "[{text: \"\"}, {not: {text: \"\"}}]", r#"[{"text":""}, {"not":{"t\u0065xt":""}}]"#, 20),
+    ] {
+        let field = |value: &str| format!("{{ shops(first: 2, {argument}: {value}) {{ name }} }}");
+        assert_eq!(weighted_formula(&field(literal)).estimate(&|_| None), Ok(16 + cost), "{literal}");
+        let with_default = weighted_formula(&format!("query ($v: {ty} = {literal}) {}", field("$v")));
+        assert_eq!(with_default.estimate(&|_| None), Ok(16 + cost), "default {literal}");
+        let from_variable = weighted_formula(&format!("query ($v: {ty}) {}", field("$v")));
+        assert_eq!(from_variable.estimate(&|_| Some(json)), Ok(16 + cost), "{json}");
+        assert_eq!(from_variable.estimate(&|_| None), Ok(16));
+    }
+}
+
+#[test]
+fn arguments_are_paid_for_each_time_that_their_field_runs() {
+    let text =
+        "query ($t: String) { shops(first: 3, where: [{text: $t}]) { name(fuzzy: true) @translate(to: \"fr\") } }";
+    let formula = weighted_formula(text);
+    let tree = "total: 52\n  shops: 52 = 3 × 14 + 10 for arguments\n    name: 7 = 1 + 6 for arguments\n";
+    assert_eq!(formula.explain(&|_| Some("\"a\"")).unwrap().to_string(), tree);
+    let reply = br#"{"data":{"shops":[{"name":"a"}]}}"#;
+    assert_eq!(formula.actual_with(reply, &|_| Some("\"a\"")).unwrap().cost, 24);
+    assert_eq!(formula.actual_with(reply, &|_| None).unwrap().cost, 14);
+}
+
+#[test]
+fn an_explicit_null_is_no_size_even_over_a_default() {
+    let is_unsliced = |text, json| formula("{}", text).unsliced(&|_| json).is_some();
+    assert!(is_unsliced("{ recent(limit: null) { id } }", None));
+    assert!(is_unsliced("{ browse(page: null) { id } }", None));
+    assert!(is_unsliced("query ($n: Int) { recent(limit: $n) { id } }", Some("null")));
+    assert!(!is_unsliced("query ($n: Int) { recent(limit: $n) { id } }", None));
 }

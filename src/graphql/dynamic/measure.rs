@@ -7,8 +7,9 @@ use apollo_compiler::executable::{Field, Operation, Selection, SelectionSet};
 use apollo_compiler::validation::Valid;
 use apollo_compiler::{ExecutableDocument, introspection};
 
-use super::Watched;
+use super::WatchedFields;
 use super::refusal::{Refusal, TOO_COMPLEX, TOO_DEEP};
+use crate::graphql::Coordinate;
 use crate::graphql::typed::{address, inner_set};
 
 // Introspection is free, so it has bounds of its own. GraphiQL's query has about 230 fields, no
@@ -21,20 +22,27 @@ pub struct Measure {
     pub depth: u32,
     pub aliases: u64,
     pub introspects: bool,
+    pub selects_data: bool,
+    pub closed_field: Option<Coordinate>,
     pub touched: Vec<usize>,
 }
 
-pub fn of(document: &Valid<ExecutableDocument>, operation: &Operation, watched: &Watched) -> Result<Measure, Refusal> {
+pub fn of(
+    document: &Valid<ExecutableDocument>,
+    operation: &Operation,
+    watched: &WatchedFields,
+) -> Result<Measure, Refusal> {
     let mut walk = Walk {
         document,
         watched,
         fragments: HashMap::default(),
+        closed_field: None,
         touched: BTreeSet::new(),
         nested_introspection: false,
     };
-    let Tally { ordinary, introspection, schemas } = walk.set(&operation.selection_set);
+    let Tally { ordinary, introspection, schemas, selects_data } = walk.set(&operation.selection_set);
     let introspects = introspection.fields > 0;
-    // Under a list, it would be run once for each item.
+    // Under a list, introspection would run once for each item.
     if walk.nested_introspection {
         return Err(Refusal::new(TOO_DEEP, "`__schema` and `__type` may be selected only at the top of a query", None));
     }
@@ -55,6 +63,8 @@ pub fn of(document: &Valid<ExecutableDocument>, operation: &Operation, watched: 
         depth: ordinary.depth,
         aliases: ordinary.aliases,
         introspects,
+        selects_data,
+        closed_field: walk.closed_field,
         touched: walk.touched.into_iter().collect(),
     })
 }
@@ -78,13 +88,16 @@ impl Counts {
 struct Tally {
     ordinary: Counts,
     introspection: Counts,
+    /// How many times `__schema` is selected.
     schemas: u64,
+    selects_data: bool,
 }
 
 struct Walk<'a> {
     document: &'a ExecutableDocument,
-    watched: &'a Watched,
+    watched: &'a WatchedFields,
     fragments: HashMap<usize, Tally>,
+    closed_field: Option<Coordinate>,
     touched: BTreeSet<usize>,
     nested_introspection: bool,
 }
@@ -95,12 +108,16 @@ impl Walk<'_> {
         for selection in &set.selections {
             let tally = if let Selection::Field(field) = selection {
                 self.touched.extend(self.watched.matches(&set.ty, &field.name));
+                if self.closed_field.is_none() && self.watched.is_closed(&set.ty, &field.name) {
+                    self.closed_field = Some(Coordinate::new(&set.ty, &field.name));
+                }
                 self.field(field)
             } else {
                 inner_set(self.document, selection).map(|set| self.fragment(set)).unwrap_or_default()
             };
             total.ordinary.add(tally.ordinary);
             total.introspection.add(tally.introspection);
+            total.selects_data |= tally.selects_data;
             total.schemas = total.schemas.saturating_add(tally.schemas);
         }
         total
@@ -123,7 +140,7 @@ impl Walk<'_> {
         match field.name.as_str() {
             "__schema" => Tally { introspection: counts, schemas: 1, ..Tally::default() },
             "__type" => Tally { introspection: counts, ..Tally::default() },
-            _ => Tally { ordinary: counts, ..Tally::default() },
+            name => Tally { ordinary: counts, selects_data: name != "__typename", ..Tally::default() },
         }
     }
 }

@@ -1,5 +1,6 @@
-//! Queries that callers write. Every step is bounded before it is taken.
+//! Compiles the queries that callers write. The work of each step is bounded before the step runs.
 
+mod expose;
 mod literals;
 mod measure;
 mod refusal;
@@ -12,12 +13,13 @@ mod watched;
 use apollo_compiler::ExecutableDocument;
 use apollo_compiler::ast;
 use apollo_compiler::validation::Valid;
+pub use expose::ExposeEntry;
 pub use refusal::Refusal;
-pub use watched::Watched;
+pub use watched::WatchedFields;
 
 use super::effort::Effort;
 use super::syntax::{self, Definition, Document};
-use super::{Formula, Kind, Pricing, Schema, Variable};
+use super::{Coordinate, Formula, Kind, Pricing, Schema, Variable};
 
 /// The effort allowed for each token that `max_tokens` allows. Real queries use a fraction of it.
 const EFFORT_PER_TOKEN: usize = 24;
@@ -51,6 +53,10 @@ pub struct Query {
     pub aliases: u64,
     /// Whether it selects `__schema` or `__type`.
     pub introspects: bool,
+    /// Whether it selects any field but `__schema`, `__type` and `__typename` at its top.
+    pub selects_data: bool,
+    /// A field that it selects and that `expose` does not open, whatever `@skip` says.
+    pub closed_field: Option<Coordinate>,
     /// The indexes of the watched coordinates that it selects, in order, whatever `@skip` says.
     pub touched: Vec<usize>,
     pub formula: Formula,
@@ -62,7 +68,7 @@ impl Query {
         operation_name: Option<&str>,
         pricing: &Pricing,
         bounds: &Bounds,
-        watched: &Watched,
+        watched: &WatchedFields,
     ) -> Result<Self, Refusal> {
         let tokens_allowed = bounds.max_tokens.max(Bounds::default().max_tokens);
         let mut effort = Effort::new(tokens_allowed.saturating_mul(EFFORT_PER_TOKEN));
@@ -89,6 +95,8 @@ impl Query {
             depth: measure.depth,
             aliases: measure.aliases,
             introspects: measure.introspects,
+            selects_data: measure.selects_data,
+            closed_field: measure.closed_field,
             touched: measure.touched,
             formula,
         })
@@ -122,9 +130,9 @@ fn validate(
     let untyped = ast::Document { sources: schema.inner().sources.clone(), definitions };
     let flawed = match untyped.to_executable(schema.inner()) {
         Ok(document) if !fits(&document) => return Err(Refusal::too_complex()),
-        Ok(document) => match document.validate(schema.inner()) {
+        Ok(document) => match schema.validate_document(document) {
             Ok(document) => return Ok((text, document)),
-            Err(flawed) => flawed,
+            Err(flawed) => *flawed,
         },
         Err(flawed) => flawed,
     };

@@ -10,7 +10,7 @@ fn repeated(count: usize, item: impl Fn(usize) -> String) -> String {
 fn keeps_only_the_chosen_operation() {
     let text = "query A { nonsense } # note\n \"Doc\" mutation B($f: Filter = {ids: [1]}) { me: login(input: $f) { ...F ...F } }
         fragment F on User { pal: friend { id } } fragment Spare on User { id }";
-    let named = |name| Query::compile(text, name, &pricing("{}"), &Bounds::default(), &Watched::default());
+    let named = |name| Query::compile(text, name, &pricing("{}"), &Bounds::default(), &WatchedFields::default());
     let query = named(Some("B")).unwrap();
     assert_eq!(
         query.text,
@@ -51,7 +51,7 @@ fn validates_the_inside_of_literals() {
     for (text, message, column) in [
         ("{ words(meta: {a: $x}) }", undefined, 20),
         ("{ words(meta: [{a: [1, {b: $x}]}]) }", undefined, 29),
-        ("{ words(meta: [$x]) }", undefined, 16),
+        ("{ words(meta: [$x]) }", undefined, 17),
         ("query ($y: ID) { ...F } fragment F on Query { words(meta: {a: $y, b: $x}) }", undefined, 71),
         ("{ find(input: {first: 1, text: \"\", first: 900}) { id } }", "input field `first` is given twice", 36),
         (
@@ -69,7 +69,7 @@ fn validates_the_inside_of_literals() {
     }
     let text =
         "query A($x: ID) { words(meta: {a: {a: $x}, b: [{a: 1}, {a: 2}]}) } query B { words(meta: {a: $y, a: 1}) }";
-    let query = Query::compile(text, Some("A"), &pricing, &Bounds::default(), &Watched::default()).unwrap();
+    let query = Query::compile(text, Some("A"), &pricing, &Bounds::default(), &WatchedFields::default()).unwrap();
     assert_eq!(query.text, "query A($x:ID){words(meta:{a:{a:$x}b:[{a:1}{a:2}]})}");
 }
 
@@ -77,7 +77,7 @@ fn validates_the_inside_of_literals() {
 fn sees_watched_fields_however_they_are_selected() {
     let pricing = pricing("{}");
     let coordinates = ["User.email", "User.id", "Node.related"].map(|text| text.parse().unwrap());
-    let watched = Watched::new(pricing.schema(), &coordinates);
+    let watched = WatchedFields::new(pricing.schema(), &coordinates, None);
     let touched = |text| Query::compile(text, None, &pricing, &Bounds::default(), &watched).unwrap().touched;
     assert_eq!(touched("{ user { ...F @skip(if: true) } } fragment F on User { x: email }"), [0]);
     assert_eq!(touched("{ node { id } }"), [1]);
@@ -138,5 +138,33 @@ fn answers_documents_at_and_past_each_bound() {
         (format!("{{ __schema {{ {} }} }}", repeated(17, |n| format!("t{n}: types {{ name }}"))), "TOO_COMPLEX"),
     ] {
         assert_eq!(compile(&pricing, &text).map_or_else(|refusal| refusal.code, |_| "OK"), code, "{text:.80}");
+    }
+}
+
+#[test]
+fn takes_variables_in_a_list_for_a_custom_scalar() {
+    let query = compile(&pricing("{}"), "query ($s: String) { words(meta: [$s, [$s]]) }").unwrap();
+    assert_eq!(query.text, "query($s:String){words(meta:[$s[$s]])}");
+}
+
+#[test]
+fn finds_closed_fields_however_they_are_reached() {
+    let pricing = pricing("{}");
+    let people = "Query.user Query.node Query.root User.id User.friend";
+    let nodes = "Query.* Node.id Photo.url";
+    for (expose, text, closed) in [
+        (people, "{ __typename user { id friend { id __typename } } node { id ... on Photo { url } } }", None),
+        (people, "{ root { photos { id } } }", Some("Query.photos")),
+        (people, "mutation { login { id } }", Some("Mutation.login")),
+        (people, "{ node { ... on Photo { publisher { id: email @skip(if: true) } } } }", Some("User.email")),
+        (people, "{ node { related { id } } }", Some("Node.related")),
+        (nodes, "{ photos { id url } user { email } }", None),
+        (nodes, "{ user { related { id } } }", Some("User.related")),
+        (nodes, "{ photos { exif } }", Some("Photo.exif")),
+    ] {
+        let entries: Vec<_> = expose.split(' ').map(|entry| entry.parse().unwrap()).collect();
+        let watched = WatchedFields::new(pricing.schema(), &[], Some(&entries));
+        let query = Query::compile(text, None, &pricing, &Bounds::default(), &watched).unwrap();
+        assert_eq!(query.closed_field.map(|field| field.to_string()).as_deref(), closed, "{text}");
     }
 }

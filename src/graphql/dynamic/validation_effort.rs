@@ -1,22 +1,20 @@
-//! Foresees the work of validating a document, since apollo's validator cannot be stopped.
+//! Estimates the work of validating a document, since apollo's validator cannot be stopped.
 //!
 //! Some of its rules are quadratic. The one that fields must merge hashes all that is under each
 //! field at every level, and a few kilobytes of fragments can make it exponential. This takes the
 //! same walk, without the hashing, until the effort runs out.
 
-use apollo_compiler::ast::{Argument, Value};
+use apollo_compiler::ast::Argument;
 use apollo_compiler::collections::{HashSet, IndexMap};
 use apollo_compiler::executable::{Field, Selection, SelectionSet};
 use apollo_compiler::{ExecutableDocument, Name, Node};
 
 use crate::graphql::Schema;
-use crate::graphql::effort::Effort;
+use crate::graphql::effort::{BYTES_PER_UNIT, Effort, text_weight, value_weight};
 use crate::graphql::typed::{address, inner_set};
 
 /// A minified document of this many bytes is too short to cause much work.
 const HARMLESS_LENGTH: usize = 256;
-/// How many bytes of a name or a string take one unit of effort to hash or copy.
-const BYTES_PER_UNIT: usize = 32;
 /// The effort of setting up one group of fields to merge.
 const GROUP: usize = 8;
 
@@ -90,7 +88,8 @@ impl<'a> Walk<'a> {
 
     /// The fields of some sets and of their fragments, in apollo's order.
     fn expand(&mut self, mut sets: Vec<&'a SelectionSet>) -> Vec<Selected<'a>> {
-        let (mut fields, mut seen) = (Vec::new(), HashSet::default());
+        let mut fields = Vec::new();
+        let mut seen = HashSet::default();
         let mut next = 0;
         while let Some(&set) = sets.get(next) {
             next += 1;
@@ -112,7 +111,8 @@ impl<'a> Walk<'a> {
 
     /// Visits everything that a set leads to, once.
     fn search(&mut self, start: &'a SelectionSet) -> bool {
-        let (mut sets, mut seen) = (vec![start], HashSet::default());
+        let mut sets = vec![start];
+        let mut seen = HashSet::default();
         while let Some(set) = sets.pop() {
             let mut units = set.selections.len().div_ceil(4);
             for selection in &set.selections {
@@ -155,22 +155,4 @@ fn name_weight(selection: &Selection) -> usize {
 
 fn arguments_weight(arguments: &[Node<Argument>]) -> usize {
     arguments.iter().map(|argument| argument.name.len() / BYTES_PER_UNIT + value_weight(&argument.value)).sum()
-}
-
-fn value_weight(value: &Value) -> usize {
-    match value {
-        Value::Null | Value::Boolean(_) => 1,
-        Value::Enum(name) | Value::Variable(name) => text_weight(name),
-        Value::String(text) => text_weight(text),
-        Value::Int(int) => text_weight(int.as_str()),
-        Value::Float(float) => text_weight(float.as_str()),
-        Value::List(items) => 1 + items.iter().map(|item| value_weight(item)).sum::<usize>(),
-        Value::Object(fields) => {
-            1 + fields.iter().map(|(name, item)| text_weight(name) + value_weight(item)).sum::<usize>()
-        }
-    }
-}
-
-fn text_weight(text: &str) -> usize {
-    1 + text.len() / BYTES_PER_UNIT
 }

@@ -12,6 +12,10 @@ pub struct Coordinate {
     pub field: String,
 }
 
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+#[error("`{0}` is not of the form `Type.field`")]
+pub struct CoordinateError(String);
+
 impl Coordinate {
     pub fn new(type_name: &str, field: &str) -> Self {
         Self { type_name: type_name.to_owned(), field: field.to_owned() }
@@ -25,12 +29,12 @@ impl fmt::Display for Coordinate {
 }
 
 impl FromStr for Coordinate {
-    type Err = String;
+    type Err = CoordinateError;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, CoordinateError> {
         text.split_once('.')
             .filter(|(ty, field)| Name::is_valid_syntax(ty) && Name::is_valid_syntax(field))
             .map(|(ty, field)| Self::new(ty, field))
-            .ok_or_else(|| format!("`{text}` is not of the form `Type.field`"))
+            .ok_or_else(|| CoordinateError(text.to_owned()))
     }
 }

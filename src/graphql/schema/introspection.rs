@@ -44,14 +44,24 @@ pub const INTROSPECTION_QUERIES: [&str; 3] = [
     INTROSPECTION_QUERY,
 ];
 
+#[derive(Debug, thiserror::Error)]
+pub enum IntrospectionError {
+    #[error("invalid JSON: {0}")]
+    InvalidJson(#[from] serde_json::Error),
+    #[error("introspection was refused: {0}")]
+    Refused(String),
+    #[error("the JSON is not an introspection result: it has no `__schema`")]
+    NoSchema,
+}
+
 /// Entries that make no sense are left out, so that the rest stays usable.
-pub fn read(text: &str) -> Result<ast::Document, String> {
-    let json: Json = serde_json::from_str(text).map_err(|error| format!("invalid JSON: {error}"))?;
+pub fn read(text: &str) -> Result<ast::Document, IntrospectionError> {
+    let json: Json = serde_json::from_str(text)?;
     let schema = &json.get("data").unwrap_or(&json)["__schema"];
     if !schema.is_object() {
         return Err(match json["errors"][0]["message"].as_str() {
-            Some(message) => format!("introspection was refused: {message}"),
-            None => "the JSON is not an introspection result: it has no `__schema`".into(),
+            Some(message) => IntrospectionError::Refused(message.to_owned()),
+            None => IntrospectionError::NoSchema,
         });
     }
     let mut document = ast::Document::new();
@@ -75,7 +85,8 @@ fn type_definition(ty: &Json) -> Option<Definition> {
     let implements_interfaces = each(&ty["interfaces"], name);
     let members = each(&ty["possibleTypes"], name);
     let name = name(ty).filter(|name| !name.starts_with("__"))?;
-    let (description, directives) = (description(ty), directives(ty));
+    let description = description(ty);
+    let directives = directives(ty);
     let fields = each(&ty["fields"], field);
     Some(match ty["kind"].as_str()? {
         "OBJECT" => Definition::ObjectTypeDefinition(Node::new(ast::ObjectTypeDefinition {

@@ -2,10 +2,11 @@
 
 mod coordinate;
 mod introspection;
+mod restricted;
 #[cfg(test)]
 mod tests;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use apollo_compiler::ast::{self, FieldDefinition, Type};
@@ -14,8 +15,9 @@ use apollo_compiler::parser::Parser;
 use apollo_compiler::schema::{Component, ExtendedType, Implementers, ScalarType};
 use apollo_compiler::validation::Valid;
 use apollo_compiler::{Name, Node};
-pub use coordinate::Coordinate;
+pub use coordinate::{Coordinate, CoordinateError};
 pub use introspection::{INTROSPECTION_QUERIES, INTROSPECTION_QUERY};
+use sha2::{Digest, Sha256};
 
 use super::input::InputTypes;
 use super::operation::is_index;
@@ -24,8 +26,32 @@ use crate::spelling::hint;
 
 pub(super) type Fields = IndexMap<Name, Component<FieldDefinition>>;
 
+/// Why a text cannot be used as a schema.
+#[derive(Debug, thiserror::Error)]
+pub enum SchemaError {
+    #[error("{}:{line}: {message}", file.display())]
+    Syntax { file: PathBuf, line: usize, message: String },
+    #[error("{}: {cause}", file.display())]
+    Introspection { file: PathBuf, cause: introspection::IntrospectionError },
+    #[error("{}: the schema has no query type", file.display())]
+    NoQueryType { file: PathBuf },
+}
+
+/// Why the schema has nothing at a coordinate or at a path.
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub enum LookupError {
+    #[error("the schema has no type `{name}`{hint}")]
+    NoSuchType { name: String, hint: String },
+    #[error("type `{type_name}` has no field `{field}`{hint}")]
+    NoSuchField { type_name: String, field: String, hint: String },
+    #[error("`{list}` is a list, so `{field}` needs an index before it")]
+    NeedsIndex { list: Type, field: String },
+}
+
 #[derive(Debug)]
 pub struct Schema {
+    /// The SHA-256 of the text that it was read from.
+    source_digest: [u8; 32],
     inner: Valid<apollo_compiler::Schema>,
     implementers: HashMap<Name, Implementers>,
     /// The types that can appear in a query's reply. Worked out when first needed.
@@ -36,11 +62,10 @@ pub struct Schema {
 impl Schema {
     /// Reads SDL, or an introspection result with or without its `data` envelope. `file` is
     /// only named in errors.
-    pub fn parse(text: &str, file: &Path) -> Result<Self, String> {
+    pub fn parse(text: &str, file: &Path) -> Result<Self, SchemaError> {
         let text = text.trim_start_matches('\u{feff}');
-        let in_file = |problem: String| format!("{}: {problem}", file.display());
         let document = if text.trim_start().starts_with('{') {
-            introspection::read(text).map_err(in_file)?
+            introspection::read(text).map_err(|cause| SchemaError::Introspection { file: file.to_owned(), cause })?
         } else {
             read_sdl(text, file)?
         };
@@ -53,15 +78,20 @@ impl Schema {
             .build()
             .unwrap_or_else(|flawed| flawed.partial);
         if schema.root_operation(ast::OperationType::Query).is_none_or(|root| schema.get_object(root).is_none()) {
-            return Err(in_file("the schema has no query type".into()));
+            return Err(SchemaError::NoQueryType { file: file.to_owned() });
         }
         declare_missing_types(&mut schema);
-        Ok(Self {
+        Ok(Self::new(schema, Sha256::digest(text).into()))
+    }
+
+    fn new(schema: apollo_compiler::Schema, source_digest: [u8; 32]) -> Self {
+        Self {
+            source_digest,
             implementers: schema.implementers_map(),
             readable_types: OnceLock::new(),
             input_types: InputTypes::new(&schema),
             inner: Valid::assume_valid(schema),
-        })
+        }
     }
 
     /// Every type that a field or an argument names is defined. Other rules may be broken.
@@ -107,12 +137,22 @@ impl Schema {
         found
     }
 
-    pub fn check_coordinate(&self, coordinate: &Coordinate) -> Result<(), String> {
+    /// Whether both were read from the same text.
+    pub fn is_same_as(&self, other: &Self) -> bool {
+        self.source_digest == other.source_digest
+    }
+
+    pub fn check_type(&self, name: &str) -> Result<&ExtendedType, LookupError> {
+        let known = self.inner.types.keys().map(Name::as_str);
+        self.inner
+            .types
+            .get(name)
+            .ok_or_else(|| LookupError::NoSuchType { name: name.to_owned(), hint: hint(name, known) })
+    }
+
+    pub fn check_coordinate(&self, coordinate: &Coordinate) -> Result<(), LookupError> {
         let Coordinate { type_name, field } = coordinate;
-        let Some(ty) = self.inner.types.get(type_name.as_str()) else {
-            let hint = hint(type_name, self.inner.types.keys().map(Name::as_str));
-            return Err(format!("the schema has no type `{type_name}`{hint}"));
-        };
+        let ty = self.check_type(type_name)?;
         if self.inner.type_field(type_name, field).is_ok() {
             return Ok(());
         }
@@ -120,13 +160,13 @@ impl Schema {
     }
 
     /// The type at a path of fields and list indexes within an input of type `ty`.
-    pub fn check_input_path(&self, ty: &Type, path: &[String]) -> Result<Type, String> {
+    pub fn check_input_path(&self, ty: &Type, path: &[String]) -> Result<Type, LookupError> {
         let mut ty = ty;
         for segment in path {
             let name = ty.inner_named_type();
             ty = match self.inner.types.get(name) {
                 _ if ty.is_list() && is_index(segment) => ty.item_type(),
-                _ if ty.is_list() => return Err(format!("`{ty}` is a list, so `{segment}` needs an index before it")),
+                _ if ty.is_list() => return Err(LookupError::NeedsIndex { list: ty.clone(), field: segment.clone() }),
                 Some(ExtendedType::InputObject(object)) => {
                     let field = object.fields.get(segment.as_str());
                     &field.ok_or_else(|| no_such_field(name, segment, object.fields.keys()))?.ty
@@ -149,16 +189,17 @@ pub(super) fn fields_of(ty: &ExtendedType) -> Option<&Fields> {
     }
 }
 
-fn no_such_field<'a>(ty: &str, field: &str, known: impl Iterator<Item = &'a Name>) -> String {
-    format!("type `{ty}` has no field `{field}`{}", hint(field, known.map(Name::as_str)))
+fn no_such_field<'a>(ty: &str, field: &str, known: impl Iterator<Item = &'a Name>) -> LookupError {
+    let hint = hint(field, known.map(Name::as_str));
+    LookupError::NoSuchField { type_name: ty.to_owned(), field: field.to_owned(), hint }
 }
 
-fn read_sdl(text: &str, file: &Path) -> Result<ast::Document, String> {
+fn read_sdl(text: &str, file: &Path) -> Result<ast::Document, SchemaError> {
     Parser::new().recursion_limit(MAX_NESTING).parse_ast(text, file).map_err(|flawed| {
         let first = flawed.errors.iter().next();
         let line = first.as_ref().and_then(|error| error.line_column_range()).map_or(1, |range| range.start.line);
         let message = first.map(|error| error.error.to_string()).unwrap_or_default();
-        format!("{}:{line}: {message}", file.display())
+        SchemaError::Syntax { file: file.to_owned(), line, message }
     })
 }
 

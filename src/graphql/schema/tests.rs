@@ -34,7 +34,7 @@ fn reads_its_own_introspection_with_or_without_the_envelope() {
 
 #[test]
 fn refuses_only_what_cannot_be_used() {
-    let parse = |text| Schema::parse(text, Path::new("s")).map(drop);
+    let parse = |text| Schema::parse(text, Path::new("s")).map(drop).map_err(|error| error.to_string());
     let flawed = r#"extend schema @link(url: "x") scalar String directive @skip(if: Boolean!) on FIELD
         interface I { a: Int } type __T implements I & Gone { b: Int } extend type Query @key(fields: "t") { t: __T t: Int }"#;
     assert_eq!(parse(flawed), Ok(()));
@@ -69,7 +69,7 @@ fn checks_paths_against_lists() {
 
     let input = |dotted| schema.check_input_path(&Type::parse("Filter!", "type").unwrap(), &path(dotted));
     assert_eq!(input("nested.ids.0").unwrap().to_string(), "ID");
-    assert!(input("nmae").unwrap_err().ends_with("did you mean `name`?"));
+    assert!(input("nmae").unwrap_err().to_string().ends_with("did you mean `name`?"));
     assert!(input("name.first").is_err() && input("ids.first").is_err());
 }
 
@@ -80,7 +80,9 @@ fn finds_the_fields_that_an_operation_uses() {
     let names = |fields: Vec<Coordinate>| fields.iter().map(ToString::to_string).collect::<Vec<_>>();
     assert_eq!(names(typed.root_fields()), ["Query.root", "Query.user"]);
     assert_eq!(names(typed.fields_given("id")), ["Query.node", "Query.user"]);
-    assert!(album().check_coordinate(&"Usr.id".parse().unwrap()).unwrap_err().ends_with("did you mean `User`?"));
+    assert!(
+        album().check_coordinate(&"Usr.id".parse().unwrap()).unwrap_err().to_string().ends_with("did you mean `User`?")
+    );
     assert!("User".parse::<Coordinate>().is_err());
 }
 
@@ -90,4 +92,11 @@ fn a_directive_on_a_fragment_gives_its_variable_to_the_fragments_fields() {
     let typed = validated(text, "fragment F on User { email ... { bio } }").unwrap();
     let fields: Vec<_> = typed.fields_given("on").iter().map(ToString::to_string).collect();
     assert_eq!(fields, ["User.bio", "User.email", "User.friend"]);
+}
+
+#[test]
+fn takes_any_list_for_a_custom_scalar() {
+    let text = "query Q($s: String) { ...F } fragment F on Query { words(meta: [$s, [$s]]) }";
+    assert_eq!(validated(text, "").unwrap().fields_given("s"), ["Query.words".parse().unwrap()]);
+    assert!(validated("query Q($s: Int) { nodes(ids: [$s]) { id } words(meta: [$s]) }", "").is_err());
 }

@@ -32,7 +32,7 @@ const YAML: &str = r#"
         operation: Items
         allow_plans: [pro]
         params: { hiddenOwner: { from: claim.hidden }, hiddenTags: { from: header.X-Tags } }
-    dynamic: { max_cost: 100, plans: { pro: { max_cost: 500, mutations: true } } }"#;
+    dynamic: { expose: all, max_cost: 100, plans: { pro: { max_cost: 500, mutations: true } } }"#;
 
 async fn api() -> Api {
     Api::new(&format!("{ITEMS} query Open {{ item(id: 1) {{ id }} }}"), YAML).await
