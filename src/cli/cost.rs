@@ -43,7 +43,7 @@ pub async fn run(config: &ConfigFile, arguments: Arguments) -> Result {
     let tree = formula.explain(&|name| variables.get(name).map(|json| json.get()))?;
     let mut actual = None;
     if let Some(file) = &arguments.reply {
-        let measured = formula.actual(read(file)?.as_bytes());
+        let measured = formula.actual(read(file)?.as_bytes(), &|name| variables.get(name).map(|json| json.get()));
         actual = Some(measured.ok_or_else(|| format!("{} is not a GraphQL reply with data", file.display()))?.cost);
     }
     if arguments.json {

@@ -12,6 +12,7 @@ mod cors;
 mod exchange;
 mod idempotency;
 mod identify;
+mod introspect;
 mod outcome;
 mod pipeline;
 mod price;

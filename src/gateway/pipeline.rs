@@ -3,6 +3,7 @@
 use super::cache::Lookup;
 use super::call::Call;
 use super::exchange::Exchange;
+use super::introspect::Introspection;
 use super::outcome::CallOutcome;
 use super::route::Target;
 use super::transport::Transport;
@@ -53,6 +54,10 @@ async fn serve(exchange: &mut Exchange<'_>, transport: &mut impl Transport) -> R
     }
     // Look up.
     let caller = &exchange.record.caller;
+    if let Some(introspection) = Introspection::of(caller, endpoint, &request) {
+        let outcome = Box::pin(introspection.answer(call, caller, &gateway.queries)).await?;
+        return exchange.hold_reply(outcome);
+    }
     let fill = match gateway.replies.look_up(call, caller, endpoint, &request).await? {
         Lookup::Hit(outcome) => return exchange.hold_reply(outcome),
         Lookup::Miss(fill) => fill,

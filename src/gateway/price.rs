@@ -61,9 +61,9 @@ pub(super) fn violations(
 }
 
 pub(super) fn cost_too_high(request: &BoundRequest, cost: u64, max: u64, ceiling: &str) -> Problem {
-    let path = request.formula().map(|formula| formula.dearest_path(&|name| request.variable(name)));
+    let path = request.formula().map(|formula| formula.costliest_path(&|name| request.variable(name)));
     let path = path.unwrap_or_default();
-    let detail = format!("this costs {cost}, and {ceiling} is {max}; the dearest part is `{path}`");
+    let detail = format!("this costs {cost}, and {ceiling} is {max}; the costliest part is `{path}`");
     Problem::new(Code::CostTooHigh, detail).with("cost", cost).with("max", max).with("path", path)
 }
 

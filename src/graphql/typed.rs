@@ -2,14 +2,15 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use apollo_compiler::ast::{Argument, Type, Value};
+use apollo_compiler::ast::{self, Argument, Definition, Type, Value};
 use apollo_compiler::diagnostic::ToCliReport;
 use apollo_compiler::executable::{self, Field, Selection, SelectionSet};
 use apollo_compiler::validation::{DiagnosticList, Valid};
 use apollo_compiler::{ExecutableDocument, Name, Node};
 
 use super::operation::is_index;
-use super::{Coordinate, Diagnostic, Operation, PathError, Schema};
+use super::outline::Outline;
+use super::{Coordinate, Diagnostic, Operation, PathError, Rewrite, Schema};
 use crate::spelling::hint;
 
 #[derive(Debug)]
@@ -30,10 +31,22 @@ impl Schema {
         Ok(Typed { operation: operation.clone(), document })
     }
 
+    /// The first reason to refuse the text that a rewritten operation is sent as.
+    pub fn first_fault_in(&self, rewrite: &Rewrite) -> Option<String> {
+        let errors = self.validate_text(&rewrite.text()).err()?;
+        problems(&errors).map(|(message, _)| message).next()
+    }
+
     /// The parts of an invalid operation that the schema still has. The result is only good for listing fields.
     pub fn remains_of(&self, operation: &Operation) -> Option<Typed> {
-        let parsed = ExecutableDocument::parse(self.inner(), &operation.text, "operation");
-        let document = Valid::assume_valid(parsed.unwrap_or_else(|flawed| flawed.partial));
+        self.typed_without_validation(&operation.outline())
+    }
+
+    pub(super) fn typed_without_validation(&self, outline: &Outline) -> Option<Typed> {
+        let mut untyped = ast::Document::new();
+        untyped.definitions.push(Definition::OperationDefinition(outline.operation.clone()));
+        untyped.definitions.extend(outline.fragments.values().cloned().map(Definition::FragmentDefinition));
+        let document = Valid::assume_valid(untyped.to_executable(self.inner()).unwrap_or_else(|flawed| flawed.partial));
         Some(Typed { operation: document.operations.get(None).ok()?.clone(), document })
     }
 

@@ -23,7 +23,9 @@ fn query(text: &str) -> Value {
 }
 
 fn stored(name: &str, variables: Value) -> Value {
-    json!({ "query": OPERATIONS, "operationName": name, "variables": variables })
+    // The gateway never sends an operation's description, which few servers accept.
+    let query: Vec<_> = OPERATIONS.lines().filter(|line| !line.starts_with('"')).collect();
+    json!({ "query": query.join("\n"), "operationName": name, "variables": variables })
 }
 
 fn code(reply: &Value) -> &Value {

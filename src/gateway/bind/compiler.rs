@@ -101,16 +101,23 @@ impl QueryCompiler {
         text: &str,
         key: QueryKey,
     ) -> Result<Arc<Compiled>, Problem> {
+        let text = text.to_owned();
+        // An identical query may be compiled while this one waits for its turn.
+        let compile = move || rules.compiled.get(&key).map_or_else(|| rules.compile(&text, key, true), Ok);
+        self.run_off_thread(caller, compile).await?.map_err(refused)
+    }
+
+    /// Runs slow work on another thread, once it is this caller's turn.
+    pub async fn run_off_thread<T: Send + 'static>(
+        &self,
+        caller: Subject,
+        work: impl FnOnce() -> T + Send + 'static,
+    ) -> Result<T, Problem> {
         let busy = || Problem::new(Code::Overloaded, "too many new queries are waiting to be checked");
         let place = self.callers.join(caller);
         let turn = async { (place.front.lock().await, self.threads.acquire().await) };
         let _turn = tokio::time::timeout(LONGEST_WAIT, turn).await.map_err(|_| busy())?;
-        if let Some(compiled) = rules.compiled.get(&key) {
-            return Ok(compiled);
-        }
-        let text = text.to_owned();
-        let compiled = tokio::task::spawn_blocking(move || rules.compile(&text, key, true)).await;
-        compiled.map_err(|_| busy())?.map_err(refused)
+        tokio::task::spawn_blocking(work).await.map_err(|_| busy())
     }
 }
 

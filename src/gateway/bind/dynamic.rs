@@ -26,7 +26,7 @@ pub(super) async fn bind(
     compiler: &QueryCompiler,
 ) -> Result<(Arc<Compiled>, RequestWriter), Problem> {
     let Some(rules) = &dynamic.rules else {
-        return Err(Problem::new(Code::SchemaUnavailable, "the upstream's schema is not known yet"));
+        return Err(Problem::new(Code::SchemaUnavailable, "no usable schema of the upstream is known yet"));
     };
     let is_post = call.request.method == Method::POST;
     let request = if is_post { GraphqlRequest::in_body(body)? } else { GraphqlRequest::in_url(call.request.query)? };
@@ -84,9 +84,8 @@ fn unknown_document() -> Problem {
 }
 
 fn refuse_forbidden(dynamic: &Dynamic, rules: &Rules, query: &Query, plan: Option<&str>) -> Result<(), Problem> {
-    let mut guards = query.touched.iter().map(|&index| &rules.guards[index]);
-    if let Some(guard) = guards.find(|guard| guard.except_plans.iter().all(|exempt| Some(exempt.as_str()) != plan)) {
-        return Err(Problem::new(Code::Forbidden, format!("`{}` cannot be selected here", guard.field)));
+    if let Some(field) = rules.forbidden_field(query, plan) {
+        return Err(Problem::new(Code::Forbidden, format!("`{field}` cannot be selected here")));
     }
     let bounds = dynamic.bounds(plan);
     match query.kind {
@@ -94,6 +93,10 @@ fn refuse_forbidden(dynamic: &Dynamic, rules: &Rules, query: &Query, plan: Optio
         Kind::Mutation if !bounds.mutations => Err(Problem::new(Code::Forbidden, "mutations are turned off")),
         _ if query.introspects && !bounds.introspection => {
             Err(Problem::new(Code::Forbidden, "introspection is turned off"))
+        }
+        // The gateway would answer one part of this query and the upstream the other.
+        _ if query.selects_data && rules.answers_locally(query, plan) => {
+            Err(Problem::new(Code::Forbidden, "send introspection in a query of its own"))
         }
         _ => Ok(()),
     }

@@ -62,7 +62,10 @@ pub(in crate::gateway) fn decode<'a>(
     let is_cached = route.is_some_and(|route| route.cache.is_some());
     // A cached reply may later serve a caller who has a budget, so it is measured for anyone.
     let is_measured = is_cached || endpoint.limits(caller.plan).any(|limit| limit.unit == Unit::Cost);
-    let actual = request.formula().filter(|_| is_measured).and_then(|formula| formula.actual(text));
+    let actual = request
+        .formula()
+        .filter(|_| is_measured)
+        .and_then(|formula| formula.actual(text, &|name| request.variable(name)));
     let actual_cost = actual.map(|actual| actual.cost);
 
     let is_success = (200..300).contains(&reply.status);

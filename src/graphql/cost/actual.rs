@@ -94,12 +94,8 @@ impl Meter<'_> {
 }
 
 impl Formula {
-    pub fn actual(&self, reply: &[u8]) -> Option<Actual> {
-        self.actual_with(reply, &|_| None)
-    }
-
     /// What a whole GraphQL reply to a call with these variables cost. `None` if it is malformed or has no data.
-    pub fn actual_with(&self, reply: &[u8], variables: RawVariables) -> Option<Actual> {
+    pub fn actual(&self, reply: &[u8], variables: RawVariables) -> Option<Actual> {
         let meter =
             Meter { formula: self, variables: self.has_argument_costs.then(|| BoundFormula::new(self, variables)) };
         let mut cost = None;

@@ -44,7 +44,7 @@ impl Formula {
 
     /// The response keys that lead down through the costliest field at each level, joined by dots.
     /// It is empty if the call cannot be priced.
-    pub fn dearest_path(&self, variables: RawVariables) -> String {
+    pub fn costliest_path(&self, variables: RawVariables) -> String {
         let Ok(evaluation) = Evaluation::new(BoundFormula::new(self, variables)) else {
             return String::new();
         };

@@ -127,7 +127,7 @@ fn the_price_ignores_the_wording_and_covers_the_reply() {
             let mut writer = Writer { indirect, ..Writer::default() };
             let formula = compile(&pricings[rule], &writer.query(&picks)).unwrap().formula;
             let estimate = formula.estimate(&|name| Some(&writer.variables[name].1)).unwrap();
-            assert!(formula.actual(reply.to_string().as_bytes()).unwrap().cost <= estimate);
+            assert!(formula.actual(reply.to_string().as_bytes(), &|_| None).unwrap().cost <= estimate);
             estimate
         });
         assert_eq!(plain, indirect);

@@ -67,7 +67,7 @@ fn prices_exponential_fragments_in_full() {
     let doubling = formula("{}", &fragment_chain(30, "a: friend { NEXT } b: friend { NEXT }"));
     assert_eq!(doubling.estimate(&|_| None), Ok(1 << 30));
     assert!(doubling.explain(&|_| None).unwrap().to_string().lines().count() < 2100);
-    assert_eq!(doubling.actual(br#"{"data":{"user":{"a":{"b":null}}}}"#).unwrap().cost, 1);
+    assert_eq!(doubling.actual(br#"{"data":{"user":{"a":{"b":null}}}}"#, &|_| None).unwrap().cost, 1);
     assert_eq!(price(&fragment_chain(70, "NEXT NEXT")), u64::MAX);
 }
 
@@ -138,7 +138,7 @@ fn hands_a_size_down_to_nested_sized_fields() {
     let formula = formula("{}", text);
     let tree = "total: 10\n  shelf: 7\n    feed: 7\n      photos: 7 = 7 × 1\n        id: 1\n  page: 3\n";
     assert!(formula.explain(&|_| Some("7")).unwrap().to_string().starts_with(tree));
-    assert_eq!(formula.dearest_path(&|_| Some("7")), "shelf.feed.photos");
+    assert_eq!(formula.costliest_path(&|_| Some("7")), "shelf.feed.photos");
     assert_eq!(formula.unsized_lists(), []);
     assert_eq!(formula.unsliced(&|_| None), "Query.shelf".parse().ok());
 }
@@ -186,7 +186,7 @@ fn explains_a_price() {
         formula("{}", "{ __typename search(first: 2) { ... on Photo { url comments(first: 5) { content } } } }");
     let tree = "total: 13\n  __typename: 1\n  search (as Photo): 12 = 2 × 6\n    url: 1\n    comments: 5 = 5 × 1\n      content: 1\n";
     assert_eq!(formula.explain(&|_| None).unwrap().to_string(), tree);
-    assert_eq!(formula.dearest_path(&|_| None), "search.comments");
+    assert_eq!(formula.costliest_path(&|_| None), "search.comments");
 }
 
 #[test]
@@ -204,7 +204,8 @@ fn finds_lists_with_no_size() {
 #[test]
 fn measures_a_reply() {
     let formula = formula("{}", "{ photos { url url publisher { id tags } } }");
-    let actual = |reply: &str| formula.actual(reply.as_bytes()).map(|actual| (actual.cost, actual.has_errors));
+    let actual =
+        |reply: &str| formula.actual(reply.as_bytes(), &|_| None).map(|actual| (actual.cost, actual.has_errors));
     let photos = r#"[{"url":"a\"}","publisher":{"tags":["x","y"],"id":1}}, null, {"url":null,"publisher":null}]"#;
     assert_eq!(actual(&format!(r#"{{"data":{{"photos":{photos}}},"errors":[ ]}}"#)), Some((4, false)));
     assert_eq!(actual(r#"{"errors":[{}],"data":{"photos":[]}}"#), Some((1, true)));
@@ -257,8 +258,8 @@ fn arguments_are_paid_for_each_time_that_their_field_runs() {
     let tree = "total: 52\n  shops: 52 = 3 × 14 + 10 for arguments\n    name: 7 = 1 + 6 for arguments\n";
     assert_eq!(formula.explain(&|_| Some("\"a\"")).unwrap().to_string(), tree);
     let reply = br#"{"data":{"shops":[{"name":"a"}]}}"#;
-    assert_eq!(formula.actual_with(reply, &|_| Some("\"a\"")).unwrap().cost, 24);
-    assert_eq!(formula.actual_with(reply, &|_| None).unwrap().cost, 14);
+    assert_eq!(formula.actual(reply, &|_| Some("\"a\"")).unwrap().cost, 24);
+    assert_eq!(formula.actual(reply, &|_| None).unwrap().cost, 14);
 }
 
 #[test]

@@ -10,7 +10,7 @@ use apollo_compiler::{Name, Node};
 
 use self::edit::Edit;
 use super::outline::{FoundField, Outline, bare_field, unused_name};
-use super::{MutationFields, Operation, Schema, is_index};
+use super::{MutationFields, Operation, Schema, Typed, is_index};
 
 /// Paths are response keys under `data`. List indexes in them are ignored.
 #[derive(Clone, Debug)]
@@ -73,9 +73,18 @@ impl Rewrite {
         self.unchanged_text.clone().unwrap_or_else(|| self.sent.text())
     }
 
-    /// The text without the added fields.
-    pub fn written_text(&self) -> String {
-        self.written.text()
+    /// Whether the upstream receives anything but the stored text.
+    pub fn is_changed(&self) -> bool {
+        self.unchanged_text.is_none()
+    }
+
+    /// The operation without the added fields, for pricing. The schema must have accepted the stored operation.
+    pub fn typed(&self, schema: &Schema) -> Option<Typed> {
+        schema.typed_without_validation(&self.written)
+    }
+
+    pub(super) fn written(&self) -> &Outline {
+        &self.written
     }
 
     /// The variables that the text declares.

@@ -49,7 +49,7 @@ fn an_addition_inside_a_fragment_leaves_its_other_uses_alone() {
         "query Q{a{...F_2_2}b{...F}}fragment F on T{list(n:1.50){info{x}}}\
          fragment F_2_2 on T{list(n:1.50){info{x y z}}}"
     );
-    assert_eq!(rewrite.written_text(), operation(text).text);
+    assert_eq!(rewrite.written.text(), operation(text).text);
 }
 
 #[test]
@@ -70,7 +70,7 @@ fn pruning_keeps_mutations_and_what_the_route_needs() {
     rewrite.require(&path("b"), &["__typename"], None);
     let pruned = rewrite.pruned(&path("b"), &[path("id")], &MutationFields::default());
     assert_eq!(pruned.text(), "mutation M{a(n:1){id}b(n:2){id errors{text}__typename}}");
-    assert_eq!(pruned.written_text(), "mutation M{a(n:1){id}b(n:2){id errors{text}}}");
+    assert_eq!(pruned.written.text(), "mutation M{a(n:1){id}b(n:2){id errors{text}}}");
 }
 
 #[test]
