@@ -115,6 +115,8 @@ impl Db {
     }
 
     async fn write_end(&self, attempt: &KeyAttempt, end: &AttemptEnd) -> Result<()> {
+        // The connection comes first, so that calls that queue for one do not each hold another copy of their reply.
+        let mut connection = self.connect_for_call().await?;
         let id = hex::encode(attempt.id);
         let keep_for = attempt.keep.saturating_add(RECORD_CLOCK_STEP);
         // A claim must outlast a power cut, but an end need not: without it, repeats are told that the outcome is
@@ -132,7 +134,7 @@ impl Db {
                 sql(on_own_record(store), &[&id, &attempt.token, &keep_for]).bind(reply)
             }
         };
-        self.connect_for_call().await?.execute(statement).await?;
+        connection.execute(statement).await?;
         Ok(())
     }
 

@@ -24,6 +24,22 @@ impl Idempotency {
 }
 
 impl Build<'_> {
+    /// Whether any route needs the database for its records. Warns if several nodes would each have their own.
+    pub(super) fn needs_idempotency_records(&mut self, is_sqlite: bool) -> bool {
+        let is_enabled = |route: &config::Route| route.idempotency.is_some_and(|settings| settings.enabled);
+        let is_needed = self.config.routes.values().any(is_enabled);
+        let counters = &self.config.counters;
+        let has_redis = counters.redis.is_some() || counters.cluster.is_some() || counters.sentinel.is_some();
+        if is_needed && is_sqlite && has_redis {
+            self.warnings.push(
+                "`idempotency` keeps its records in an SQLite file, so a repeat that reaches another machine would run \
+                 again; if you run several nodes, set `database` to PostgreSQL"
+                    .into(),
+            );
+        }
+        is_needed
+    }
+
     pub(super) fn idempotency(
         &mut self,
         route_at: &ConfigPath,

@@ -47,8 +47,7 @@ impl Build<'_> {
         let mut database = database(self.files);
         let overrides = self.config.accounts.values().map(|account| &account.overrides);
         let mut overrides = overrides.chain(self.config.networks.values().map(|network| &network.overrides)).flatten();
-        database.is_required |=
-            self.config.routes.values().any(|route| route.idempotency.is_some_and(|one| one.enabled));
+        database.is_required |= self.needs_idempotency_records(database.file.is_some());
         database.is_required |= has_lasting_limit || overrides.any(|(_, value)| value.rate.is_lasting());
         if database.file.is_none()
             && !["postgres://", "postgresql://"].iter().any(|scheme| database.url.starts_with(scheme))

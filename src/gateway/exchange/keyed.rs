@@ -3,7 +3,7 @@
 use super::Exchange;
 use crate::db::KeyAttempt;
 use crate::gateway::admit::Charges;
-use crate::gateway::idempotency::{self, Claim, counts_repeats};
+use crate::gateway::idempotency::{self, Claim, add_docs_link, counts_repeats};
 use crate::gateway::outcome::CallOutcome;
 use crate::gateway::transport::Transport;
 use crate::problem::Problem;
@@ -29,7 +29,7 @@ impl<'a> Exchange<'a> {
         transport: &impl Transport,
     ) -> Result<Option<CallOutcome>, Problem> {
         let charges_of_repeat = charges.only(counts_repeats);
-        let repeat = match self.admit(charges, transport).await {
+        let mut repeat = match self.admit(charges, transport).await {
             Ok(()) => match idempotency::claim(self.worker.gateway.database.get(), key).await? {
                 Claim::First(claimed) => {
                     self.claimed_key = Some(claimed);
@@ -42,6 +42,7 @@ impl<'a> Exchange<'a> {
             }
             Err(refusal) => return Err(refusal),
         };
+        repeat.reply = repeat.reply.map_err(|problem| add_docs_link(problem, self.call.snapshot));
         self.charge_as_repeat().await;
         self.hold_reply(repeat).map(Some)
     }

@@ -2,6 +2,7 @@
 //!
 //! Both hashes are stored. A change to what goes into them would let a retry across an upgrade run twice.
 
+use super::docs_link::add_docs_link;
 use super::payload::{PartHasher, hash_body};
 use crate::clock::micros;
 use crate::db::KeyAttempt;
@@ -23,7 +24,8 @@ pub(in crate::gateway) fn attempt_of(
     body: &[u8],
 ) -> Result<Option<Box<KeyAttempt>>, Problem> {
     let Some(settings) = endpoint.route().and_then(|route| route.idempotency.as_ref()) else { return Ok(None) };
-    let Some(key) = read_key(call.request, settings.is_required)? else { return Ok(None) };
+    let key = read_key(call.request, settings.is_required).map_err(|problem| add_docs_link(problem, call.snapshot))?;
+    let Some(key) = key else { return Ok(None) };
     Ok(Some(Box::new(KeyAttempt {
         id: record_id(call, caller, endpoint, key),
         fingerprint: fingerprint(call, caller, endpoint, settings, body),
@@ -105,4 +107,23 @@ fn end_user_header(call: &Call, caller: &Caller, endpoint: &Endpoint) -> Option<
 fn forwarded<'a>(call: &Call<'a>, endpoint: &Endpoint, name: &'static str) -> impl Iterator<Item = &'a [u8]> {
     let is_forwarded = endpoint.backend.upstream.forward_headers.iter().any(|own| own.parsed == name);
     call.request.header_lines(name).filter(move |value| is_forwarded && !value.trim_ascii().is_empty())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::gateway::testing::{Fixture, Head};
+
+    #[test]
+    fn the_stored_hashes_do_not_change() {
+        let fixture = Fixture::new("routes: { 'POST /a/{id}': { operation: M, public: true, idempotency: true } }");
+        let head = Head::new("POST /a/1?b=2").with("idempotency-key", "k").with("cookie", "c=3");
+        let call = fixture.call(&head);
+        let attempt = attempt_of(&call, &Caller::anonymous(&call), fixture.endpoint(&call), br#"{"d":[4]}"#);
+        let attempt = attempt.unwrap().unwrap();
+        assert_eq!(
+            [attempt.id, attempt.fingerprint].map(|hash| hex::encode(&hash[..8])),
+            ["c4cdd42867762605", "27f3d49b70cfddea"]
+        );
+    }
 }

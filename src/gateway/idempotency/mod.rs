@@ -4,9 +4,11 @@
 //! `identify` names the key and the payload. After admission the key is claimed in the database, and the call is sent
 //! only if the claim succeeds. How the call ended is recorded before its reply is written.
 
+mod docs_link;
 mod identify;
 mod payload;
 
+pub(super) use self::docs_link::add_docs_link;
 pub(super) use self::identify::attempt_of;
 use super::outcome::CallOutcome;
 use crate::config::Unit;

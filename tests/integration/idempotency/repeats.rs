@@ -41,6 +41,7 @@ pub async fn a_repeat_in_flight_is_told_to_wait_and_the_first_caller_may_hang_up
     let repeat = async || keyed(&gateway, "/limited", "k").key("ann").await;
     let early = repeat().await;
     assert_eq!((early.verdict().as_str(), early.header("retry-after")), ("409 IDEMPOTENCY_KEY_IN_USE", Some("1")));
+    assert!(early.header("link").unwrap().contains("describedby"));
     gate.open();
     eventually("the first call has ended", async || gateway.access_log().lines().count() == 2).await;
     assert_eq!(repeat().await.json(), json!({ "order": { "id": 7 } }));

@@ -10,6 +10,7 @@ async fn a_key_that_is_missing_or_malformed_is_refused_before_anything_is_sent()
         (missing.verdict(), &missing.json()["parameter"]),
         ("400 MISSING_PARAMETER".into(), &"Idempotency-Key".into())
     );
+    assert_eq!(missing.header("link"), Some(r#"</docs>; rel="describedby"; type="text/html""#));
     for key in ["", "\"\"", "a\tb", &"k".repeat(256)] {
         assert_eq!(keyed(&gateway, "/orders", key).await.verdict(), "400 INVALID_PARAMETER", "{key}");
     }
@@ -49,6 +50,16 @@ async fn check_describes_the_setting_and_refuses_it_where_it_is_wrong() {
         let output = run(&setup.yaml(&format!("routes: {{ POST /a: {{ {route} }} }}")), &["check"]).await;
         let printed = output.stdout + &output.stderr;
         assert!(output.ok == is_valid && printed.contains(expected), "{route}: {printed}");
+    }
+}
+
+#[tokio::test]
+async fn check_warns_if_nodes_share_counters_but_not_records() {
+    let routes = "routes: { POST /a: { operation: Order, idempotency: true } }";
+    for (settings, warns) in [("", false), ("counters: { redis: 'redis://127.0.0.1:1' }", true)] {
+        let setup = Setup::with_upstream("http://127.0.0.1:1", "schema: none").operations(OPERATIONS);
+        let output = run(&setup.yaml(&format!("{routes}\n{settings}")), &["check"]).await;
+        assert!(output.ok && output.stdout.contains("set `database` to PostgreSQL") == warns, "{}", output.stdout);
     }
 }
 
