@@ -58,8 +58,14 @@ pub fn admin_yaml(port: u16) -> String {
 }
 
 pub fn resident_bytes(process: u32) -> u64 {
-    let status = fs::read_to_string(format!("/proc/{process}/status")).unwrap();
-    1024 * status.split("VmRSS:").nth(1).unwrap().split_whitespace().next().unwrap().parse::<u64>().unwrap()
+    memory_figure(process, "VmRSS:").unwrap()
+}
+
+/// `None` for a process that has died.
+fn memory_figure(process: u32, label: &str) -> Option<u64> {
+    let status = fs::read_to_string(format!("/proc/{process}/status")).ok()?;
+    let kibibytes: u64 = status.split(label).nth(1)?.split_whitespace().next()?.parse().ok()?;
+    Some(1024 * kibibytes)
 }
 
 pub fn free_port() -> u16 {
@@ -123,16 +129,20 @@ impl Server {
     }
 
     pub fn gateway(cores: &str, config: &Path, port: u16, folder: &Folder) -> Self {
+        Self::serve(pinned(cores, &binary()), config, port, folder)
+    }
+
+    /// A gateway that starts after some shell commands, such as `ulimit -n 64`.
+    pub fn gateway_within(limits: &str, config: &Path, port: u16, folder: &Folder) -> Self {
+        let mut shell = Command::new("sh");
+        shell.args(["-c", &format!("{limits} && exec \"$0\" \"$@\""), &binary()]);
+        Self::serve(shell, config, port, folder)
+    }
+
+    fn serve(mut command: Command, config: &Path, port: u16, folder: &Folder) -> Self {
         let log = |name| fs::File::create(folder.path(name)).unwrap();
-        Self::start(
-            pinned(cores, &binary())
-                .arg("serve")
-                .arg("-c")
-                .arg(config)
-                .stdout(log("access.log"))
-                .stderr(log("events.log")),
-            port,
-        )
+        command.arg("serve").arg("-c").arg(config).stdout(log("access.log")).stderr(log("events.log"));
+        Self::start(&mut command, port)
     }
 
     pub fn redis(cores: &str, port: u16) -> Self {
@@ -154,6 +164,10 @@ impl Server {
 
     pub fn resident_bytes(&self) -> u64 {
         resident_bytes(self.id())
+    }
+
+    pub fn peak_resident_bytes(&self) -> u64 {
+        memory_figure(self.id(), "VmHWM:").unwrap_or(0)
     }
 
     pub fn signal(&self, name: &str) {

@@ -14,7 +14,7 @@ pub enum Manner {
     HangsUp,
 }
 
-/// What the gateway records for a caller who hung up.
+/// What the ledger notes for a caller who hung up, and so saw no status.
 pub const HUNG_UP: u16 = 499;
 
 #[derive(Clone)]
@@ -98,7 +98,6 @@ pub fn faults() -> Vec<Kind> {
         fault("upstream cuts its JSON short", Conduct::CutsShort, 502),
         fault("upstream never ends", Conduct::NeverEnds, 502),
         Kind { manner: Manner::NeverReads, ..fault("caller never reads", Conduct::SaysMuch, 200) },
-        // The upstream hangs, so that the call is an error in the usage whether or not the gateway sees the caller go.
         Kind { manner: Manner::HangsUp, ..fault("caller hangs up", Conduct::Hangs, HUNG_UP) },
         Kind { manner: Manner::TricklesBody, body, ..call("caller trickles a body", line, None, 408) },
         Kind { manner: Manner::TricklesHead, has_route: false, ..call("caller trickles a head", line, None, 408) },

@@ -1,11 +1,15 @@
-//! `cargo bench --bench soak` holds the gateway under a mixed load with reloads and faults for SOAK_SECONDS, stops it
-//! under load, and fails unless every promise was kept.
+//! `cargo bench --bench soak` has two parts, and fails unless every promise was kept. Add `-- overload` or `-- mixed`
+//! to run only one.
+//!
+//! The overload part sets greedy callers on the gateway for OVERLOAD_SECONDS each. The mixed part holds it under a
+//! mixed load with reloads and faults for SOAK_SECONDS, and stops it under load.
 
 mod caller;
 mod checks;
 mod kinds;
 mod ledger;
 mod limits;
+mod overload;
 // Public, because each benchmark uses only a part of it.
 #[path = "../rig/mod.rs"]
 pub mod rig;
@@ -32,6 +36,22 @@ const LONGEST_STOP: Duration = Duration::from_secs(60);
 
 fn main() -> ExitCode {
     rig::require(&["taskset"]);
+    let is_named = |part: &str| std::env::args().any(|argument| argument == part);
+    let mut findings = Vec::new();
+    if !is_named("mixed") {
+        findings.extend(overload::run());
+    }
+    if !is_named("overload") {
+        findings.extend(mixed_load());
+    }
+    println!();
+    for checks::Finding { holds, text } in &findings {
+        println!("{:8} {text}", if *holds { "ok" } else { "VIOLATED" });
+    }
+    if findings.iter().all(|finding| finding.holds) { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}
+
+fn mixed_load() -> Vec<checks::Finding> {
     let length = Duration::from_secs(rig::setting("SOAK_SECONDS", 600).max(1));
     let ledger = Arc::new(Ledger::new());
     let (site, gateway) = Site::start(upstream::start(ledger.clone()));
@@ -58,11 +78,7 @@ fn main() -> ExitCode {
         checks::usage_is_exact(&books, &site),
     ];
     findings.extend(checks::limits_hold(&books));
-    println!();
-    for checks::Finding { holds, text } in &findings {
-        println!("{:8} {text}", if *holds { "ok" } else { "VIOLATED" });
-    }
-    if findings.iter().all(|finding| finding.holds) { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+    findings
 }
 
 /// Ends the load when dropped, so that a panic does not leave it running.

@@ -119,7 +119,7 @@ pub struct Route {
     pub fields: bool,
     /// The status when the value at `select` is null. Default: 404.
     pub null_status: Option<Status>,
-    /// Where the operation returns errors as data. Any there give 422, or their code's status.
+    /// A place where the operation returns errors as data, besides those that are found by name. `none` turns all off.
     pub errors_at: Option<DottedPath>,
     /// Statuses by an error's message, code or type. These rules come before the upstream's.
     #[serde(default)]

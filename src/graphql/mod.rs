@@ -1,8 +1,10 @@
 //! Operations, schemas and what a query costs. Knows nothing of HTTP or of the configuration.
 
+mod argument_variables;
 mod cost;
 mod dynamic;
 mod effort;
+mod errors_as_data;
 pub mod input;
 mod library;
 mod mutation_fields;
@@ -18,9 +20,11 @@ mod typed;
 mod validation;
 
 pub use apollo_compiler::ast::Type;
+pub use argument_variables::ArgumentVariables;
 pub use cost::{Actual, CostError, CostRule, CostTree, FieldRule, Formula, Pricing, RawVariables};
 pub use dynamic::{Bounds, ExposeEntry, Query, Refusal, WatchedFields};
 pub use effort::Effort;
+pub use errors_as_data::{ErrorPlace, ErrorSearch};
 pub use input::{InputError, ScalarKind, Scalars};
 pub use library::{Diagnostic, Library};
 pub use mutation_fields::MutationFields;

@@ -177,7 +177,7 @@ fn error_statuses(endpoint: &Endpoint, is_get: bool, has_body: bool) -> BTreeSet
         Some(route) if !route.passes_through => {
             statuses.extend(FOR_CODES);
             statuses.extend(route.error_policy.all_configured());
-            if route.errors_at.is_some() {
+            if !route.error_places.is_empty() {
                 statuses.insert(422);
             }
             if may_mutate {

@@ -9,6 +9,7 @@ mod deprecation;
 mod documents;
 mod dynamic;
 mod endpoint;
+mod error_places;
 mod error_policy;
 mod idempotency;
 mod limit;

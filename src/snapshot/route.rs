@@ -9,10 +9,12 @@ use twox_hash::XxHash3_128;
 use super::endpoint::{Common, is_if_match};
 use super::{
     Backend, Build, Deprecation, Endpoint, EndpointKind, ErrorPolicy, Idempotency, LimitSet, Login, Param, ReplyHeader,
-    request_prefix,
+    error_places, request_prefix,
 };
 use crate::config::{self, Cache, ConfigPath, DottedPath, EmptyParams, Partial, Response, RouteName, UnknownParams};
-use crate::graphql::{Diagnostic, Formula, Kind, MutationFields, Operation, Selected, Typed};
+use crate::graphql::{
+    ArgumentVariables, Diagnostic, ErrorPlace, Formula, Kind, MutationFields, Operation, Rewrite, Selected, Typed,
+};
 use crate::spelling::hint;
 
 pub struct Route {
@@ -31,7 +33,8 @@ pub struct Route {
     pub status: u16,
     pub null_status: u16,
     pub select: Option<DottedPath>,
-    pub errors_at: Option<DottedPath>,
+    pub error_places: Vec<ErrorPlace>,
+    pub argument_variables: ArgumentVariables,
     pub error_policy: ErrorPolicy,
     /// Empty for a query.
     pub mutation_fields: MutationFields,
@@ -74,6 +77,18 @@ fn prepare(operation: &Operation, backend: &Backend) -> Prepared {
     Prepared { request_prefix: request_prefix(&operation.text, operation.declared_name.as_deref()).into(), typed }
 }
 
+/// Adds the fields that the gateway needs to the operation that it sends.
+fn rewrite_operation(config: &config::Route, route: &mut Route, backend: &Backend) {
+    let mut rewrite = Rewrite::new(&route.operation);
+    route.error_places = error_places::find(config, route, backend, &mut rewrite);
+    for path in route.reply_headers.iter().flat_map(ReplyHeader::paths) {
+        rewrite.keep(&route.under_select(path));
+    }
+    if !rewrite.added().is_empty() {
+        route.request_prefix = request_prefix(&rewrite.text(), route.operation.declared_name.as_deref()).into();
+    }
+}
+
 impl Build<'_> {
     pub(super) fn routes(&mut self, backends: &[Arc<Backend>], set: &LimitSet) -> Vec<Endpoint> {
         let (mut endpoints, mut prepared) = (Vec::new(), HashMap::new());
@@ -96,10 +111,11 @@ impl Build<'_> {
             let is_open_to_all = config.public && config.allow_plans.is_none();
             route.reply_headers =
                 self.reply_headers(&at.key("reply_headers"), &config.reply_headers, &route, is_open_to_all);
+            rewrite_operation(config, &mut route, &backend);
             if let Some(settings) = self.files.cached_route_settings(written) {
                 route.cache_id = XxHash3_128::oneshot([written, settings, &route.request_prefix].join("\n").as_bytes());
             }
-            self.check_paths(&at, &route, &backend);
+            self.check_paths(&at, config, &route, &backend);
             self.check_combinations(&at, (&name, config), &route, &backend);
             let common = Common {
                 name,
@@ -135,6 +151,7 @@ impl Build<'_> {
         let report =
             |found: Vec<_>| found.into_iter().for_each(|one| self.schema_problems(backend).diagnostic(at, one));
         let (typed, formula) = prepared.typed.and_then(|typed| typed.map_err(report).ok()).unzip();
+        let mutation_fields = MutationFields::new(&operation, backend.schema());
         Route {
             params: self.params(at, name, config, &operation, backend),
             error_policy: self.error_policy(
@@ -144,7 +161,8 @@ impl Build<'_> {
                 &backend.error_rules,
             ),
             idempotency: self.idempotency(at, config, &operation, backend),
-            mutation_fields: MutationFields::new(&operation, backend.schema()),
+            argument_variables: ArgumentVariables::new(&operation, &mutation_fields),
+            mutation_fields,
             operation,
             typed,
             formula,
@@ -158,7 +176,7 @@ impl Build<'_> {
             status: config.status.map_or(200, |status| status.0),
             null_status: config.null_status.map_or(404, |status| status.0),
             select: config.select.clone(),
-            errors_at: config.errors_at.clone(),
+            error_places: Vec::new(),
             reply_headers: Vec::new(),
             binds_if_match: config.params.values().any(|param| param.from.as_ref().is_some_and(is_if_match)),
             allows_partial: config.partial == Partial::Allow,
@@ -169,12 +187,12 @@ impl Build<'_> {
         }
     }
 
-    fn check_paths(&mut self, at: &ConfigPath, route: &Route, backend: &Backend) {
+    fn check_paths(&mut self, at: &ConfigPath, config: &config::Route, route: &Route, backend: &Backend) {
         let success =
             (at.key("login").key("success"), route.login.as_ref().and_then(|login| login.success.as_ref()), true);
         let paths = [
             (at.key("select"), route.select.as_ref(), false),
-            (at.key("errors_at"), route.errors_at.as_ref(), false),
+            (at.key("errors_at"), error_places::declared_place(config), false),
             success,
         ];
         for (at, path, must_be_scalar) in paths {
@@ -203,7 +221,7 @@ impl Build<'_> {
         let (kind, is_shared) = (route.operation.kind, route.cache.is_some_and(|cache| cache.shared));
         let is_bound = route.params.iter().any(Param::is_bound);
         let shapes = config.select.is_some()
-            || config.errors_at.is_some()
+            || error_places::declared_place(config).is_some()
             || config.status.is_some()
             || !config.errors.is_empty()
             || !config.error_rules.is_empty();

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use bytes::Bytes;
 use memchr::memmem::Finder;
-use smallvec::SmallVec;
+use smallvec::{SmallVec, smallvec};
 
 use super::clean::{Cleaned, clean, is_internal};
 use super::errors::Errors;
@@ -12,7 +12,8 @@ use super::pick::{Wanted, pick};
 use crate::config::{DottedPath, Unit};
 use crate::gateway::bind::BoundRequest;
 use crate::gateway::identify::Caller;
-use crate::json::Reader;
+use crate::graphql::ErrorPlace;
+use crate::json::{self, Reader};
 use crate::snapshot::{Endpoint, Route};
 use crate::upstream::Reply;
 
@@ -25,6 +26,7 @@ pub(in crate::gateway) struct Decoded<'a> {
     pub(super) actual_cost: Option<u64>,
 }
 
+#[expect(clippy::large_enum_variant, reason = "it lives only on the stack, between two stages")]
 pub(super) enum Content<'a> {
     /// A reply to pass through that is known to hold nothing but data.
     OnlyData(&'a [u8]),
@@ -46,10 +48,10 @@ pub(super) struct Envelope<'a> {
     others: SmallVec<[(String, &'a [u8]); 1]>,
 }
 
-/// Where `Envelope::read` puts the parts of `data` that it picks.
+/// Where `Envelope::read` puts the parts of `data` that it picks. Each of a route's error places takes two more.
 const SELECTED: usize = 0;
 const LOGIN_SUCCESS: usize = 1;
-const ERRORS_AT: usize = 2;
+const FIRST_ERROR_PLACE: usize = 2;
 
 pub(in crate::gateway) fn decode<'a>(
     reply: &'a Reply,
@@ -93,7 +95,8 @@ impl<'a> Envelope<'a> {
     /// Returns `None` if the text is not a GraphQL reply.
     pub fn read(text: &'a [u8], route: Option<&Route>, secrets: &[String]) -> Option<Self> {
         let wanted = route.map(wanted_paths).unwrap_or_default();
-        let mut found = [None; 3];
+        let places = route.map_or(&[][..], |route| &route.error_places);
+        let mut found: SmallVec<[_; 4]> = smallvec![None; FIRST_ERROR_PLACE + 2 * places.len()];
         let mut data = None;
         let mut others = SmallVec::<[_; 1]>::new();
         let mut reader = Reader::new(text);
@@ -106,7 +109,15 @@ impl<'a> Envelope<'a> {
             Some(())
         })?;
         let errors = others.iter().find(|(key, _)| key == "errors").map(|(_, json)| *json);
-        let errors = parse_errors(errors, secrets)?;
+        let errors = match errors.filter(|json| !is_empty(json)) {
+            Some(json) => Some(Errors::parse(json, secrets)?),
+            None => None,
+        };
+        let mut picked = places.iter().zip(found[FIRST_ERROR_PLACE..].chunks(2));
+        let errors_as_data = match picked.find_map(|(place, found)| errors_in(place, found[0]?, found[1])) {
+            Some((json, type_name)) => Some(Errors::parse(json, secrets)?.of_type(type_name)),
+            None => None,
+        };
         if !reader.is_at_end() || data.is_none() && errors.is_none() {
             return None;
         }
@@ -116,7 +127,7 @@ impl<'a> Envelope<'a> {
             data,
             selected: if has_select { found[SELECTED].filter(|json| *json != b"null") } else { data },
             errors,
-            errors_as_data: parse_errors(found[ERRORS_AT], secrets)?,
+            errors_as_data,
             has_login_success: found[LOGIN_SUCCESS].is_some_and(|json| !is_empty(json) && json != b"0"),
             others,
         })
@@ -152,17 +163,35 @@ impl<'a> Envelope<'a> {
 }
 
 fn wanted_paths(route: &Route) -> Wanted<'_> {
+    let mut wanted = Wanted::new();
     let login_success = route.login.as_ref().and_then(|login| login.success.as_ref());
-    let paths =
-        [(SELECTED, route.select.as_ref()), (LOGIN_SUCCESS, login_success), (ERRORS_AT, route.errors_at.as_ref())];
-    paths.into_iter().filter_map(|(place, path)| path.map(|DottedPath(path)| (place, &path[..]))).collect()
+    wanted.extend(route.select.as_ref().map(|DottedPath(path)| (SELECTED, &path[..])));
+    wanted.extend(login_success.map(|DottedPath(path)| (LOGIN_SUCCESS, &path[..])));
+    for (index, place) in route.error_places.iter().enumerate() {
+        let slot = FIRST_ERROR_PLACE + 2 * index;
+        match place {
+            ErrorPlace::Declared(path) | ErrorPlace::List(path) => wanted.push((slot, path)),
+            ErrorPlace::Member { path, type_path, .. } => {
+                wanted.extend([(slot, &path[..]), (slot + 1, &type_path[..])])
+            }
+        }
+    }
+    wanted
 }
 
-/// The outer `None` is for errors that cannot be read, and the inner one for no errors.
-fn parse_errors(json: Option<&[u8]>, secrets: &[String]) -> Option<Option<Errors>> {
-    match json.filter(|json| !is_empty(json)) {
-        Some(json) => Errors::parse(json, secrets).map(Some),
-        None => Some(None),
+/// The value at an error place if it holds errors, with its type if it is a union's member.
+fn errors_in<'a, 'p>(
+    place: &'p ErrorPlace,
+    value: &'a [u8],
+    type_json: Option<&[u8]>,
+) -> Option<(&'a [u8], Option<&'p str>)> {
+    match place {
+        ErrorPlace::Declared(_) => (!is_empty(value)).then_some((value, None)),
+        ErrorPlace::List(_) => (value.starts_with(b"[") && !is_empty(value)).then_some((value, None)),
+        ErrorPlace::Member { types, .. } => {
+            let actual = json::string(str::from_utf8(type_json?).ok()?)?;
+            types.iter().find(|name| **name == actual).map(|name| (value, Some(name.as_str())))
+        }
     }
 }
 

@@ -6,7 +6,7 @@ use super::clean::clean;
 use crate::json::{self, at};
 
 /// Where an error's code may be, in the order of looking. `docs/errors.md` says which server uses which.
-const CODE_PLACES: [&[&str]; 14] = [
+const CODE_PLACES: [&[&str]; 13] = [
     &["extensions", "code"],
     &["extensions", "exception", "code"],
     &["extensions", "exception", "errcode"],
@@ -20,7 +20,6 @@ const CODE_PLACES: [&[&str]; 14] = [
     &["errcode"],
     &["errorType"],
     &["type"],
-    &["__typename"],
 ];
 /// Where a resolver may declare an HTTP status: the place of Apollo Server and Yoga, and then those of NestJS.
 const STATUS_PLACES: [&[&str]; 4] = [
@@ -35,6 +34,10 @@ pub(super) struct Errors {
     list: String,
     /// Whether cleaning removed anything.
     pub were_changed: bool,
+    /// The GraphQL type of an error that came as a union's member.
+    pub member_type: Option<String>,
+    /// NestJS lists its validation messages inside `originalError`, which cleaning removes as a whole.
+    pub nest_messages: Vec<String>,
 }
 
 /// The JSON of one error: usually an object, sometimes a bare string.
@@ -46,7 +49,12 @@ impl Errors {
     pub fn parse(json: &[u8], secrets: &[String]) -> Option<Self> {
         let cleaned = clean(json, secrets)?;
         let list = if cleaned.json.starts_with('[') { cleaned.json } else { format!("[{}]", cleaned.json) };
-        Some(Self { list, were_changed: cleaned.was_changed })
+        let nest_messages = nest_messages(json, secrets).unwrap_or_default();
+        Some(Self { list, were_changed: cleaned.was_changed, member_type: None, nest_messages })
+    }
+
+    pub fn of_type(self, member_type: Option<&str>) -> Self {
+        Self { member_type: member_type.map(str::to_owned), ..self }
     }
 
     pub fn iter(&self) -> impl Iterator<Item = UpstreamError<'_>> {
@@ -56,6 +64,12 @@ impl Errors {
     pub fn first(&self) -> UpstreamError<'_> {
         self.iter().next().expect("an empty list is not kept as errors")
     }
+}
+
+fn nest_messages(errors: &[u8], secrets: &[String]) -> Option<Vec<String>> {
+    let first = json::items(str::from_utf8(errors).ok()?).next()?;
+    let messages = clean(at(first, &["extensions", "originalError", "message"])?.as_bytes(), secrets)?;
+    Some(json::items(&messages.json).filter_map(json::string).map(Cow::into_owned).collect())
 }
 
 impl<'a> UpstreamError<'a> {

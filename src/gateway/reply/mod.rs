@@ -3,6 +3,7 @@
 mod clean;
 mod decode;
 mod errors;
+mod field_messages;
 mod headers;
 mod known_codes;
 mod pick;

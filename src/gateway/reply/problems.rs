@@ -5,35 +5,36 @@ use std::borrow::Cow;
 use serde_json::value::RawValue;
 
 use super::errors::{Errors, UpstreamError};
+use super::field_messages::{self, FieldMessage};
 use super::verdict::{Verdict, judge};
 use crate::problem::{Code, ErrorEntry, Problem, field};
-use crate::snapshot::ErrorPolicy;
+use crate::snapshot::Route;
 
 const GENERAL_MESSAGE: &str = "the upstream reported an error";
 const LONGEST_LOGGED_MESSAGE: usize = 1000;
 
-/// The problem for the errors of a reply's envelope. The first error decides its status and code. If nothing claims
-/// that error, the problem is `unclaimed`, or else takes the status under `default` in `errors`.
-pub(super) fn of_errors(
-    errors: &Errors,
-    policy: &ErrorPolicy,
-    http_status: u16,
-    unclaimed: Option<Problem>,
-) -> Problem {
+/// The problem for the errors of a reply's envelope. The first error decides its status and code. If nothing gives
+/// that error a status, the problem is `unclaimed`, or else takes the status under `default` in `errors`.
+pub(super) fn of_errors(errors: &Errors, route: &Route, http_status: u16, unclaimed: Option<Problem>) -> Problem {
+    let policy = &route.error_policy;
     // The upstream's own 401, 403 or 429 marks all of its errors as meant for the caller.
     let shows_all = policy.exposes_errors || matches!(http_status, 401 | 403 | 429);
     let mut hidden_message = None;
     let mut entries = Vec::new();
     let mut first = None;
     for error in errors.iter() {
-        let mut verdict = judge(error, policy, http_status);
+        let mut verdict = judge(error, None, policy, http_status);
         if !verdict.is_claimed && !shows_all {
             verdict.message = Some(GENERAL_MESSAGE.into());
         }
-        if hidden_message.is_none() {
-            hidden_message = error.message().filter(|original| verdict.message.as_ref() != Some(original));
-        }
+        let replaced = error.message().filter(|original| verdict.message.as_ref() != Some(original));
         entries.push(entry(error, &verdict));
+        // An error whose message is withheld keeps its details to itself too.
+        if replaced.is_none() && verdict.status.is_some_and(|status| status < 500) {
+            let nest_messages = if first.is_none() { &errors.nest_messages[..] } else { &[] };
+            add_field_messages(error, nest_messages, route, &mut entries);
+        }
+        hidden_message = hidden_message.or(replaced);
         first.get_or_insert(verdict);
     }
     let first = first.expect("there is at least one error");
@@ -46,16 +47,33 @@ pub(super) fn of_errors(
     problem
 }
 
-/// The problem for errors that came as data. The operation chose their fields, so all of them are kept.
-pub(super) fn of_errors_as_data(errors: &Errors, policy: &ErrorPolicy) -> Problem {
-    let first = judge(errors.first(), policy, 200);
-    let status = first.status.unwrap_or(Code::Unprocessable.status());
-    let mut problem = headed_by(first, Code::Unprocessable).with_status(status);
-    let whole = |error: UpstreamError| {
-        serde_json::from_str(error.0).unwrap_or_else(|_| ErrorEntry::from([field("message", raw(error.0))]))
+/// The problem for errors that came as data. The operation chose their fields, so all of them are kept. If nothing
+/// gives the first error a status, the problem is `unclaimed`, or else a 422.
+pub(super) fn of_errors_as_data(errors: &Errors, route: &Route, unclaimed: Option<Problem>) -> Problem {
+    let first = judge(errors.first(), errors.member_type.as_deref(), &route.error_policy, 200);
+    let mut problem = match (first.status, unclaimed) {
+        (None, Some(unclaimed)) => unclaimed,
+        (status, _) => headed_by(first, Code::Unprocessable).with_status(status.unwrap_or(422)),
     };
-    problem.errors = errors.iter().map(whole).collect();
+    for error in errors.iter() {
+        let mut entry =
+            serde_json::from_str(error.0).unwrap_or_else(|_| ErrorEntry::from([field("message", raw(error.0))]));
+        entry.extend(field_messages::parameter_of(error, route).map(|parameter| field("parameter", parameter)));
+        problem.errors.push(entry);
+    }
     problem
+}
+
+/// Names the parameter in the error's own entry, which is the last one, and adds an entry for each listed message.
+fn add_field_messages(error: UpstreamError, nest_messages: &[String], route: &Route, entries: &mut Vec<ErrorEntry>) {
+    let named = |parameter: Option<String>| parameter.map(|parameter| field("parameter", parameter));
+    if let Some(own) = entries.last_mut() {
+        own.extend(named(field_messages::parameter_of(error, route)));
+    }
+    for FieldMessage { parameter, message } in field_messages::listed(error, route) {
+        entries.push([field("message", message)].into_iter().chain(named(parameter)).collect());
+    }
+    entries.extend(nest_messages.iter().map(|message| ErrorEntry::from([field("message", message)])));
 }
 
 fn headed_by(first: Verdict, fallback: Code) -> Problem {

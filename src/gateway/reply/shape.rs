@@ -55,7 +55,7 @@ fn for_route(route: &Route, reply: &Reply, envelope: &Envelope) -> Result<Respon
     let mut problem = if let Some(errors) = envelope.errors.as_ref().filter(|_| !tolerates_errors) {
         for_errors(route, reply.status, envelope, errors)
     } else if let Some(errors) = &envelope.errors_as_data {
-        problems::of_errors_as_data(errors, &route.error_policy)
+        problems::of_errors_as_data(errors, route, route.login.as_ref().map(|_| login_failed()))
     } else if needs_login_success && !envelope.has_login_success {
         login_failed()
     } else {
@@ -90,7 +90,7 @@ fn for_errors(route: &Route, http_status: u16, envelope: &Envelope, errors: &Err
     // Many servers give a wrong password no code.
     let is_from_login_field = route.login.is_some() && !has_run && errors.first().path().len() == login_depth(route);
     let unclaimed = is_from_login_field.then(login_failed);
-    let problem = problems::of_errors(errors, &route.error_policy, http_status, unclaimed);
+    let problem = problems::of_errors(errors, route, http_status, unclaimed);
     if has_run {
         problem
             .recoded(Code::ReplyIncomplete)

@@ -19,12 +19,19 @@ pub(super) struct Verdict<'a> {
     pub is_claimed: bool,
 }
 
-/// `http_status` is that of the upstream's whole reply.
-pub(super) fn judge<'a>(error: UpstreamError<'a>, policy: &'a ErrorPolicy, http_status: u16) -> Verdict<'a> {
-    let codes: Vec<_> = error.codes(policy.code_at()).collect();
-    let mut verdict =
-        Verdict { status: None, code: codes.first().cloned(), message: error.message(), is_claimed: false };
-    let type_name = error.type_name();
+/// `member_type` is the type of an error that came as a union's member. `http_status` is that of the upstream's whole reply.
+pub(super) fn judge<'a>(
+    error: UpstreamError<'a>,
+    member_type: Option<&'a str>,
+    policy: &'a ErrorPolicy,
+    http_status: u16,
+) -> Verdict<'a> {
+    let mut codes: Vec<_> = error.codes(policy.code_at()).collect();
+    let code = codes.first().cloned().or(member_type.map(Cow::Borrowed));
+    let mut verdict = Verdict { status: None, code, message: error.message(), is_claimed: false };
+    let type_name = member_type.map(Cow::Borrowed).or_else(|| error.type_name());
+    // A type's name can give a status as a code does, but it comes last.
+    codes.extend(type_name.clone());
 
     if let Some(rule) = policy.first_rule(verdict.message.as_deref(), &codes, type_name.as_deref()) {
         verdict.code = rule.code.as_deref().map(Cow::Borrowed).or(verdict.code);

@@ -1,5 +1,7 @@
 //! Stored routes, from the caller's request to the upstream's and back.
 
+mod errors;
+mod errors_as_data;
 mod headers;
 mod parameter_rules;
 mod parameters;
