@@ -40,7 +40,6 @@ pub(super) struct ReplyCache {
 
 struct Entry {
     outcome: CallOutcome,
-    stored: Micros,
     expires: Micros,
 }
 
@@ -125,8 +124,7 @@ impl ReplyCache {
 
     fn fresh(&self, key: &Digest) -> Option<CallOutcome> {
         let entry = self.entries.get(key)?;
-        // An entry from before the clock was set back is stale too.
-        (entry.stored..entry.expires).contains(&self.clock.now()).then(|| entry.outcome.clone())
+        (self.clock.steady() < entry.expires).then(|| entry.outcome.clone())
     }
 
     /// Hashes everything that the upstream's reply can depend on. A shared entry has no `owner`.
@@ -175,10 +173,9 @@ impl Fill<'_> {
                 conditional::add_etag(response);
                 // A slice would keep all of the upstream's reply in memory, and only the slice is weighed.
                 response.body = Bytes::copy_from_slice(&response.body);
-                let stored = self.cache.clock.now();
-                let entry = Entry { outcome: outcome.clone(), stored, expires: stored + micros(self.settings.ttl.0) };
-                let shared = entry.outcome.clone();
-                self.cache.entries.insert(self.key, Arc::new(entry));
+                let expires = self.cache.clock.steady() + micros(self.settings.ttl.0);
+                self.cache.entries.insert(self.key, Arc::new(Entry { outcome: outcome.clone(), expires }));
+                let shared = outcome.clone();
                 outcome.headers_mut().add("x-cache", "miss");
                 Some(shared)
             }

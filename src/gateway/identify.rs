@@ -5,10 +5,11 @@ use std::sync::Arc;
 use super::call::Call;
 use crate::auth::jwt::TokenError;
 use crate::auth::{Account, Directory, KeyHash, Token, bearer};
+use crate::config::Per;
 use crate::db::hash_key;
 use crate::limit::Subject;
 use crate::problem::{Code, Problem};
-use crate::snapshot::{CounterOwner, Endpoint, Plan};
+use crate::snapshot::{CounterOwner, Endpoint, Limit, Plan};
 
 pub(super) struct Caller<'a> {
     pub account: Option<Arc<Account>>,
@@ -50,13 +51,14 @@ impl<'a> Caller<'a> {
         (!is_proxy).then(|| self.subject(call))
     }
 
-    pub fn counter_owner(&self, call: &Call) -> CounterOwner<'_> {
+    /// The address is hashed only for a limit that counts by it.
+    pub fn counter_owner(&self, call: &Call, limit: &Limit) -> CounterOwner<'_> {
         CounterOwner {
             account: self.account.as_deref(),
             plan: self.plan_name(),
             address: Some(call.peer.address),
             caller: Some(self.subject(call)),
-            network: Some(call.network()),
+            network: limit.per.iter().any(|per| matches!(per, Per::Ip)).then(|| call.network()),
             key: self.key.as_ref(),
             ..CounterOwner::default()
         }

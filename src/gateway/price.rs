@@ -18,7 +18,7 @@ pub(super) fn estimate(
     let mut is_required = max_cost(caller, endpoint).is_some();
     let mut is_wanted = is_required;
     for budget in endpoint.limits(caller.plan).filter(|limit| limit.unit == Unit::Cost) {
-        if call.snapshot.quota(budget, &caller.counter_owner(call)).is_some() {
+        if call.snapshot.quota(budget, &caller.counter_owner(call, budget)).is_some() {
             is_wanted = true;
             is_required |= !budget.shadow;
         }

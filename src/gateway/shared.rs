@@ -104,7 +104,8 @@ impl Gateway {
 
     /// Warns, at most once an hour, that a forwarding header came from a peer that is not a trusted proxy.
     pub(super) fn warn_of_untrusted_proxy(&self, call: &Call) {
-        let postpone = |due| (due <= call.started).then_some(call.started + HOUR);
+        let now = self.clock.steady();
+        let postpone = |due| (due <= now).then_some(now + HOUR);
         if self.next_proxy_warning.fetch_update(Relaxed, Relaxed, postpone).is_ok() {
             let header = &call.snapshot.config().client_ip_header.written;
             tracing::warn!(

@@ -175,6 +175,7 @@ impl<'a> Build<'a> {
         if !(1..=128).contains(&config.ipv6_prefix) {
             self.errors.error(&root.key("ipv6_prefix"), "must be from 1 to 128");
         }
+        self.warn_if_over_budget("`max_body`", config.max_body.0);
         self.check_positive(&root.key("read_timeout"), Some(config.read_timeout));
         self.check_positive(&root.key("usage").key("keep"), Some(config.usage.keep));
         if config.admin.as_ref().is_some_and(|admin| admin.token.trim().is_empty()) {
@@ -190,6 +191,15 @@ impl<'a> Build<'a> {
         }
         if config.routes.is_empty() && config.dynamic.is_none() {
             self.notes.push("there are no routes, so every call gets 404".into());
+        }
+    }
+
+    fn warn_if_over_budget(&mut self, what: &str, largest_body: usize) {
+        if largest_body > self.config.max_buffered.0 / 4 * 3 {
+            self.warnings.push(format!(
+                "{what} is more than one caller may hold, which is three quarters of `max_buffered`, so the largest \
+                 bodies get 503; raise `max_buffered`"
+            ));
         }
     }
 

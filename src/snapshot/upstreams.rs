@@ -121,6 +121,7 @@ impl Build<'_> {
         });
         self.check_positive(&at.key("schema_refresh"), Some(config.schema_refresh));
         self.check_error_statuses(&at.key("errors"), &config.errors);
+        self.warn_if_over_budget(&format!("`max_reply` of upstream `{name}`"), config.max_reply.0);
         Arc::new(Backend {
             secrets: [&upstream.secrets(), self.files.sent_secrets()].concat(),
             return_headers: self.return_headers(&at.key("return_headers"), config),

@@ -119,6 +119,7 @@ async fn replies_share_one_budget_of_which_no_caller_takes_the_last_quarter() {
 #[tokio::test]
 async fn request_bodies_count_against_the_budget() {
     let (upstream, gateway) = start("max_buffered: 1MiB\nread_timeout: 1hour", "").await;
+    assert!(gateway.node.gateway.snapshot().warnings.iter().any(|warning| warning.contains("raise `max_buffered`")));
     let mut stalled = open(gateway.address, &head("POST /m", "Content-Length: 700000\r\n")).await;
     stalled.write_all(&[b' '; 699_999]).await.unwrap();
     eventually("it is buffered", async || gateway.node.gateway.buffered_bytes() == 700_000).await;

@@ -52,11 +52,11 @@ pub(in crate::gateway) fn for_call<'a>(
 ) -> Result<Charges<'a>, Problem> {
     let login = endpoint.route().and_then(|route| route.login.as_ref());
     let attempt = login.map(|login| LoginAttempt::new(login, request)).transpose()?;
-    let mut owner = caller.counter_owner(call);
-    owner.login_name = attempt.as_ref().map(|attempt| attempt.folded_name);
 
     let mut charges = Charges { duration: longest_duration(endpoint), ..Charges::default() };
     for limit in endpoint.limits(caller.plan) {
+        let mut owner = caller.counter_owner(call, limit);
+        owner.login_name = attempt.as_ref().map(|attempt| attempt.folded_name);
         let Some(quota) = call.snapshot.quota(limit, &owner) else { continue };
         let amount = match (limit.unit, estimate) {
             (Unit::Requests, _) => 1,
@@ -104,9 +104,9 @@ pub(in crate::gateway) fn before_large_body<'a>(
 
 /// Charges one request to each rate whose counter can be found without the call's parameters.
 fn once_each<'a>(call: &Call, caller: &Caller, limits: impl Iterator<Item = &'a Limit>) -> Charges<'a> {
-    let owner = caller.counter_owner(call);
     let mut charges = Charges::default();
     for limit in limits {
+        let owner = caller.counter_owner(call, limit);
         let rate = call.snapshot.quota(limit, &owner).filter(|quota| quota.rule.algorithm != Algorithm::Concurrent);
         if let Some(charge) = rate.and_then(|rate| limit.charge(rate, &owner, |_| None, 1)) {
             charges.add(limit, charge);
