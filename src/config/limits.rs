@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::tree::Node;
-use super::{Allowance, Per, Problems, RouteName, Span, reader};
+use super::{Allowance, InvalidValue, Per, Problems, RouteName, Span, reader};
 use crate::limit::Algorithm;
 
 #[derive(Clone, Default, Deserialize, JsonSchema)]
@@ -76,11 +76,11 @@ pub struct Exceptions {
 
 /// Reads overrides as the admin API takes them and the database holds them: the same values as in the YAML, but
 /// `${NAME}`, `<<` and `x-` mean nothing here.
-pub fn overrides_from_json(json: &str) -> Result<Overrides, String> {
-    let root = Node::from(serde_json::from_str::<serde_json::Value>(json).map_err(|error| error.to_string())?);
+pub fn overrides_from_json(json: &str) -> Result<Overrides, InvalidValue> {
+    let root = Node::from(serde_json::from_str::<serde_json::Value>(json).map_err(InvalidValue::new)?);
     let mut problems = Problems::default();
     let overrides = reader::read(&root, &mut problems);
-    overrides.filter(|_| problems.is_empty()).ok_or_else(|| problems.to_string())
+    overrides.filter(|_| problems.is_empty()).ok_or_else(|| InvalidValue::new(problems))
 }
 
 #[cfg(test)]
@@ -98,7 +98,7 @@ mod tests {
         );
         for text in ["${RATE}", "${RATE:-5/s}", "${"] {
             let problem = overrides_from_json(&format!(r#"{{"a":"{text}"}}"#)).unwrap_err();
-            assert_eq!(problem, format!("a: {}", text.parse::<Allowance>().unwrap_err()));
+            assert_eq!(problem.to_string(), format!("a: {}", text.parse::<Allowance>().unwrap_err()));
         }
     }
 }

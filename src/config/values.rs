@@ -36,12 +36,6 @@ impl InvalidValue {
     }
 }
 
-impl From<InvalidValue> for String {
-    fn from(error: InvalidValue) -> Self {
-        error.0
-    }
-}
-
 /// Reads each type through `FromStr`, and describes it to editors by its examples.
 macro_rules! from_text {
     ($($name:ident: $examples:tt;)*) => {$(

@@ -16,6 +16,7 @@ mod introspect;
 mod outcome;
 mod pipeline;
 mod price;
+mod private_bounds;
 mod rate_headers;
 mod record;
 mod reply;

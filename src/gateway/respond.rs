@@ -4,7 +4,7 @@ use http::Method;
 
 use super::call::Call;
 use super::outcome::{Audience, CallOutcome};
-use super::{conditional, cors};
+use super::{conditional, cors, private_bounds};
 use crate::message::Response;
 use crate::snapshot::{CACHING_HEADERS, Endpoint};
 
@@ -29,6 +29,9 @@ pub(super) fn respond(call: &Call, endpoint: Option<&Endpoint>, mut outcome: Cal
         if conditional::is_not_modified(&call.request, response) {
             response.status = 304;
         }
+    }
+    if let (Err(problem), Some(endpoint)) = (&mut outcome.reply, endpoint) {
+        private_bounds::conceal(problem, endpoint, &call.snapshot.files);
     }
     let is_dynamic = endpoint.is_some_and(|endpoint| endpoint.route().is_none());
     let mut response = match outcome.reply {

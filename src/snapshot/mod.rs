@@ -50,7 +50,7 @@ pub use self::route::Route;
 pub use self::router::{Found, Router};
 pub use self::stores::Database;
 pub use self::upstreams::{Backend, SchemaKey, upstreams};
-use crate::config::{Config, ConfigPath, Files, Problem, Problems, Report};
+use crate::config::{Config, ConfigPath, Files, InvalidValue, Problem, Problems, Report};
 use crate::graphql::Schema;
 use crate::limit::RedisSettings;
 use crate::telemetry::{RouteStats, Stats};
@@ -154,10 +154,10 @@ impl Snapshot {
     }
 
     /// Why these overrides would do nothing, or the wrong thing.
-    pub fn check_overrides(&self, overrides: &crate::config::Overrides) -> Result<(), String> {
+    pub fn check_overrides(&self, overrides: &crate::config::Overrides) -> Result<(), InvalidValue> {
         let mut problems = Problems::default();
         callers::check_overrides(overrides, &self.limits.by_name(&self.endpoints), &ConfigPath::root(), &mut problems);
-        if problems.is_empty() { Ok(()) } else { Err(problems.to_string()) }
+        if problems.is_empty() { Ok(()) } else { Err(InvalidValue::new(problems)) }
     }
 }
 

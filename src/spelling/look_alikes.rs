@@ -2,7 +2,7 @@
 //! apart on screen, so a message that only repeats the text would not help.
 
 /// What stands before a line's comment, if it holds anything but ASCII.
-fn suspect(line: &str) -> Option<&str> {
+fn non_ascii_code(line: &str) -> Option<&str> {
     let code = line.split(" #").next()?;
     (!code.is_ascii() && !code.trim_ascii_start().starts_with('#')).then_some(code)
 }
@@ -15,8 +15,9 @@ fn is_invisible(character: char) -> bool {
     )
 }
 
-fn first(line: &str, kind_of: impl Fn(&str, char, &str) -> Option<&'static str>) -> Option<String> {
-    let code = suspect(line)?;
+/// Names the first character that has a kind. `kind_of` is given the text before it, the character and the text after it.
+fn name_first(line: &str, kind_of: impl Fn(&str, char, &str) -> Option<&'static str>) -> Option<String> {
+    let code = non_ascii_code(line)?;
     code.char_indices().find_map(|(index, character)| {
         let kind = kind_of(&code[..index], character, &code[index + character.len_utf8()..])?;
         Some(format!("{kind}, U+{:04X}", u32::from(character)))
@@ -26,7 +27,7 @@ fn first(line: &str, kind_of: impl Fn(&str, char, &str) -> Option<&'static str>)
 /// Names the first look-alike in a line that is known to be at fault.
 pub fn look_alike(line: &str) -> Option<String> {
     let is_latin = |character: char| character.is_ascii_alphabetic();
-    first(line, |before, character, after| match character {
+    name_first(line, |before, character, after| match character {
         '‘'..='‟' => Some("a curly quote"),
         '‐'..='―' | '−' => Some("a typographic dash"),
         '！'..='～' => Some("a full-width character"),
@@ -39,9 +40,9 @@ pub fn look_alike(line: &str) -> Option<String> {
     })
 }
 
-/// Names the first that would silently become part of a secret or a path, in a line that may well be right.
+/// Names the first character that would silently become part of a secret or a path, in a line that may well be right.
 pub fn stray_character(line: &str) -> Option<String> {
-    first(line, |before, character, _| match character {
+    name_first(line, |before, character, _| match character {
         '‘'..='‟' if before.trim_end().ends_with([':', '[', ',', '-']) => Some("a curly quote"),
         _ => is_invisible(character).then_some("an invisible character"),
     })

@@ -9,18 +9,18 @@ const LONGEST_NAME: usize = 100;
 
 /// The candidate closest to `name`, if any is close enough to be what was meant.
 pub fn nearest<S: AsRef<str>>(name: &str, candidates: impl IntoIterator<Item = S>) -> Option<S> {
-    if name.len() > LONGEST_NAME {
+    if name.is_empty() || name.len() > LONGEST_NAME {
         return None;
     }
     let name = name.to_lowercase();
-    let scored = candidates.into_iter().map(|candidate| {
+    let close = candidates.into_iter().filter_map(|candidate| {
         let lower = candidate.as_ref().to_lowercase();
         let distance = strsim::osa_distance(&name, &lower);
-        let close =
-            distance <= name.len().max(lower.len()).div_ceil(3) || lower.contains(&name) || name.contains(&lower);
-        (close, distance, candidate)
+        let is_misspelling = distance <= name.len().max(lower.len()).div_ceil(3);
+        let is_close = is_misspelling || lower.contains(&name) || name.contains(&lower);
+        is_close.then_some((distance, candidate))
     });
-    scored.filter(|(close, ..)| *close).min_by_key(|(_, distance, _)| *distance).map(|(.., candidate)| candidate)
+    close.min_by_key(|(distance, _)| *distance).map(|(_, candidate)| candidate)
 }
 
 /// The tail of a message about an unknown name: the nearest valid one, or else all of a short list.

@@ -246,6 +246,8 @@ fn invalid(param: &Param, error: &InputError) -> Problem {
 }
 
 fn missing(param: &Param) -> Problem {
-    let message = if param.is_whole_body() { "is required: send it as the body" } else { "is required" };
-    Problem::parameter(Code::MissingParameter, param.caller_name(), message)
+    if param.is_whole_body() {
+        return Problem::new(Code::MissingParameter, "the body is required").with("parameter", param.caller_name());
+    }
+    Problem::parameter(Code::MissingParameter, param.caller_name(), "is required")
 }

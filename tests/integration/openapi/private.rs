@@ -15,6 +15,7 @@ const OPERATIONS: &str = "
 
 const YAML: &str = r#"
     auth: { key_header: "X-${WORD}", jwt: { secret: "${WORD}${WORD}${WORD}", default_plan: free } }
+    max_body: "${NUMBER}"
     limits:
       flood: { rate: 50/s, burst: "${NUMBER}", per: ip }
       short: "${NUMBER}/min"
@@ -40,15 +41,15 @@ const YAML: &str = r#"
         public: true
         params: { owner: { from: "header.X-${WORD}-Owner" }, where.name: { default: "${WORD}" } }
       GET /claimed: { operation: Items, public: true, params: { owner: { from: "claim.${WORD}" } } }
+      GET /priced: { operation: Items, public: true, max_cost: "${NUMBER}" }
       GET /keyed: { operation: Items }
       POST /login: { operation: Items, login: { account: owner, success: none, per_ip: "${NUMBER}/min" } }
-    dynamic: { max_cost: "${NUMBER}", plans: { pro: { max_depth: "${YEAR}" } }, EXPOSE }"#;
+    dynamic: { max_cost: "${NUMBER}", plans: { pro: { max_depth: "${YEAR}" } }, expose: all }"#;
 
 async fn start(upstream: &Upstream, yaml: &str) -> Gateway {
     let setup = Setup::with_upstream(&upstream.url(), "schema: shop.graphql");
     let setup = setup.variable("WORD", "canary-secret").variable("NUMBER", 31337).variable("YEAR", 2077);
-    let yaml = yaml.replace("EXPOSE", "");
-    setup.file("config/shop.graphql", include_str!("shop.graphql")).operations(OPERATIONS).yaml(&yaml).start().await
+    setup.file("config/shop.graphql", include_str!("shop.graphql")).operations(OPERATIONS).yaml(yaml).start().await
 }
 
 fn assert_has_no_canary(text: &str) {
@@ -104,6 +105,8 @@ async fn refusals_have_no_value_from_the_environment() {
         (get("/bound"), 400),
         (get("/claimed"), 401),
         (get("/keyed"), 401),
+        (post(json!({ "owner": "a".repeat(40_000) })), 413),
+        (get("/priced?first=90000"), 400),
     ] {
         let reply = call.await;
         assert_eq!(reply.status, status, "{}", reply.text);

@@ -257,6 +257,20 @@ async fn a_bound_header_is_the_callers_to_mend_and_an_identity_is_not() {
 }
 
 #[tokio::test]
+async fn dynamic_mode_is_no_way_round_a_bound_field() {
+    let (_upstream, gateway) = start("GET /p", "Products", "").await;
+    let yaml = |dynamic: &str| {
+        format!(
+            "routes: {{ GET /p: {{ operation: Products, params: {{ where.shop: {{ from: account }} }} }} }}\ndynamic: {dynamic}"
+        )
+    };
+    assert!(gateway.reload(&yaml("{}")).await.unwrap_err().to_string().contains("`expose`"));
+    gateway.reload(&yaml("{ public: true, expose: all }")).await.unwrap();
+    let query = json!({ "query": "{ products(where: { shop: 2 }) { id } }" });
+    assert_eq!(gateway.call("POST /graphql").header("Content-Type", "application/json").body(query).await.status, 403);
+}
+
+#[tokio::test]
 async fn a_plan_can_choose_a_value() {
     let (upstream, gateway) =
         start("GET /p", "Products", "params: { first: { from: plan, map: { free: 10, pro: 100 } } }").await;
