@@ -22,7 +22,7 @@ pub use key::{CounterId, CounterKey, FormerNames, LoginExemption, Subject};
 pub use ledger::Ledger;
 pub use limiter::{Limiter, OnFailure, Verdict};
 pub use memory::MemoryStore;
-pub use rate::{MAX_COUNT, Period, Rate, parse_count, parse_span};
+pub use rate::{MAX_COUNT, Period, Rate, RateError, parse_count, parse_span};
 pub use rule::{Algorithm, Rule};
 pub use share::Holder;
 pub use ticket::Ticket;

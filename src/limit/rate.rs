@@ -27,6 +27,31 @@ pub enum Period {
     Months(u32),
 }
 
+/// Why a count, a length of time or a rate cannot be read. Each holds the text that is at fault.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum RateError {
+    #[error("`{0}` is not a whole number such as 100 or 10,000")]
+    NotACount(String),
+    #[error("`{0}` is too large")]
+    TooLarge(String),
+    #[error("`{0}` is not a number")]
+    NotANumber(String),
+    #[error("`{0}` is not a length of time such as 500ms, 10s or 15min")]
+    NotASpan(String),
+    #[error("`{0}` could mean minutes or months; write `min` or `month`")]
+    AmbiguousUnit(String),
+    #[error("`{0}` needs a unit of time: ms, s, min, hour, day, week, month or year")]
+    UnknownUnit(String),
+    #[error("`{0}` is longer than ten years")]
+    TooLong(String),
+    #[error("`{0}` is not a rate such as 100/min, 5/15min or unlimited")]
+    NotARate(String),
+    #[error("the count in `{0}` must be from 1 to {MAX_COUNT}")]
+    CountOutOfRange(String),
+    #[error("the period in `{0}` must be at least 1ms")]
+    TooShort(String),
+}
+
 impl Period {
     /// A month counts as its longest, so that a rolling limit holds in every calendar month.
     pub fn length(self) -> Micros {
@@ -45,33 +70,43 @@ impl Period {
                 let into = (now + shift) % span;
                 (now.saturating_sub(into), now + span - into)
             }
-            Self::Months(months) => LAST_MONTHS.with(|last| {
-                if !matches!(last.get(), (known, (start, end)) if known == months && (start..end).contains(&now)) {
-                    let date = Offset::UTC.to_datetime(timestamp(now));
-                    let month = date.year() as u32 * 12 + date.month() as u32 - 1;
-                    let first = month - month % months;
-                    last.set((months, (month_start(first), month_start(first + months))));
-                }
-                last.get().1
-            }),
+            Self::Months(months) => window_of_months(months, now),
         }
     }
 }
 
+/// The number of months in a window, and its start and end.
+type MonthWindow = (u32, Micros, Micros);
+
 thread_local! {
     /// A call asks for the same window several times, and the answer changes once a month.
-    static LAST_MONTHS: Cell<(u32, (Micros, Micros))> = const { Cell::new((0, (0, 0))) };
+    static LAST_WINDOW: Cell<MonthWindow> = const { Cell::new((0, 0, 0)) };
+}
+
+fn window_of_months(months: u32, now: Micros) -> (Micros, Micros) {
+    let (last_months, start, end) = LAST_WINDOW.get();
+    if last_months == months && (start..end).contains(&now) {
+        return (start, end);
+    }
+    let date = Offset::UTC.to_datetime(timestamp(now));
+    let month = date.year() as u32 * 12 + date.month() as u32 - 1;
+    let first = month - month % months;
+    let start = month_start(first);
+    let end = month_start(first + months);
+    LAST_WINDOW.set((months, start, end));
+    (start, end)
 }
 
 fn month_start(months_since_year_zero: u32) -> Micros {
-    let (year, month) = (months_since_year_zero / 12, months_since_year_zero % 12 + 1);
+    let year = months_since_year_zero / 12;
+    let month = months_since_year_zero % 12 + 1;
     let date = Date::new(year as i16, month as i8, 1).unwrap_or(Date::MAX);
     Offset::UTC.to_timestamp(date.into()).map_or(Micros::MAX, |start| start.as_microsecond().max(0) as Micros)
 }
 
 /// Reads `10000`, `10,000`, `10_000`, `10 000` or `10k`. `1,5` and `1.000` mean different things in different
 /// countries, so they are refused.
-pub fn parse_count(text: &str) -> Result<u64, String> {
+pub fn parse_count(text: &str) -> Result<u64, RateError> {
     let text = text.trim();
     let (digits, scale) = text.strip_suffix(['k', 'K']).map_or((text, 1), |digits| (digits, 1000));
     let groups: Vec<_> = digits.split([',', '_', ' ', '\u{a0}', '\u{202f}']).collect();
@@ -79,57 +114,61 @@ pub fn parse_count(text: &str) -> Result<u64, String> {
         !group.is_empty() && group.bytes().all(|byte| byte.is_ascii_digit()) && (index == 0 || group.len() == 3)
     });
     if !well_formed {
-        return Err(format!("`{text}` is not a whole number such as 100 or 10,000"));
+        return Err(RateError::NotACount(text.to_owned()));
     }
     let count = groups.concat().parse::<u64>().ok().and_then(|count| count.checked_mul(scale));
-    count.ok_or_else(|| format!("`{text}` is too large"))
+    count.ok_or_else(|| RateError::TooLarge(text.to_owned()))
 }
 
 /// Reads a length of time: `10s`, `1.5 hours`, `400days`, `1h 30min`.
-pub fn parse_span(text: &str) -> Result<Micros, String> {
+pub fn parse_span(text: &str) -> Result<Micros, RateError> {
     match text.trim() {
         "0" => Ok(0),
         text if text.starts_with(|first: char| first.is_ascii_digit()) => text.parse().map(Period::length),
-        text => Err(format!("`{text}` is not a length of time such as 500ms, 10s or 15min")),
+        text => Err(RateError::NotASpan(text.to_owned())),
     }
 }
 
+/// Reads one or more terms, each a number and a unit: `min`, `15min`, `1h 30min`. A whole number of months or years
+/// that stands alone is a period of the calendar.
 impl FromStr for Period {
-    type Err = String;
+    type Err = RateError;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, RateError> {
         let text = text.trim();
-        let is_number = |character: char| character.is_ascii_digit() || character == '.';
-        let (mut rest, mut span) = (text, 0.0);
+        let mut terms = Vec::new();
+        let mut rest = text;
         loop {
-            let (number, tail) = rest.split_at(rest.find(|character| !is_number(character)).unwrap_or(rest.len()));
-            let (unit, tail) = tail.split_at(tail.find(is_number).unwrap_or(tail.len()));
-            let times = if number.is_empty() { Ok(1.0) } else { number.parse::<f64>() };
-            let times = times.map_err(|_| format!("`{number}` is not a number"))?;
-            let alone = rest == text && tail.is_empty();
-            match unit_of(unit.trim()).map_err(|problem| format!("`{text}` {problem}"))? {
-                Self::Months(months) if alone && times.fract() == 0.0 && (1.0..=120.0).contains(&times) => {
-                    return Self::Months(months * times as u32).within_bounds(text);
-                }
-                unit => span += times * unit.length() as f64,
-            }
+            let is_in_number = |character: char| character.is_ascii_digit() || character == '.';
+            let (number, tail) = rest.split_at(rest.find(|character| !is_in_number(character)).unwrap_or(rest.len()));
+            let (unit, tail) = tail.split_at(tail.find(is_in_number).unwrap_or(tail.len()));
+            let times = match number {
+                "" => 1.0,
+                _ => number.parse::<f64>().map_err(|_| RateError::NotANumber(number.to_owned()))?,
+            };
+            terms.push((times, unit_of(unit.trim(), text)?));
             rest = tail;
             if rest.is_empty() {
-                return Self::Span(span.round() as Micros).within_bounds(text);
+                break;
             }
         }
+        let period = match terms[..] {
+            [(times, Self::Months(months))] if times.fract() == 0.0 && (1.0..=120.0).contains(&times) => {
+                Self::Months(months * times as u32)
+            }
+            _ => {
+                let span: f64 = terms.iter().map(|(times, unit)| times * unit.length() as f64).sum();
+                Self::Span(span.round() as Micros)
+            }
+        };
+        if period.length() > LONGEST_PERIOD { Err(RateError::TooLong(text.to_owned())) } else { Ok(period) }
     }
 }
 
-impl Period {
-    fn within_bounds(self, text: &str) -> Result<Self, String> {
-        if self.length() > LONGEST_PERIOD { Err(format!("`{text}` is longer than ten years")) } else { Ok(self) }
-    }
-}
-
-fn unit_of(name: &str) -> Result<Period, &'static str> {
+/// `text` is the whole period, for the error.
+fn unit_of(name: &str, text: &str) -> Result<Period, RateError> {
     if name == "M" {
-        return Err("could mean minutes or months; write `min` or `month`");
+        return Err(RateError::AmbiguousUnit(text.to_owned()));
     }
     Ok(match name.to_lowercase().as_str() {
         "ms" | "millisecond" | "milliseconds" => Period::Span(SECOND / 1000),
@@ -140,7 +179,7 @@ fn unit_of(name: &str) -> Result<Period, &'static str> {
         "w" | "wk" | "week" | "weeks" => Period::Span(WEEK),
         "mo" | "month" | "months" => Period::Months(1),
         "y" | "yr" | "year" | "years" => Period::Months(12),
-        _ => return Err("needs a unit of time: ms, s, min, hour, day, week, month or year"),
+        _ => return Err(RateError::UnknownUnit(text.to_owned())),
     })
 }
 
@@ -152,21 +191,20 @@ impl Rate {
 }
 
 impl FromStr for Rate {
-    type Err = String;
+    type Err = RateError;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, RateError> {
         let per = text.to_ascii_lowercase().find(" per ").map(|at| (&text[..at], &text[at + 5..]));
-        let (count, period) = (text.split_once('/').or(per))
-            .ok_or_else(|| format!("`{text}` is not a rate such as 100/min, 5/15min or unlimited"))?;
+        let (count, period) = text.split_once('/').or(per).ok_or_else(|| RateError::NotARate(text.to_owned()))?;
         let count = count.trim().to_lowercase();
         let nouns = ["requests", "request", "reqs", "req", "calls", "call", "points", "r"];
         let count = parse_count(nouns.iter().find_map(|noun| count.strip_suffix(noun)).unwrap_or(&count))?;
         let period: Period = period.parse()?;
         if !(1..=MAX_COUNT).contains(&count) {
-            return Err(format!("the count in `{text}` must be from 1 to {MAX_COUNT}"));
+            return Err(RateError::CountOutOfRange(text.to_owned()));
         }
         if period.length() < SECOND / 1000 {
-            return Err(format!("the period in `{text}` must be at least 1ms"));
+            return Err(RateError::TooShort(text.to_owned()));
         }
         Ok(Self { count, period })
     }
@@ -185,8 +223,10 @@ impl Period {
         match self {
             Self::Months(months) if months.is_multiple_of(12) => (u64::from(months / 12), "year", "year"),
             Self::Months(months) => (u64::from(months), "month", "month"),
-            Self::Span(span) => (units.into_iter().find(|(unit, ..)| span.is_multiple_of(*unit)))
-                .map_or((span / 1000, "ms", "millisecond"), |(unit, short, long)| (span / unit, short, long)),
+            Self::Span(span) => match units.into_iter().find(|(unit, ..)| span.is_multiple_of(*unit)) {
+                Some((unit, short, long)) => (span / unit, short, long),
+                None => (span / 1000, "ms", "millisecond"),
+            },
         }
     }
 
@@ -196,6 +236,7 @@ impl Period {
     }
 }
 
+/// It is part of a counter's name, so it must not change.
 impl fmt::Display for Period {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (times, unit, _) = self.in_units();
@@ -244,7 +285,7 @@ mod tests {
             ("5/0s", "at least 1ms"),
             ("5/11years", "ten years"),
         ] {
-            assert!(written.parse::<Rate>().unwrap_err().contains(cause), "{written}");
+            assert!(written.parse::<Rate>().unwrap_err().to_string().contains(cause), "{written}");
         }
     }
 

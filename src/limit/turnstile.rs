@@ -1,4 +1,5 @@
-//! Fair queues by key, as for a `concurrent` limit. A rate books each call's turn ahead; a slot has to be waited for.
+//! First-come, first-served queues by key, as for a `concurrent` limit. A rate needs no queue, because it can tell each
+//! call its turn in advance. Nobody knows when a slot will come free.
 
 use std::hash::Hash;
 use std::sync::Arc;
@@ -56,6 +57,7 @@ impl<K: Copy + Eq + Hash> std::ops::Deref for Place<'_, K> {
 impl<K: Copy + Eq + Hash> Drop for Place<'_, K> {
     fn drop(&mut self) {
         let mut all = self.all.0.lock();
+        // The map holds one reference and this place the other.
         if self.turnstile.take().is_some_and(|turnstile| Arc::strong_count(&turnstile) == 2) {
             all.remove(&self.key);
         }

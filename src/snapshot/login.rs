@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::limit::Namesakes;
+use super::limit::{Namesakes, rate_of};
 use super::{Backend, Build, Limit, Place};
 use crate::config::{self, Allowance, ConfigPath, DottedPath, Per};
 use crate::graphql::Operation;
@@ -30,7 +30,7 @@ pub struct Login {
     pub account: DottedPath,
     /// `None` where every attempt counts.
     pub success: Option<DottedPath>,
-    /// Marks the addresses that have logged in under a name.
+    /// Names the exemptions that addresses earn by logging in.
     pub exemptions: CounterId,
 }
 
@@ -56,7 +56,8 @@ impl Build<'_> {
         operation: &Operation,
         backend: &Backend,
     ) -> (Login, Vec<Arc<Limit>>) {
-        let (at, path) = (at.key("login"), &config.account.0);
+        let at = at.key("login");
+        let path = &config.account.0;
         match (operation.variables.iter().find(|variable| variable.name == path[0]), backend.schema()) {
             (None, _) => {
                 let hint = hint(&path[0], operation.variables.iter().map(|variable| &variable.name));
@@ -98,16 +99,19 @@ impl Build<'_> {
     /// so that changing them forgets no guess; only a route that differs from the others has its rates there.
     fn login_scope(&self, config: &config::Login, upstream: &str) -> String {
         let has_success = success(config).is_some();
-        let routes =
-            self.config.routes.values().filter(|route| route.upstream.as_deref().is_none_or(|name| name == upstream));
-        let peers =
-            routes.filter_map(|route| route.login.as_ref()).filter(|login| success(login).is_some() == has_success);
-        let usual = peers
-            .min_by_key(|login| [login.per_ip, login.per_account, login.per_account_and_ip].iter().flatten().count());
-        let own = rates(config)
-            .map(|(.., rate)| if let Allowance::Rate(rate) = rate { rate.to_string() } else { String::new() });
-        let variant =
-            if usual.is_some_and(|usual| rates(usual) == rates(config)) { String::new() } else { own.join(" ") };
+        let routes = self.config.routes.values();
+        let on_upstream = routes.filter(|route| route.upstream.as_deref().is_none_or(|name| name == upstream));
+        let logins = on_upstream.filter_map(|route| route.login.as_ref());
+        let alike = logins.filter(|login| success(login).is_some() == has_success);
+        let rates_given = |login: &&config::Login| {
+            [login.per_ip, login.per_account, login.per_account_and_ip].iter().flatten().count()
+        };
+        let usual = alike.min_by_key(rates_given);
+        let variant = if usual.is_some_and(|usual| rates(usual) == rates(config)) {
+            String::new()
+        } else {
+            rates(config).map(|(.., rate)| rate_of(rate).map(|rate| rate.to_string()).unwrap_or_default()).join(" ")
+        };
         format!("login {has_success} {variant} {upstream}")
     }
 }

@@ -17,7 +17,7 @@ pub struct Database {
 }
 
 impl Database {
-    /// A plain gateway opens none, so that it runs on a read-only disk.
+    /// A gateway that needs no database opens none, so that it can run on a read-only disk.
     pub fn is_needed(&self) -> bool {
         self.is_required || self.file.as_ref().is_some_and(|file| file.exists())
     }

@@ -21,7 +21,8 @@ local ADMIT, REFUND, SURCHARGE, RELEASE, EXEMPT, PEEK, RESET, RENEW, FIND_EXEMPT
 local UNSEEN, WITHIN, COUNTED, OVER, BEHIND, MISSING = 0, 1, 2, 3, 4, 5
 
 local SECOND = 1e6
-local HOUR = 3600 * SECOND
+local MINUTE = 60 * SECOND
+local HOUR = 60 * MINUTE
 local DAY = 24 * HOUR
 local MAX_COUNT = 4294967295
 local TAIL_DIGITS = 28
@@ -42,7 +43,7 @@ local floor, ceil, min, max, sub = math.floor, math.ceil, math.min, math.max, st
 ---@field start number of the last window that was asked for
 ---@field finish number of that window
 
----@alias Bucket { expires: number, interval: number, spare: number }
+---@alias Bucket { expires: number, interval: number, spare: number, last: number }
 ---@alias Window { expires: number, last: number, current: number, previous: number }
 ---@alias Log { expires: number, total: number, last: number, amount: number, older: string, pruned: number }
 
@@ -86,10 +87,6 @@ local function wait_for(rule, turn, last)
   return turn - now
 end
 
----A call queues for an hour at most, so only a clock that ran ahead can have counted one later than this. Such a counter
----is dropped, or it would lock its caller out until that time came.
-local latest_count = now + HOUR + SECOND
-
 -- Algorithms. Each is made only when a rule asks for it, because creating functions is much of a short run's time. ----
 
 ---@return Kind
@@ -120,13 +117,15 @@ local function buckets()
   end
 
   function kind.load(value)
-    local expires, interval, spare = 0, 0, 0
+    local expires, interval, spare, last = 0, 0, 0, 0
     if value then expires, interval, spare = read('<ddd', value) end
-    return { expires = expires, interval = interval, spare = spare, changed = false }
+    -- The first releases did not store when a bucket was written.
+    if value and #value > 24 then last = read('<d', value, 25) end
+    return { expires = expires, interval = interval, spare = spare, last = last, changed = false }
   end
 
   function kind.save(bucket)
-    return pack('<ddd', bucket.expires, bucket.interval, bucket.spare)
+    return pack('<dddd', bucket.expires, bucket.interval, bucket.spare, now)
   end
 
   function kind.wait(bucket, rule, amount)
@@ -211,7 +210,6 @@ local function windows()
   function kind.load(value)
     local expires, last, current, previous = 0, 0, 0, 0
     if value then expires, last, current, previous = read('<ddI4I4', value) end
-    if last > latest_count then return kind.load() end
     return { expires = expires, last = last, current = current, previous = previous, changed = false }
   end
 
@@ -321,7 +319,6 @@ local function logs()
   function kind.load(value)
     local expires, total, last, amount = 0, 0, 0, 0
     if value then expires, total, last, amount = read(HEAD, value) end
-    if last > latest_count then return kind.load() end
     local older = value and sub(value, HEAD_BYTES + 1) or ''
     return { expires = expires, total = total, last = last, amount = amount, older = older, pruned = 0, changed = false }
   end
@@ -494,6 +491,16 @@ local function with_less_left(rule, one, other)
   return rule.kind.standing(one, rule) < rule.kind.standing(other, rule) and one or other
 end
 
+---A counter that was written later than queueing can explain dates from before Redis's clock was corrected. It is dropped,
+---or it would lock its caller out until that time came.
+---@param value string|false
+---@param rule Rule
+local function load_state(value, rule)
+  local counter = rule.kind.load(value)
+  local latest = now + (rule.wait > 0 and HOUR or 0) + MINUTE
+  return counter.last > latest and rule.kind.load() or counter
+end
+
 ---restore.lua may have put a history in front of a value. The counter is then the replayed history or the rest of the
 ---value, whichever has less left.
 ---@param value string
@@ -501,7 +508,7 @@ end
 local function load_value(value, rule)
   local kind = rule.kind
   local first_number = read('<d', value)
-  if first_number >= 0 then return kind.load(first_number > now and value) end
+  if first_number >= 0 then return load_state(first_number > now and value, rule) end
   local history_bytes = -first_number
   local replayed = kind.load()
   local present = now
@@ -513,7 +520,7 @@ local function load_value(value, rule)
     kind.take(replayed, rule, 0, amount)
   end
   now = present
-  local counter = with_less_left(rule, replayed, kind.load(if_live(sub(value, history_bytes + 1))))
+  local counter = with_less_left(rule, replayed, load_state(if_live(sub(value, history_bytes + 1)), rule))
   counter.changed = true
   return counter
 end

@@ -58,6 +58,7 @@ suite! {
     an_exemption_waives_one_charge_for_thirty_days
     a_history_restores_a_quota_once
     a_restored_bucket_is_at_worst_empty
+    a_clock_that_is_corrected_locks_nobody_out
     concurrent_calls_never_pass_the_limit
 }
 
@@ -264,6 +265,24 @@ async fn a_restored_bucket_is_at_worst_empty(store: Store) {
     let bucket = charge(Rule::token_bucket("24/day".parse().unwrap(), 3), "a", 1);
     store.restore(bucket, &[(START, 900)]);
     assert_eq!(store.peek(bucket).await.wait, HOUR);
+}
+
+async fn a_clock_that_is_corrected_locks_nobody_out(store: Store) {
+    let step_to = |error: u64| {
+        store.clock.set_system_error(error as i64);
+        store.clock.catch_up();
+        store.memory.follow_clock();
+    };
+    for error in [10 * MINUTE, 700 * DAY] {
+        for algorithm in ALGORITHMS {
+            let one = [charge(rule(algorithm, "3/min"), &error.to_string(), 1)];
+            step_to(error);
+            assert_eq!(store.passes(5, &one).await, 3);
+            step_to(0);
+            store.clock.advance(2 * MINUTE);
+            assert_eq!(store.passes(5, &one).await, 3, "{algorithm:?}");
+        }
+    }
 }
 
 async fn concurrent_calls_never_pass_the_limit(store: Store) {

@@ -2,6 +2,7 @@
 
 use querygate::clock::{DAY, HOUR};
 use querygate::db::{Db, Stamp};
+use tokio::io::AsyncWriteExt;
 
 use super::{admitted, exchange_usage, limited, setup};
 use crate::admin::{Admin, TOKEN};
@@ -79,6 +80,21 @@ async fn nodes_with_a_database_each_start_from_what_redis_last_said() {
 
 #[tokio::test]
 #[ignore = "needs Redis: run tests/run"]
+async fn the_acl_in_the_manual_is_enough() {
+    let manual = include_str!("../../../docs/several-nodes.md");
+    let redis = Redis::configured(manual.lines().find(|line| line.starts_with("user ")).unwrap()).await;
+    let url = redis.url().replace("//", "//querygate:PASSWORD@");
+    let limits = "quota: 3/month, pace: { rate: 9/s, burst: 9 }, slots: { concurrent: 1 }";
+    let (_upstream, setup) =
+        setup(&(limited(limits) + &format!("counters: {{ redis: '{url}', timeout: 30s, on_failure: deny }}"))).await;
+    let gateway = setup.start().await;
+    assert_eq!(admitted(&gateway, "ann", 2).await, 2);
+    redis.ask::<()>("FLUSHALL").await;
+    assert_eq!(admitted(&gateway, "ann", 2).await, 1);
+}
+
+#[tokio::test]
+#[ignore = "needs Redis: run tests/run"]
 async fn a_dropped_connection_restores_nothing() {
     let redis = Redis::start().await;
     let (_upstream, gateways) =
@@ -115,6 +131,35 @@ async fn every_limit_holds_while_its_cluster_slot_is_moving() {
     slot_move.finish().await;
     gateways[0].advance(HOUR);
     assert_eq!(admitted_on_both(&gateways, "ann", 3).await, 2);
+}
+
+#[tokio::test]
+#[ignore = "needs Redis: run tests/run"]
+async fn on_a_cluster_a_reset_during_admission_leaves_no_partial_charge() {
+    let nodes = Redis::cluster().await;
+    let (yaml, admin) = with_admin(&limited("quota: 10/month, shared: { rate: 1/hour, per: all }"));
+    let (upstream, setup) =
+        setup(&format!("{yaml}\ncounters: {{ cluster: ['{}'], timeout: 30s }}", nodes[0].url())).await;
+    let gateway = setup.start().await;
+    assert_eq!(admitted(&gateway, "bob", 1).await, 1);
+    let mut servers = Vec::new();
+    for node in &nodes {
+        servers.push((node, node.keys().await));
+    }
+    let (refusing, _) = servers.iter().find(|(_, keys)| keys.iter().any(|key| key.contains("{0000}"))).unwrap();
+    // Ann's counter is counted at once on one server, while the limit that will refuse her waits on another.
+    refusing.signal("STOP");
+    let mut caller = tokio::net::TcpStream::connect(gateway.address).await.unwrap();
+    caller.write_all(b"GET /a HTTP/1.1\r\nHost: a\r\nX-API-Key: ann\r\n\r\n").await.unwrap();
+    let remaining = async || admin.column("GET /accounts/ann/counters?name=quota", "remaining").await;
+    eventually("one of the two charges is counted", async || remaining().await[0] == 9).await;
+    socket2::SockRef::from(&caller).set_linger(Some(std::time::Duration::ZERO)).unwrap();
+    drop(caller);
+    assert_eq!(gateway.call("GET /healthz").await.status, 200);
+
+    refusing.signal("CONT");
+    eventually("it is refunded", async || remaining().await[0] == 10).await;
+    assert_eq!(upstream.calls(), 1);
 }
 
 #[tokio::test]
