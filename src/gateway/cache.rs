@@ -135,6 +135,7 @@ impl ReplyCache {
             hasher.update(part);
         };
         add(&endpoint.route().map_or(0, |route| route.cache_id).to_le_bytes());
+        add(request.pruned_prefix().unwrap_or_default().as_bytes());
         add(request.variables_text());
         if let Some(caller) = owner {
             match &caller.account {

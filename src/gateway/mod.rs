@@ -13,6 +13,7 @@ mod exchange;
 mod idempotency;
 mod identify;
 mod introspect;
+mod next_link;
 mod outcome;
 mod pipeline;
 mod price;

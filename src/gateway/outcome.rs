@@ -10,6 +10,8 @@ pub(super) struct CallOutcome {
     pub had_errors: bool,
     /// What the reply really cost, if a budget needs to know.
     pub actual_cost: Option<u64>,
+    /// The cursor or offset of the next page, on a route with `paginate`.
+    pub next_page: Option<Box<str>>,
     pub logged_in: bool,
     pub audience: Audience,
     pub from_cache: bool,
@@ -31,6 +33,7 @@ impl CallOutcome {
             had_errors: reply.is_err(),
             reply,
             actual_cost: None,
+            next_page: None,
             logged_in: false,
             audience: Audience::Anyone,
             from_cache: false,

@@ -74,6 +74,7 @@ async fn serve(exchange: &mut Exchange<'_>, transport: &mut impl Transport) -> R
     // Decode, shape and store.
     let decoded = reply::decode(&reply, caller, endpoint, &request);
     let mut outcome = reply::shape(&reply, decoded, endpoint, call.started);
+    reply::reshape(&request, &mut outcome);
     request.assign_blame(&mut outcome.reply);
     if let Some(fill) = fill {
         fill.finish(&mut outcome);

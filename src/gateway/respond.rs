@@ -3,6 +3,7 @@
 use http::Method;
 
 use super::call::Call;
+use super::next_link::next_link;
 use super::outcome::{Audience, CallOutcome};
 use super::{conditional, cors, private_bounds};
 use crate::message::Response;
@@ -32,6 +33,13 @@ pub(super) fn respond(call: &Call, endpoint: Option<&Endpoint>, mut outcome: Cal
     }
     if let (Err(problem), Some(endpoint)) = (&mut outcome.reply, endpoint) {
         private_bounds::conceal(problem, endpoint, &call.snapshot.files);
+    }
+    if let Some(next) = outcome.next_page.take()
+        && let Some(parameter) =
+            endpoint.and_then(|endpoint| endpoint.route()?.reshaping.as_ref()?.link_parameter.as_ref())
+    {
+        let link = next_link(&call.request, call.snapshot.config().public_url.as_deref(), parameter, &next);
+        outcome.headers_mut().add("link", link);
     }
     let is_dynamic = endpoint.is_some_and(|endpoint| endpoint.route().is_none());
     let mut response = match outcome.reply {

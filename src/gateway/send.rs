@@ -35,7 +35,7 @@ pub(super) async fn send(
     let _in_flight = upstream.load.enter(caller.fair_share_holder(call), endpoint.priority, upstream.max_in_flight)?;
     let attempt = Attempt {
         headers: &|| headers(call, caller, endpoint, request),
-        body: &request.body,
+        body: request.body(),
         is_repeatable: request.kind == Kind::Query,
         timeout: endpoint.timeout,
     };

@@ -10,6 +10,7 @@ mod errors;
 mod headers;
 mod idempotency;
 mod limits;
+mod lists;
 mod markdown;
 mod names;
 mod parameters;

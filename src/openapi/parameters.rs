@@ -9,6 +9,7 @@ use indexmap::IndexMap;
 use serde_json::{Value, json};
 
 use super::Builder;
+use super::lists::fields_parameter;
 use super::rules::RuledSchemas;
 use super::schema_parts::{Object, annotated, described, json_body, json_content};
 use super::types::{Medium, Types};
@@ -61,6 +62,9 @@ impl Builder<'_> {
             } else {
                 body.add(param.caller_name(), schema, is_required);
             }
+        }
+        if let Some(fields) = fields_parameter(route) {
+            add_parameter(operation, fields);
         }
         if !body.is_empty() {
             let is_required = !body.required.is_empty();

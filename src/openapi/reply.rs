@@ -12,21 +12,30 @@ use super::components::Components;
 use super::schema_parts::{Object, annotated, any_of, described};
 use super::selections::{Identity, Occurrence, Selections, Set, Variant, identity, sets_under};
 use super::types::{Medium, Types, wrapped};
-use crate::graphql::{Effort, Type, is_index};
+use crate::graphql::{Effort, Reshape, Shape, Type, is_index};
 use crate::snapshot::{Endpoint, Route};
 
 /// Merged fields can make exponentially many different objects. Past this many fields for each byte of the
 /// operation, the rest are left open.
 const FIELDS_PER_BYTE: usize = 8;
 
-/// References to the objects made so far, by backend, object types and fields.
-pub(super) type Shapes = HashMap<(usize, Vec<Name>, Identity), Value>;
+/// References to the objects made so far, by backend, object types, fields and variation.
+pub(super) type Shapes = HashMap<(usize, Vec<Name>, Identity, Variation), Value>;
 
-struct Reply<'a, 'b> {
-    route: &'a Route,
+/// How a route's object differs from what its selections alone give.
+#[derive(PartialEq, Eq, Hash)]
+pub(super) struct Variation {
+    /// `?fields=` can remove any member.
+    is_prunable: bool,
+    /// The address of its shape, if that changes it.
+    shape: Option<usize>,
+}
+
+pub(super) struct Reply<'a, 'b> {
+    pub route: &'a Route,
     types: Types<'a>,
-    selections: Selections<'a>,
-    components: &'b mut Components,
+    pub selections: Selections<'a>,
+    pub components: &'b mut Components,
     shapes: &'b mut Shapes,
     effort: Effort,
 }
@@ -46,10 +55,19 @@ impl Builder<'_> {
             shapes: &mut self.shapes,
             effort: Effort::new(route.operation.text.len() * FIELDS_PER_BYTE),
         };
-        let Some(path) = &route.select else { return reply.object(&[reply.selections.root], "Data") };
+        let plan = route.reshaping.as_ref().map_or(&Reshape::Value(Shape::Opaque), |reshaping| &reshaping.plan);
         let mut choices = Vec::new();
-        for (occurrences, ty) in reply.follow(&path.0) {
-            let choice = reply.value(&occurrences, ty.map(|ty| ty.clone().non_null()).as_ref());
+        let places = match (&route.select, plan) {
+            (Some(path), _) => reply.follow(&path.0),
+            (None, Reshape::Value(shape)) => return reply.object(&[reply.selections.root], "Data", shape),
+            (None, Reshape::Page(_)) => Vec::new(),
+        };
+        for (occurrences, ty) in places {
+            let ty = ty.map(|ty| ty.clone().non_null());
+            let choice = match plan {
+                Reshape::Value(shape) => reply.value(&occurrences, ty.as_ref(), shape),
+                Reshape::Page(page) => reply.page(&occurrences, ty.as_ref(), page),
+            };
             if !choices.contains(&choice) {
                 choices.push(choice);
             }
@@ -76,7 +94,7 @@ impl<'a> Reply<'a, '_> {
     }
 
     /// The distinct places that have this response key, in any of the parents.
-    fn under(&mut self, parents: Vec<Vec<Set<'a>>>, key: &str) -> Vec<Place<'a>> {
+    pub(super) fn under(&mut self, parents: Vec<Vec<Set<'a>>>, key: &str) -> Vec<Place<'a>> {
         let variants = parents.iter().flat_map(|sets| self.selections.variants(sets));
         let found = variants.filter_map(|mut variant| variant.fields.swap_remove(key));
         let distinct: IndexMap<_, _> = found.map(|occurrences| (identity(&occurrences), occurrences)).collect();
@@ -87,17 +105,17 @@ impl<'a> Reply<'a, '_> {
         if self.effort.spend(places.len()) { places.collect() } else { Vec::new() }
     }
 
-    fn value(&mut self, occurrences: &[Occurrence<'a>], ty: Option<&Type>) -> Value {
+    pub(super) fn value(&mut self, occurrences: &[Occurrence<'a>], ty: Option<&Type>, shape: &Shape) -> Value {
         let field = occurrences[0].field;
         match (ty, field.selection_set.is_empty()) {
             (Some(ty), true) => self.types.json_schema(ty, Medium::Reply, self.components),
             (None, true) => json!({}),
             (Some(ty), false) => {
-                wrapped(ty, self.object(&sets_under(occurrences), ty.inner_named_type()), Medium::Reply)
+                wrapped(ty, self.object(&sets_under(occurrences), ty.inner_named_type(), shape), Medium::Reply)
             }
             // Only a schema says whether this is a list, and how deep.
             (None, false) => {
-                let object = self.object(&sets_under(occurrences), &format!("_{}", field.response_name()));
+                let object = self.object(&sets_under(occurrences), &format!("_{}", field.response_name()), shape);
                 let item_or = |list| json!({ "anyOf": [object, list, { "type": "null" }] });
                 item_or(json!({ "type": "array", "items": item_or(json!({ "type": "array", "items": {} })) }))
             }
@@ -105,7 +123,10 @@ impl<'a> Reply<'a, '_> {
     }
 
     /// `noun` goes into its name, unless a fragment or an object type gives a better one.
-    fn object(&mut self, sets: &[Set<'a>], noun: &str) -> Value {
+    fn object(&mut self, sets: &[Set<'a>], noun: &str, shape: &Shape) -> Value {
+        if let Shape::Connection(items) = shape {
+            return self.connection_items(sets, items);
+        }
         if self.effort.ran_out() {
             return json!({ "type": "object" });
         }
@@ -120,12 +141,14 @@ impl<'a> Reply<'a, '_> {
             _ if stem.ends_with(noun) => format!("{stem}Result"),
             _ => format!("{stem}{noun}"),
         };
-        any_of(variants.iter().map(|variant| self.variant(variant, &name(variant))).collect())
+        any_of(variants.iter().map(|variant| self.variant(variant, &name(variant), shape)).collect())
     }
 
-    fn variant(&mut self, variant: &Variant<'a>, name: &str) -> Value {
+    fn variant(&mut self, variant: &Variant<'a>, name: &str, shape: &Shape) -> Value {
+        let is_prunable = self.route.pruner().is_some();
+        let variation = Variation { is_prunable, shape: shape.is_changed().then(|| std::ptr::from_ref(shape).addr()) };
         let types = variant.types.iter().copied().cloned().collect();
-        let key = (self.types.backend, types, identity(variant.fields.values().flatten()));
+        let key = (self.types.backend, types, identity(variant.fields.values().flatten()), variation);
         if let Some(reference) = self.shapes.get(&key) {
             return reference.clone();
         }
@@ -135,12 +158,12 @@ impl<'a> Reply<'a, '_> {
             let schema = match occurrences[0] {
                 Occurrence { field, .. } if field.name == "__typename" => type_name(&variant.types),
                 Occurrence { definition: Some(definition), .. } => {
-                    let schema = self.value(occurrences, Some(&definition.ty));
+                    let schema = self.value(occurrences, Some(&definition.ty), shape.member(key));
                     annotated(schema, definition.description.as_deref(), &definition.directives)
                 }
-                _ => self.value(occurrences, None),
+                _ => self.value(occurrences, None, shape.member(key)),
             };
-            object.add(key, schema, occurrences.iter().any(|one| one.is_certain));
+            object.add(key, schema, !is_prunable && occurrences.iter().any(|one| one.is_certain));
         }
         let description = match variant.types[..] {
             [only] => self.types.get(only).and_then(|ty| ty.description()),

@@ -19,6 +19,7 @@ mod login;
 mod params;
 mod pricing;
 mod reply_headers;
+mod reshaping;
 mod route;
 mod router;
 mod stores;
@@ -46,6 +47,7 @@ pub use self::limiter_handle::LimiterHandle;
 pub use self::login::{Login, LoginPart};
 pub use self::params::{Binding, Param, request_prefix};
 pub use self::reply_headers::{CACHING_HEADERS, ReplyHeader, TemplatePart};
+pub use self::reshaping::{FIELDS_PARAMETER, PrunedOperation, Pruner, Reshaping};
 pub use self::route::Route;
 pub use self::router::{Found, Router};
 pub use self::stores::Database;
@@ -102,6 +104,7 @@ impl Snapshot {
     pub fn build(files: Arc<Files>, context: &BuildContext) -> Result<Self, Report> {
         let mut build = Build::new(&files, context);
         build.check_settings();
+        build.check_public_url();
         build.warn_of_doubtful_settings();
         let backends = build.backends();
         let limits = build.limit_set();

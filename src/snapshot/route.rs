@@ -9,7 +9,7 @@ use twox_hash::XxHash3_128;
 use super::endpoint::{Common, is_if_match};
 use super::{
     Backend, Build, Deprecation, Endpoint, EndpointKind, ErrorPolicy, Idempotency, LimitSet, Login, Param, ReplyHeader,
-    error_places, request_prefix,
+    Reshaping, error_places, request_prefix,
 };
 use crate::config::{self, Cache, ConfigPath, DottedPath, EmptyParams, Partial, Response, RouteName, UnknownParams};
 use crate::graphql::{
@@ -39,6 +39,8 @@ pub struct Route {
     /// Empty for a query.
     pub mutation_fields: MutationFields,
     pub reply_headers: Vec<ReplyHeader>,
+    /// Absent if a good reply is the selected part as it is, and callers cannot prune it.
+    pub reshaping: Option<Box<Reshaping>>,
     /// Whether a parameter takes its value from `If-Match`, so that the upstream can check it.
     pub binds_if_match: bool,
     pub allows_partial: bool,
@@ -77,16 +79,17 @@ fn prepare(operation: &Operation, backend: &Backend) -> Prepared {
     Prepared { request_prefix: request_prefix(&operation.text, operation.declared_name.as_deref()).into(), typed }
 }
 
-/// Adds the fields that the gateway needs to the operation that it sends.
-fn rewrite_operation(config: &config::Route, route: &mut Route, backend: &Backend) {
+/// The operation with the fields that the gateway reads, added where they are missing and safe from `?fields=`.
+fn rewrite_operation(config: &config::Route, route: &mut Route, backend: &Backend) -> Rewrite {
     let mut rewrite = Rewrite::new(&route.operation);
     route.error_places = error_places::find(config, route, backend, &mut rewrite);
     for path in route.reply_headers.iter().flat_map(ReplyHeader::paths) {
         rewrite.keep(&route.under_select(path));
     }
-    if !rewrite.added().is_empty() {
-        route.request_prefix = request_prefix(&rewrite.text(), route.operation.declared_name.as_deref()).into();
+    if let Some(DottedPath(path)) = route.login.as_ref().and_then(|login| login.success.as_ref()) {
+        rewrite.keep(path);
     }
+    rewrite
 }
 
 impl Build<'_> {
@@ -111,7 +114,8 @@ impl Build<'_> {
             let is_open_to_all = config.public && config.allow_plans.is_none();
             route.reply_headers =
                 self.reply_headers(&at.key("reply_headers"), &config.reply_headers, &route, is_open_to_all);
-            rewrite_operation(config, &mut route, &backend);
+            let rewrite = rewrite_operation(config, &mut route, &backend);
+            self.reshape(&at, (&name, config), &mut route, rewrite, &backend);
             if let Some(settings) = self.files.cached_route_settings(written) {
                 route.cache_id = XxHash3_128::oneshot([written, settings, &route.request_prefix].join("\n").as_bytes());
             }
@@ -178,6 +182,7 @@ impl Build<'_> {
             select: config.select.clone(),
             error_places: Vec::new(),
             reply_headers: Vec::new(),
+            reshaping: None,
             binds_if_match: config.params.values().any(|param| param.from.as_ref().is_some_and(is_if_match)),
             allows_partial: config.partial == Partial::Allow,
             passes_through: config.response == Response::Graphql,

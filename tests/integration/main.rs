@@ -17,6 +17,7 @@ mod init;
 mod json_schema;
 mod limiter;
 mod limits;
+mod lists;
 mod login;
 mod manual;
 mod openapi;

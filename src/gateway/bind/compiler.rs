@@ -1,5 +1,5 @@
 //! Compiles callers' queries without letting one caller's large queries hold up the others, and remembers the texts
-//! of automatic persisted queries.
+//! of automatic persisted queries and the operations that `?fields=` has pruned.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
@@ -10,6 +10,7 @@ use quick_cache::sync::Cache;
 use serde_json::json;
 use tokio::sync::Semaphore;
 
+use super::fields::PrunedOperations;
 use crate::graphql::Refusal;
 use crate::limit::{Subject, Turnstiles};
 use crate::problem::{Code, Problem, field};
@@ -24,6 +25,7 @@ const LONGEST_WAIT: Duration = Duration::from_secs(2);
 const REGISTERED_BYTES: u64 = 16 << 20;
 
 pub(in crate::gateway) struct QueryCompiler {
+    pub(super) pruned: PrunedOperations,
     registered: Cache<Digest, Arc<str>, ByLength>,
     /// Recent queries hash into 65,536 slots. Each slot stores a fingerprint of the last query that used it.
     recently_seen: Box<[AtomicU32]>,
@@ -46,6 +48,7 @@ impl Default for QueryCompiler {
     fn default() -> Self {
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         Self {
+            pruned: PrunedOperations::default(),
             registered: Cache::with_weighter(4096, REGISTERED_BYTES, ByLength),
             recently_seen: (0..=u16::MAX).map(|_| AtomicU32::new(0)).collect(),
             slow_callers: Cache::new(4096),

@@ -5,6 +5,7 @@ mod blame;
 mod compiler;
 mod dynamic;
 mod entries;
+mod fields;
 mod graphql_request;
 mod request;
 mod sources;
@@ -41,5 +42,11 @@ pub(super) async fn bind<'a>(
             (Operation::Dynamic(compiled), writer)
         }
     };
-    Ok(writer.finish(operation, bound_headers))
+    let mut request = writer.finish(operation, bound_headers);
+    if let Some(route) = endpoint.route()
+        && let Some(pruned) = compiler.pruned.for_call(route, call.request.query)?
+    {
+        request.prune(pruned);
+    }
+    Ok(request)
 }

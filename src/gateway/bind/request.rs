@@ -9,18 +9,25 @@ use smallvec::SmallVec;
 
 use crate::graphql::{Formula, Kind, Variable};
 use crate::json;
-use crate::snapshot::{Compiled, Route};
+use crate::snapshot::{Compiled, PrunedOperation, Route};
 use crate::upstream::{HeaderName, HeaderValue};
 
 pub(in crate::gateway) struct BoundRequest<'a> {
     pub kind: Kind,
     pub operation: Operation<'a>,
-    /// The JSON body of the GraphQL request.
-    pub body: Bytes,
+    /// The JSON body of the GraphQL request, with the whole operation.
+    body: Bytes,
+    /// What is sent in its place under `?fields=`.
+    pruned: Option<Box<PrunedRequest>>,
     /// The upstream's headers that take their values from the call.
     pub bound_headers: Vec<(HeaderName, HeaderValue)>,
     values: ValueRanges,
     prefix_length: usize,
+}
+
+struct PrunedRequest {
+    operation: Arc<PrunedOperation>,
+    body: Bytes,
 }
 
 pub(in crate::gateway) enum Operation<'a> {
@@ -32,7 +39,30 @@ pub(in crate::gateway) enum Operation<'a> {
 type ValueRanges = SmallVec<[Range<usize>; 4]>;
 
 impl BoundRequest<'_> {
+    /// The JSON body that the upstream gets.
+    pub fn body(&self) -> &Bytes {
+        self.pruned.as_ref().map_or(&self.body, |pruned| &pruned.body)
+    }
+
+    /// Sends a pruned operation instead, with only the variables that it declares, since some servers refuse others.
+    /// Limits still see every variable.
+    pub(super) fn prune(&mut self, operation: Arc<PrunedOperation>) {
+        let mut writer = RequestWriter::new(&operation.request_prefix, self.variables_text().len());
+        for name in &operation.variables {
+            writer.push(name, self.variable(name));
+        }
+        self.pruned = Some(Box::new(PrunedRequest { operation, body: (writer.body + "}}").into() }));
+    }
+
+    /// The start of the body, if the operation in it has been pruned.
+    pub fn pruned_prefix(&self) -> Option<&str> {
+        Some(&self.pruned.as_ref()?.operation.request_prefix)
+    }
+
     pub fn formula(&self) -> Option<&Formula> {
+        if let Some(pruned) = &self.pruned {
+            return pruned.operation.formula.as_ref();
+        }
         match &self.operation {
             Operation::Stored(route) => route.formula.as_deref(),
             Operation::Dynamic(compiled) => Some(&compiled.query.formula),
@@ -115,7 +145,15 @@ impl RequestWriter {
             Operation::Dynamic(compiled) => compiled.query.kind,
         };
         let body = (self.body + "}}").into();
-        BoundRequest { kind, operation, body, bound_headers, values: self.values, prefix_length: self.prefix_length }
+        BoundRequest {
+            kind,
+            operation,
+            body,
+            pruned: None,
+            bound_headers,
+            values: self.values,
+            prefix_length: self.prefix_length,
+        }
     }
 }
 

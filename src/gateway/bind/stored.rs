@@ -14,7 +14,7 @@ use crate::graphql::input::{self, Place, WhenAbsent};
 use crate::graphql::{InputError, Schema};
 use crate::json::Reader;
 use crate::problem::{Code, Problem};
-use crate::snapshot::{Endpoint, Param, Route};
+use crate::snapshot::{Endpoint, FIELDS_PARAMETER, Param, Route};
 use crate::spelling::hint;
 
 const THE_BODY: &str = "the body";
@@ -28,7 +28,8 @@ pub(super) fn bind(
     body: &[u8],
 ) -> Result<RequestWriter, Problem> {
     let schema = endpoint.backend.schema();
-    let mut binder = Binder { call, route, schema, slots: smallvec![Slot::default(); route.params.len()] };
+    let mut binder =
+        Binder { call, route, schema, is_reading_query: false, slots: smallvec![Slot::default(); route.params.len()] };
     for (slot, param) in binder.slots.iter_mut().zip(&route.params) {
         if param.is_bound() {
             slot.bound = sources::bound_values(call, caller, param, schema)?;
@@ -39,6 +40,7 @@ pub(super) fn bind(
     }
     binder.read_path(path_values)?;
     if !call.request.query.is_empty() {
+        binder.is_reading_query = true;
         binder.read_pairs(&url::parse(call.request.query)?)?;
     }
     binder.write(call.request.query.len() + body.len())
@@ -48,6 +50,8 @@ struct Binder<'a> {
     call: &'a Call<'a>,
     route: &'a Route,
     schema: Option<&'a Schema>,
+    /// `fields` is read by a later step, and only from the query string.
+    is_reading_query: bool,
     /// One for each of the route's parameters.
     slots: SmallVec<[Slot<'a>; 4]>,
 }
@@ -211,6 +215,9 @@ impl<'a> Binder<'a> {
         let is_named = |param: &Param| param.is_open() && !param.is_whole_body();
         if let Some(index) = params.iter().position(|param| param.caller_name() == name && is_named(param)) {
             return Ok(Some(index));
+        }
+        if name == FIELDS_PARAMETER && self.route.pruner().is_some() && self.is_reading_query {
+            return Ok(None);
         }
         let refuse = |message| Err(Problem::parameter(Code::InvalidParameter, name, message));
         let suggestion = match params.iter().find(|param| param.name == name || param.caller_name() == name) {

@@ -8,9 +8,11 @@ mod headers;
 mod known_codes;
 mod pick;
 mod problems;
+mod reshape;
 mod retry;
 mod shape;
 mod verdict;
 
 pub(super) use self::decode::decode;
+pub(super) use self::reshape::reshape;
 pub(super) use self::shape::shape;

@@ -224,7 +224,7 @@ impl Formula {
     }
 
     /// Roughly the bytes that it holds.
-    pub(in crate::graphql) fn weight(&self) -> usize {
+    pub fn weight(&self) -> usize {
         let is_sized = |term: &&Term| matches!(term.item, Item::Leaf { sizing: Some(_), .. });
         let parts = |node: &Node| match node {
             Node::Sum(terms) => {
