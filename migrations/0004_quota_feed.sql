@@ -19,3 +19,6 @@ CREATE INDEX counter_resets_by_counter ON counter_resets (counter);
 
 -- The retention clock when the row was last written. A node whose clock is far behind writes rows that only look old.
 ALTER TABLE usage_hours ADD COLUMN stored_at BIGINT NOT NULL DEFAULT 0;
+
+-- The calls that a quota would count. It is null for an hour with calls from before this column existed.
+ALTER TABLE usage_hours ADD COLUMN billed BIGINT;

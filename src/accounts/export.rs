@@ -62,7 +62,13 @@ fn to_csv(rows: &[UsageRow]) -> csv::Result<Bytes> {
     for same_hour in rows.chunk_by(|one, other| one.hour == other.hour) {
         let hour = same_hour[0].hour.to_string();
         for row in same_hour {
-            writer.serialize((&hour, escape_formula(&row.account), escape_formula(&row.route), row.numbers()))?;
+            writer.serialize((
+                &hour,
+                escape_formula(&row.account),
+                escape_formula(&row.route),
+                row.numbers(),
+                row.billed,
+            ))?;
         }
     }
     Ok(writer.into_inner().map_err(|error| error.into_error())?.into())

@@ -23,22 +23,25 @@ pub struct UsageRow {
     pub errors: u64,
     pub cost: u64,
     pub busiest_minute: u64,
+    /// `None` for an hour with calls from before this was recorded.
+    pub billed: Option<u64>,
 }
 
 impl From<HourUsage> for UsageRow {
     fn from(HourUsage { hour, account, route, counts, busiest_minute }: HourUsage) -> Self {
-        let Counts { calls, refusals, errors, cost } = counts;
-        Self { hour: timestamp(hour), account, route, calls, refusals, errors, cost, busiest_minute }
+        let Counts { calls, refusals, errors, cost, billed } = counts;
+        Self { hour: timestamp(hour), account, route, calls, refusals, errors, cost, busiest_minute, billed }
     }
 }
 
 impl UsageRow {
-    pub const COLUMNS: [&str; 8] =
-        ["hour", "account", "route", "calls", "refusals", "errors", "cost", "busiest_minute"];
+    pub const COLUMNS: [&str; 9] =
+        ["hour", "account", "route", "calls", "refusals", "errors", "cost", "busiest_minute", "billed"];
 
     pub fn cells(self) -> Vec<String> {
         let numbers = self.numbers().map(|number| number.to_string());
-        [self.hour.to_string(), self.account, self.route].into_iter().chain(numbers).collect()
+        let billed = self.billed.map(|billed| billed.to_string()).unwrap_or_default();
+        [self.hour.to_string(), self.account, self.route].into_iter().chain(numbers).chain([billed]).collect()
     }
 
     pub(super) fn numbers(&self) -> [u64; 5] {

@@ -42,7 +42,9 @@ impl Batch {
     }
 
     pub(super) fn to_bytes(&self) -> Vec<u8> {
-        postcard::to_allocvec(&(self.revision, &self.usage, &self.quotas, &self.merged))
+        let counts = self.usage.iter().map(|row| row.counts).chain(self.merged.iter().map(|row| row.counts));
+        let billed: Vec<Option<u64>> = counts.map(|counts| counts.billed).collect();
+        postcard::to_allocvec(&(self.revision, &self.usage, &self.quotas, &self.merged, billed))
             .expect("a batch holds only numbers, text and lists")
     }
 
@@ -52,9 +54,18 @@ impl Batch {
 
     fn from_bytes(bytes: &[u8]) -> postcard::Result<Self> {
         let ((revision, usage, quotas), rest) = postcard::take_from_bytes(bytes)?;
+        let mut batch = Self { revision, usage, quotas, merged: Vec::new() };
         // A batch of database format 3 ends here.
-        let merged = if rest.is_empty() { Vec::new() } else { postcard::from_bytes(rest)? };
-        Ok(Self { revision, usage, quotas, merged })
+        if !rest.is_empty() {
+            let billed: Vec<Option<u64>>;
+            (batch.merged, billed) = postcard::from_bytes(rest)?;
+            let of_minutes = batch.usage.iter_mut().map(|row| &mut row.counts);
+            let of_merged = batch.merged.iter_mut().map(|row| &mut row.counts);
+            for (counts, billed) in of_minutes.chain(of_merged).zip(billed) {
+                counts.billed = billed;
+            }
+        }
+        Ok(batch)
     }
 }
 

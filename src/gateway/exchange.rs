@@ -104,6 +104,7 @@ impl<'a> Exchange<'a> {
         let holder = self.record.caller.fair_share_holder(self.call);
         let place = self.worker.gateway.queue.share(holder, self.call.snapshot.config().counters.max_queued);
         let admission = self.admission.insert(Admission::new(self.view.limiter.clone(), charges));
+        self.record.is_billed = true;
         admission.take_turn(place, transport).await
     }
 
@@ -150,10 +151,12 @@ impl<'a> Exchange<'a> {
                 problem = refusal;
             }
         }
+        self.record.is_billed = false;
         CallOutcome::new(Err(problem))
     }
 
-    pub fn respond(&mut self, mut outcome: CallOutcome) -> Response {
+    /// Makes the response. Its status decides whether the call uses up quota, which the headers then show.
+    pub async fn respond(&mut self, mut outcome: CallOutcome) -> Response {
         self.record.from_cache = outcome.from_cache;
         if let Err(problem) = &mut outcome.reply {
             self.record.code = Some(problem.code.clone());
@@ -161,6 +164,10 @@ impl<'a> Exchange<'a> {
         }
         let cost = Cost { estimate: self.record.estimate, actual: outcome.actual_cost };
         let mut response = respond::respond(self.call, self.record.endpoint, outcome);
+        if let Some(admission) = self.admission.as_mut().filter(|_| !settle::uses_quota(response.status)) {
+            self.record.is_billed = false;
+            Box::pin(settle::refund_quotas(admission)).await;
+        }
         rate_headers::add(self.call, self.admission.as_ref(), cost, &mut response.headers);
         self.record.status = response.status;
         response

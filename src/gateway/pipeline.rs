@@ -21,7 +21,7 @@ pub async fn handle(worker: &Worker, request: Request<'_>, transport: &mut impl 
         Ok(outcome) => exchange.settle(outcome).await,
         Err(problem) => exchange.refuse(problem, transport).await,
     };
-    let response = exchange.respond(outcome);
+    let response = exchange.respond(outcome).await;
     exchange.deliver(response, transport).await;
 }
 

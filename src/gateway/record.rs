@@ -23,6 +23,8 @@ pub(super) struct CallRecord<'a> {
     /// The codes that would have refused the call, if dynamic mode were not in shadow mode.
     pub shadow_codes: Vec<Cow<'static, str>>,
     pub billed_cost: u64,
+    /// Whether a quota counts the call, or would if the caller had one.
+    pub is_billed: bool,
     pub status: u16,
     pub code: Option<Cow<'static, str>>,
     /// Why the call failed, in words for the log only.
@@ -38,6 +40,7 @@ impl<'a> CallRecord<'a> {
             estimate: None,
             shadow_codes: Vec::new(),
             billed_cost: 0,
+            is_billed: false,
             // Only a shutdown ends a call before it has a status of its own.
             status: Code::CallerGone.status(),
             code: None,
@@ -89,6 +92,7 @@ impl<'a> CallRecord<'a> {
         let Some(endpoint) = self.endpoint else { return };
         let counts = tally.counts(self.caller.account.as_ref(), &endpoint.stats, call.started);
         counts.calls += 1;
+        counts.billed = counts.billed.map(|billed| billed + u64::from(self.is_billed));
         counts.cost = counts.cost.saturating_add(self.billed_cost);
         if exceeded.iter().any(|limit| !limit.shadow) {
             counts.refusals += 1;

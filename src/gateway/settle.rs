@@ -1,5 +1,7 @@
 //! The settle stage: corrects a served call's charges, now that its real cost and its login's result are known.
 
+use smallvec::SmallVec;
+
 use super::admit::Admission;
 use super::outcome::CallOutcome;
 use crate::config::Unit;
@@ -22,6 +24,18 @@ pub(super) async fn settle(admission: &mut Admission<'_>, estimate: Option<u64>,
         admission.ticket.exempt().await;
     }
     billed
+}
+
+/// A caller who already had the reply, or whom the service failed, does not pay for the call.
+pub(super) fn uses_quota(status: u16) -> bool {
+    status != 304 && status < 500
+}
+
+/// Gives the call back to its quotas. Other limits still count it, because they protect the upstream.
+pub(super) async fn refund_quotas(admission: &mut Admission<'_>) {
+    let is_quota: SmallVec<[bool; 6]> =
+        admission.charges().map(|(limit, charge)| limit.is_quota(&charge.rule)).collect();
+    admission.ticket.settle(|index| is_quota[index].then_some(0)).await;
 }
 
 fn billed_cost(estimate: Option<u64>, outcome: &CallOutcome) -> u64 {

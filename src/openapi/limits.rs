@@ -144,6 +144,9 @@ impl<'a> Limits<'a> {
         if rule.algorithm == Algorithm::TokenBucket {
             json["burst"] = rule.capacity.into();
         }
+        if limit.is_quota(rule) {
+            json["quota"] = true.into();
+        }
         if rule.wait > 0 {
             json["waitSeconds"] = seconds(rule.wait).into();
         }

@@ -34,6 +34,7 @@ use self::reply::Shapes;
 use crate::snapshot::Snapshot;
 
 const INTRODUCTION: &str = "Each route lists its limits for each plan. A call must pass all of its plan's limits. \
+    A limit on calls of a day or longer is a quota: a 304, a 5xx or a replayed reply does not use it up. \
     After a 429 or a 503, wait for as many seconds as `Retry-After` says.";
 
 #[derive(Serialize)]

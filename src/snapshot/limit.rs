@@ -107,6 +107,11 @@ impl Limit {
         self.base.iter().chain(self.by_plan.iter().flat_map(|(_, quota)| quota)).any(|quota| quota.rule.is_lasting())
     }
 
+    /// Whether, under this rule, it is a quota: a limit on requests of a day or longer. A login's limits count failures.
+    pub fn is_quota(&self, rule: &Rule) -> bool {
+        self.unit == Unit::Requests && rule.is_lasting() && !matches!(self.place, Place::Login(_))
+    }
+
     /// The rates that its `plans` give. `None` is unlimited.
     pub fn plans(&self) -> impl Iterator<Item = (&str, Option<Quota>)> {
         self.by_plan.iter().map(|(plan, quota)| (plan.as_str(), *quota))

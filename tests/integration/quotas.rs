@@ -1,5 +1,6 @@
 //! A quota that has been spent stays spent, whatever happens to Redis, the database, the files or the clock.
 
+mod billing;
 mod clocks;
 mod outages;
 mod periods;

@@ -19,7 +19,7 @@ pub struct HourUsage {
 }
 
 impl HourUsage {
-    const COLUMNS: &str = "hour, account, route, calls, refusals, errors, cost, busiest_minute";
+    const COLUMNS: &str = "hour, account, route, calls, refusals, errors, cost, billed, busiest_minute";
 
     fn read(row: &mut Columns) -> Result<Self> {
         Ok(Self {
@@ -31,6 +31,7 @@ impl HourUsage {
                 refusals: row.number()?,
                 errors: row.number()?,
                 cost: row.number()?,
+                billed: row.optional_number()?,
             },
             busiest_minute: row.number()?,
         })

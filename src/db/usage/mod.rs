@@ -18,13 +18,23 @@ use crate::clock::Micros;
 /// An account and a route together must fit in an entry of a PostgreSQL index, which holds about 2,700 bytes.
 const MAX_LABEL_BYTES: usize = 1000;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize)]
 pub struct Counts {
     /// All calls, with those that were refused or failed.
     pub calls: u64,
     pub refusals: u64,
     pub errors: u64,
     pub cost: u64,
+    /// The calls that a quota would count. `None` if any of the calls was recorded by a release that did not keep this.
+    /// The journal has it at the end of each batch.
+    #[serde(skip)]
+    pub billed: Option<u64>,
+}
+
+impl Default for Counts {
+    fn default() -> Self {
+        Self { calls: 0, refusals: 0, errors: 0, cost: 0, billed: Some(0) }
+    }
 }
 
 impl AddAssign for Counts {
@@ -33,6 +43,7 @@ impl AddAssign for Counts {
         self.refusals = self.refusals.saturating_add(other.refusals);
         self.errors = self.errors.saturating_add(other.errors);
         self.cost = self.cost.saturating_add(other.cost);
+        self.billed = self.billed.zip(other.billed).map(|(own, other)| own.saturating_add(other));
     }
 }
 

@@ -75,9 +75,10 @@ impl Tuple for (RowKey, u64) {
 impl Tuple for (RowKey, Hour) {
     fn values(&self) -> Vec<&dyn Value> {
         let (key, hour) = self;
-        let Counts { calls, refusals, errors, cost } = &hour.counts;
+        let Counts { calls, refusals, errors, cost, billed } = &hour.counts;
         let mut values: Vec<&dyn Value> = vec![&key.start, &key.account, &key.route, &hour.month];
         values.extend([calls, refusals, errors, cost].map(|sum| sum as &dyn Value));
+        values.push(billed);
         values.extend(
             [&hour.busiest_minute, &hour.account_busiest_minute, &hour.stored_at].map(|peak| peak as &dyn Value),
         );
@@ -138,7 +139,7 @@ impl Connection {
     }
 
     async fn add_hours(&mut self, hours: BTreeMap<RowKey, Hour>) -> Result<()> {
-        let sums = ["calls", "refusals", "errors", "cost"];
+        let sums = ["calls", "refusals", "errors", "cost", "billed"];
         let peaks = ["busiest_minute", "account_busiest_minute", "stored_at"];
         let head = format!(
             "INSERT INTO usage_hours (hour, account, route, month, {}, {}) VALUES",

@@ -72,6 +72,7 @@ impl<'a> Exchange<'a> {
     /// Gives back the charges that a repeat does not pay.
     async fn charge_as_repeat(&mut self) {
         self.record.estimate = None;
+        self.record.is_billed = false;
         let Some(admission) = &mut self.admission else { return };
         let is_waived = Vec::from_iter(admission.charges().map(|(limit, charge)| !counts_repeats(limit, charge)));
         admission.ticket.settle(|index| is_waived[index].then_some(0)).await;

@@ -54,11 +54,11 @@ pub async fn usage_is_exported_and_limits_are_proposed(database: &str) {
 
     let csv = admin.call("GET /usage?format=csv").await.text;
     let lines = [
-        "hour,account,route,calls,refusals,errors,cost,busiest_minute",
-        r#"2030-01-15T00:00:00Z,"'=SUM(1,""2"")",GET /a,13,0,0,0,7"#,
-        "2030-01-15T01:00:00Z,,GET /a,1,0,1,0,1",
-        r#"2030-01-15T01:00:00Z,"'=SUM(1,""2"")",GET /a,1,0,0,0,1"#,
-        "2030-01-15T01:00:00Z,filed,GET /a,4,1,0,0,4",
+        "hour,account,route,calls,refusals,errors,cost,busiest_minute,billed",
+        r#"2030-01-15T00:00:00Z,"'=SUM(1,""2"")",GET /a,13,0,0,0,7,13"#,
+        "2030-01-15T01:00:00Z,,GET /a,1,0,1,0,1,0",
+        r#"2030-01-15T01:00:00Z,"'=SUM(1,""2"")",GET /a,1,0,0,0,1,1"#,
+        "2030-01-15T01:00:00Z,filed,GET /a,4,1,0,0,4,3",
     ];
     assert_eq!(csv, lines.join("\r\n") + "\r\n");
     assert_eq!(printed(setup, "usage --csv").await, csv);

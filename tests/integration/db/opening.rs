@@ -43,7 +43,7 @@ pub async fn data_of_every_format_opens_whole(url: &str) {
     let db = open(url).await;
     let usage = all_usage(&db).await;
     assert_eq!((usage.len(), usage[0].busiest_minute), (1, 11));
-    assert_eq!(usage[0].counts, Counts { calls: 11, refusals: 22, errors: 33, cost: 44 });
+    assert_eq!(usage[0].counts, Counts { calls: 11, refusals: 22, errors: 33, cost: 44, billed: None });
     assert_eq!(db.load_quotas(NOW).await.unwrap(), [quota(7, NOW, 15)]);
     assert_eq!(db.count_by_plan().await.unwrap(), [("free".to_owned(), 1)]);
 }

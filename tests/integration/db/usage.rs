@@ -7,7 +7,7 @@ use querygate::db::{Backlog, Batch, Counts, Db, DbError, HourUsage, MinuteUsage,
 use super::{ADMIN, KEEP, NOW, open};
 
 pub fn calls(account: &str, route: &str, minute: Micros, calls: u64) -> MinuteUsage {
-    let counts = Counts { calls, refusals: 2, errors: 1, cost: calls * 10 };
+    let counts = Counts { calls, refusals: 2, errors: 1, cost: calls * 10, billed: Some(calls / 2) };
     MinuteUsage { account: account.into(), route: route.into(), minute, counts }
 }
 
@@ -42,7 +42,10 @@ pub async fn a_batch_counts_once_however_often_it_is_sent(url: &str) {
         let attempts = join_all((0..3).map(|_| db.write_batch("node", sequence, &batch, NOW))).await;
         assert_eq!(attempts, [Ok(()), Ok(()), Ok(())]);
     }
-    assert_eq!(all_usage(&db).await[0].counts, Counts { calls: 10, refusals: 4, errors: 2, cost: 100 });
+    assert_eq!(
+        all_usage(&db).await[0].counts,
+        Counts { calls: 10, refusals: 4, errors: 2, cost: 100, billed: Some(4) }
+    );
     assert_eq!(db.load_quotas(NOW).await.unwrap(), [quota(1, NOW, 10)]);
 }
 
