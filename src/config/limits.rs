@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::tree::Node;
-use super::{Allowance, InvalidValue, Per, Problems, RouteName, Span, reader};
+use super::{Allowance, InvalidValue, Per, Problems, RoutePattern, Span, reader};
 use crate::limit::Algorithm;
 
 #[derive(Clone, Default, Deserialize, JsonSchema)]
@@ -28,8 +28,10 @@ pub struct Limit {
     pub wait: Option<Span>,
     /// Count and report, but never refuse or delay.
     pub shadow: bool,
-    /// Narrows a top-level or plan limit to these routes.
-    pub routes: Option<Vec<RouteName>>,
+    /// Narrows a top-level or plan limit to these routes. A `*` stands for a method or a segment; at the end, for the rest.
+    pub routes: Option<Vec<RoutePattern>>,
+    /// Routes that a top-level or plan limit leaves out.
+    pub except: Vec<RoutePattern>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]

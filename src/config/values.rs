@@ -9,7 +9,7 @@ use ipnet::IpNet;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Deserializer};
 
-use super::{Moment, RouteName};
+use super::{Moment, RoutePattern};
 use crate::limit::{MAX_COUNT, Rate, parse_count, parse_span};
 use crate::spelling::hint;
 
@@ -66,10 +66,10 @@ from_text! {
     Name: ["Authorization"];
     DottedPath: ["createUser.user"];
     Allowance: ["100/min", "10000/month", "unlimited"];
-    Per: ["account", "key", "ip", "all", "param.id", "header.X-Tenant"];
+    Per: ["account", "key", "ip", "all", "param.id", "header.X-Tenant", "claim.org"];
     Source: ["account", "plan", "ip", "body", "header.X-Tenant", "claim.sub"];
     Moment: ["2030-01-01", "2030-01-01T09:00:00Z"];
-    RouteName: ["GET /users/{id}"];
+    RoutePattern: ["GET /users/{id}", "GET /v1/*", "* /admin/*"];
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -260,6 +260,8 @@ pub enum Per {
     All,
     Param(DottedPath),
     Header(Name),
+    /// The path of a claim in the caller's token.
+    Claim(String),
 }
 
 impl FromStr for Per {
@@ -274,7 +276,11 @@ impl FromStr for Per {
             ("all", "") => Ok(Self::All),
             ("param", name) if !name.is_empty() => name.parse().map(Self::Param),
             ("header", name) if !name.is_empty() => name.parse().map(Self::Header),
-            _ => Err(InvalidValue::unknown(text, &["account", "key", "ip", "all", "param.NAME", "header.NAME"])),
+            ("claim", name) if !name.is_empty() => Ok(Self::Claim(name.to_owned())),
+            _ => Err(InvalidValue::unknown(
+                text,
+                &["account", "key", "ip", "all", "param.NAME", "header.NAME", "claim.NAME"],
+            )),
         }
     }
 }
@@ -289,6 +295,7 @@ impl fmt::Display for Per {
             Self::All => f.write_str("all"),
             Self::Param(path) => write!(f, "param.{path}"),
             Self::Header(name) => write!(f, "header.{}", name.parsed),
+            Self::Claim(path) => write!(f, "claim.{path}"),
         }
     }
 }

@@ -35,7 +35,7 @@ impl Snapshot {
 
 impl Limit {
     /// A charge of `amount` on the owner's counter, or `None` if the limit counts by something that is not known.
-    /// `value` gives the subject for `per: header.NAME` and `per: param.NAME`.
+    /// `value` gives the subject for a header, a parameter or a claim.
     pub fn charge(
         &self,
         quota: Quota,
@@ -66,7 +66,7 @@ impl Limit {
             Per::Key => owner.key.map(Subject::of_key).or(owner.caller),
             Per::Ip => owner.network,
             Per::All => Some(Subject::EVERYONE),
-            Per::Header(_) | Per::Param(_) => value(per),
+            Per::Header(_) | Per::Param(_) | Per::Claim(_) => value(per),
         };
         match self.place {
             Place::Login(LoginPart::Ip) => owner.network,

@@ -1,10 +1,10 @@
 //! One named limit, and the rule that it gives a caller.
 
-use std::collections::HashSet;
 use std::fmt;
 use std::sync::Arc;
 
 use super::counter_names::CounterNames;
+use super::route_filter::RouteFilter;
 use super::{Build, LoginPart};
 use crate::clock::{HOUR, Micros, SECOND, micros};
 use crate::config::{self, Allowance, ConfigPath, Override, Per, RouteName, Unit};
@@ -26,8 +26,7 @@ pub struct Limit {
     pub unit: Unit,
     pub shadow: bool,
     pub stats: Arc<LimitStats>,
-    /// The endpoints that it is narrowed to, by `Endpoint::key`.
-    pub(super) routes: Option<HashSet<String>>,
+    routes: RouteFilter,
     counter_names: CounterNames,
     /// `None` if no rate was given that would choose one.
     pub(super) algorithm: Option<Algorithm>,
@@ -94,7 +93,7 @@ fn default_algorithm(value: &Override) -> Option<Algorithm> {
 
 impl Limit {
     pub fn applies_to(&self, endpoint_key: &str) -> bool {
-        self.routes.as_ref().is_none_or(|routes| routes.contains(endpoint_key))
+        self.routes.admits(endpoint_key)
     }
 
     /// The first of the overrides that fits, else the plan's rate, else the limit's own. `None` is unlimited.
@@ -196,7 +195,7 @@ impl Build<'_> {
             unit: config.unit,
             shadow: config.shadow,
             stats: self.context.stats.limit(name),
-            routes: config.routes.as_ref().map(|routes| routes.iter().map(route_key).collect()),
+            routes: if place == Place::Endpoint { RouteFilter::default() } else { self.route_filter(at, config) },
             counter_names,
             algorithm,
             wait: config.wait.map(|wait| micros(wait.0)),
@@ -232,8 +231,13 @@ impl Build<'_> {
         if config.wait.is_some_and(|wait| micros(wait.0) > HOUR) {
             self.errors.error(&at.key("wait"), "must be an hour at most");
         }
-        if config.routes.is_some() && place == Place::Endpoint {
-            self.errors.error(&at.key("routes"), "only a top-level or plan limit can be narrowed to routes");
+        for (key, is_given) in [("routes", config.routes.is_some()), ("except", !config.except.is_empty())] {
+            if is_given && place == Place::Endpoint {
+                self.errors.error(&at.key(key), "only a top-level or plan limit can be narrowed to routes");
+            }
+        }
+        if config.per.iter().any(|per| matches!(per, Per::Claim(_))) && self.config.auth.jwt.is_none() {
+            self.errors.error(&at.key("per"), "claims need `auth.jwt`");
         }
         if !config.plans.is_empty() && place == Place::Plan {
             self.errors.error(

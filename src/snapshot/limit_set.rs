@@ -1,11 +1,11 @@
 //! The limits at the top level and in plans, and the rules that hold between limits.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
 
-use super::limit::{Namesakes, algorithm_of, rate_of, route_key};
+use super::limit::{Namesakes, algorithm_of, rate_of};
 use super::{Build, Endpoint, Limit, Place, Plan, Snapshot};
 use crate::config::{self, ConfigPath, Per};
 use crate::spelling::hint;
@@ -125,24 +125,14 @@ impl Build<'_> {
         }
     }
 
-    /// Checks what top-level and plan limits say of routes and their parameters.
+    /// Checks what top-level and plan limits say of the parameters of their routes.
     pub(super) fn check_narrowed_limits(&mut self, set: &LimitSet, endpoints: &[Endpoint]) {
         let config = self.config;
         let in_plans =
             config.plans.iter().map(|(name, plan)| (ConfigPath::root().key("plans").key(name), &plan.limits));
-        let keys: HashSet<_> =
-            config.routes.keys().filter_map(|name| name.parse().ok()).map(|name| route_key(&name)).collect();
         for (at, limits) in std::iter::once((ConfigPath::root(), &config.limits)).chain(in_plans) {
             for (name, limit) in limits {
                 let at = at.key("limits").key(name);
-                for route in limit.routes.iter().flatten() {
-                    let key = route_key(route);
-                    let written = route.to_string();
-                    if !keys.contains(&key) && endpoints.iter().all(|endpoint| endpoint.key != key) {
-                        let message = format!("unknown route `{written}`{}", hint(&written, config.routes.keys()));
-                        self.errors.missing(&at.key("routes"), message);
-                    }
-                }
                 let built = set.all(&[]).find(|built| built.name == *name);
                 let reached =
                     endpoints.iter().filter(|endpoint| built.is_some_and(|built| built.applies_to(&endpoint.key)));

@@ -21,6 +21,7 @@ mod pricing;
 mod reply_headers;
 mod reshaping;
 mod route;
+mod route_filter;
 mod router;
 mod stores;
 mod upstreams;

@@ -4,6 +4,7 @@ mod billing;
 mod clocks;
 mod outages;
 mod periods;
+mod scope;
 mod simulation;
 mod upgrade;
 

@@ -68,7 +68,7 @@ pub(in crate::gateway) fn for_call<'a>(
             let ceiling = format!("the whole of your limit `{}`", limit.name);
             return Err(price::cost_too_high(request, amount, quota.rule.capacity, &ceiling));
         }
-        let charge = limit.charge(quota, &owner, |per| Some(counted_value(call, per, request)), amount);
+        let charge = limit.charge(quota, &owner, |per| Some(counted_value(call, caller, per, request)), amount);
         let mut charge = charge.expect("only a login route has login limits");
         if let Some(attempt) = &attempt {
             charge.essential = true;
@@ -122,13 +122,18 @@ fn longest_duration(endpoint: &Endpoint) -> Duration {
     endpoint.timeout * timeouts + Duration::from_secs(1)
 }
 
-/// The subject for `per: header.NAME` or `per: param.NAME`. Without a value the address is counted instead, so that
-/// callers never share a counter for the empty value.
-fn counted_value(call: &Call, per: &Per, request: &BoundRequest) -> Subject {
+/// The subject for a header, a parameter or a claim. Without a value the address is counted instead, or for a claim
+/// the account, so that callers never share a counter for the empty value.
+fn counted_value(call: &Call, caller: &Caller, per: &Per, request: &BoundRequest) -> Subject {
     let subject_of = |value: &[u8]| (!value.is_empty()).then(|| Subject::new("value", value));
     let subject = match per {
         Per::Header(name) => call.request.header(name.parsed.as_str()).and_then(subject_of),
         Per::Param(path) => request.value_at(&path.0).and_then(|json| subject_of(canonical(&json).as_bytes())),
+        Per::Claim(path) => {
+            let claim = caller.token.as_ref().and_then(|token| token.claims.claim(path));
+            let subject = claim.and_then(|claim| subject_of(canonical(&claim.to_string()).as_bytes()));
+            return subject.unwrap_or_else(|| caller.subject(call));
+        }
         _ => None,
     };
     subject.unwrap_or_else(|| call.network())
