@@ -55,6 +55,8 @@ async fn an_export_and_included_files_are_read() {
         let (gateway, _) = import(setup, &["hasura", path, "--upstream", &hasura.url()]).await;
         assert_eq!(gateway.call("GET /api/rest/a?least=1.5").await.json(), json!({ "a": 1 }));
         assert_eq!(hasura.last().variables(), json!({ "least": 1.5 }));
+        gateway.call("GET /api/rest/a?least=").await;
+        assert_eq!(hasura.last().variables(), json!({}));
     }
 }
 

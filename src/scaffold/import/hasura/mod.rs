@@ -137,7 +137,8 @@ impl Import {
         let operation = self.add_operation(label, &endpoint["definition"]["query"])?;
         let settings = Map::of("operation", operation.name.as_str())
             .with_some("summary", endpoint["comment"].text().filter(|comment| !comment.is_empty()))
-            .with("public", true);
+            .with("public", true)
+            .with("empty_params", "omit");
         for method in endpoint["methods"].items().iter().filter_map(Setting::text) {
             if let Err(reason) = self.add_route(&format!("{method} /api/rest/{path}"), &operation, &settings) {
                 self.notes.insert(format!("{method} of endpoint `{label}` is left out: {reason}."));
