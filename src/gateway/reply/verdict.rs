@@ -9,6 +9,8 @@ use crate::snapshot::ErrorPolicy;
 /// How the libraries that give a bad variable no code begin their message: graphql-js, graphql-core, graphql-ruby,
 /// graphql-java and Hot Chocolate; then async-graphql.
 const BAD_VARIABLE_MESSAGES: [&str; 2] = ["Variable ", "Invalid value for argument"];
+/// How PostGraphile and Strawberry begin their message for a cursor that they did not give out.
+const BAD_CURSOR_MESSAGES: [&str; 3] = ["Invalid cursor", "Argument 'after' contains", "Argument 'before' contains"];
 
 pub(super) struct Verdict<'a> {
     /// `None` if nothing gives the error a status.
@@ -64,5 +66,6 @@ fn is_bad_variable(error: UpstreamError) -> bool {
     // This is how graphql-js reports a fault in the operation itself, which is not the caller's.
     let is_about_the_operation =
         ["is not defined", "is never used", "used in position"].iter().any(|fault| message.contains(fault));
-    BAD_VARIABLE_MESSAGES.iter().any(|start| message.starts_with(start)) && !is_about_the_operation
+    let mut known_starts = BAD_VARIABLE_MESSAGES.iter().chain(&BAD_CURSOR_MESSAGES);
+    known_starts.any(|start| message.starts_with(start)) && !is_about_the_operation
 }
