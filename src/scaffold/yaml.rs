@@ -87,6 +87,12 @@ impl Map {
         }
     }
 
+    /// Adds all of another map's keys.
+    pub fn then(mut self, more: Self) -> Self {
+        self.0.extend(more.0);
+        self
+    }
+
     /// Adds a key with a comment above it.
     pub fn explained(
         mut self,

@@ -1,5 +1,7 @@
 //! `querygate init`
 
+mod conventions;
+
 use std::net::{SocketAddr, TcpListener};
 use std::{fs, thread};
 
@@ -33,11 +35,11 @@ pub async fn serve(setup: Setup) -> Gateway {
     setup.yaml(&rest.join("\n")).start().await
 }
 
-async fn init(setup: &Setup, url: &str, more: &[&str]) -> Output {
+pub async fn init(setup: &Setup, url: &str, more: &[&str]) -> Output {
     run(setup, &[&["init", "--upstream", url], more].concat()).await
 }
 
-fn key(output: &Output) -> &str {
+pub fn key(output: &Output) -> &str {
     assert!(output.ok, "{}", output.stderr);
     output.stdout.split_whitespace().last().unwrap()
 }
@@ -58,11 +60,12 @@ async fn the_album_is_served_at_once() {
     let gateway = serve(setup).await;
     let call = |request| gateway.call(request).key(key);
     assert_eq!(gateway.call("GET /users").await.status, 401);
-    assert_eq!(call("GET /users").await.json()[0]["fullName"], "Ann Example");
-    assert_eq!(call("GET /users?first=101").await.status, 400);
+    assert_eq!(call("GET /users").await.json()["items"][0]["fullName"], "Ann Example");
+    assert_eq!(call("GET /users?limit=101").await.status, 400);
     assert_eq!(call("GET /photos/search?text=a").await.status, 200);
     let created = call("POST /users").body(json!({ "fullName": "Sample", "email": "sample@example.com" })).await;
     assert_eq!(created.status, 201);
+    assert_eq!(created.header("Location").unwrap(), format!("/users/{}", created.json()["id"].as_str().unwrap()));
     assert_eq!(call("PATCH /users/2").body(json!({ "fullName": "Renamed" })).await.json()["fullName"], "Renamed");
     assert_eq!(call("DELETE /users/2").await.status, 200);
     assert_eq!(call("GET /users/2").await.status, 404);
@@ -78,10 +81,10 @@ async fn a_schema_file_gives_bounded_operations_with_no_secrets() {
     let (setup, shop) = (empty_folder().file("shop.graphql", SHOP), Upstream::answering("").await);
     let output = init(&setup, &shop.url(), &["--schema", "shop.graphql", "--mutations"]).await;
     let key = key(&output);
-    let reads =
-        ["/products/{id}", "/products", "/categories", "/categories/{slug}", "/search", "/nodes/{id}", "/viewer"];
-    let writes = ["POST /sign-in", "POST /products", "DELETE /products/{id}"].map(String::from);
-    assert_eq!(route_names(&setup).await, [&reads.map(|path| format!("GET {path}"))[..], &writes].concat());
+    let categories = ["GET /categories", "GET /categories/{slug}"];
+    let products = ["GET /products", "POST /products", "GET /products/{id}", "DELETE /products/{id}"];
+    let others = ["GET /search", "POST /sign-in", "GET /viewer"];
+    assert_eq!(route_names(&setup).await, [&categories[..], &products, &others].concat());
     let operations = fs::read_to_string(setup.path("queries/operations.graphql")).unwrap();
     for absent in ["passwordHash", "apiToken", "resetToken", "price", "related", "$last", "$where"] {
         assert!(!operations.contains(absent), "{absent}: {operations}");
@@ -92,7 +95,10 @@ async fn a_schema_file_gives_bounded_operations_with_no_secrets() {
     assert_eq!(shop.last().variables(), json!({ "limit": 20 }));
     shop.will(Act::json(json!({ "data": { "createProduct": { "userErrors": [{ "message": "taken" }] } } })));
     assert_eq!(gateway.call("POST /products").key(key).body(json!({ "name": "a" })).await.status, 422);
-    for (result, status) in [(json!({ "message": "no" }), 401), (json!({ "accessToken": "t" }), 200)] {
+    for (result, status) in [
+        (json!({ "__typename": "UserError", "message": "no" }), 401),
+        (json!({ "__typename": "Session", "accessToken": "t" }), 200),
+    ] {
         shop.will(Act::json(json!({ "data": { "signIn": result } })));
         assert_eq!(
             gateway.call("POST /sign-in").body(json!({ "username": "a", "password": "b" })).await.status,

@@ -1,18 +1,32 @@
-//! A starting configuration from a schema.
+//! A starting configuration from a schema. Names are all that a schema says of intent, so each choice is a guess.
+//!
+//! `catalogue` chooses the root fields and their paths. For each, `query` or `mutation` makes a `Draft` out of the
+//! variables that callers set (`variables`) and the fields that they get (`selection`).
 
+mod catalogue;
+mod draft;
+mod filters;
+mod list;
 mod login;
+mod messages;
+mod mutation;
 mod names;
-mod route;
+mod outcome;
+mod paths;
+mod place;
+mod query;
 mod selection;
+mod sorting;
+mod types;
+mod variables;
 
-use std::collections::HashSet;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use apollo_compiler::ast::OperationType;
-
-use self::route::Draft;
+use self::catalogue::{Catalogue, Route};
+use self::messages::ErrorRules;
+use self::types::Types;
 use super::settings::{hashed_key, header_variable, listen_beside, upstream_url};
 use super::yaml::{Map, Template};
 use super::{Error, Project};
@@ -20,13 +34,15 @@ use crate::config::Name;
 use crate::graphql::Schema;
 use crate::upstream::{HeaderValue, Load, Trust, Upstream, header, introspect};
 
-/// For queries, and again for mutations. More would be a list to prune, not a start to build on.
-const MOST_ROUTES: usize = 30;
 const INTROSPECTION_TIMEOUT: Duration = Duration::from_secs(60);
+const DATABASE_COMMENT: &str = "This holds usage, long quotas, and what `querygate accounts` and `keys` create.";
+const LIMITS_COMMENT: &str = "Limits stack: a call must pass those here, those of its plan and those of its route.";
+const ACCOUNTS_COMMENT: &str = "`querygate init` showed this key once. Only its hash is here.";
+const ROUTES_COMMENT: &str = "A route needs a key in X-API-Key unless it says `public: true` or is a login.";
 
 pub struct Options<'a> {
     pub url: &'a str,
-    /// In place of introspection.
+    /// A file to read in place of introspection.
     pub schema: Option<&'a Path>,
     pub headers: &'a [(Name, HeaderValue)],
     pub mutations: bool,
@@ -41,38 +57,43 @@ pub struct Start {
 }
 
 pub async fn start(options: &Options<'_>) -> Result<Start, Error> {
-    let upstream = upstream(options)?;
-    let text = match options.schema {
+    let listen = listen_beside(&upstream_url(options.url)?);
+    let schema_text = match options.schema {
         Some(file) => std::fs::read_to_string(file).map_err(|error| Error::unreadable(file, error))?,
-        None => introspect(&upstream).await?,
+        None => introspect(&upstream_to_introspect(options)?).await?,
     };
-    let schema = Schema::parse(&text, options.schema.unwrap_or(Path::new("introspection")))
+    let schema = Schema::parse(&schema_text, options.schema.unwrap_or(Path::new("introspection")))
         .map_err(|problem| Error::InvalidSchema(problem.into()))?;
-    let (drafts, notes) = choose_routes(&schema, options.mutations);
-    if drafts.is_empty() {
+    let Catalogue { routes, mut notes, example } = Catalogue::new(Types(&schema), options.mutations);
+    if routes.is_empty() {
         return Err(Error::NoRoutes { notes });
     }
+    for (name, _) in options.headers {
+        let header = &name.written;
+        notes.push(format!("Every call carries `{header}`, so each caller can do all that it allows on these routes."));
+    }
 
-    let mut random = [0; 24];
-    getrandom::fill(&mut random).map_err(Error::NoRandomness)?;
-    let key = format!("qg_{}", hex::encode(random));
-    let listen = listen_beside(&upstream.replicas[0]);
-    let copy = if text.trim_start().starts_with('{') { "config/schema.json" } else { "config/schema.graphql" };
-    let upstream = Map::of("url", options.url.trim())
-        .with_some("schema", options.schema.and(copy.strip_prefix("config/")))
-        .with("headers", Map::from_iter(options.headers.iter().map(|(name, _)| secret_header(name))));
-    let config = config(listen, upstream, &key, &drafts);
-
-    let operations: Vec<_> = drafts.iter().map(|draft| draft.operation.as_str()).collect();
-    let project = Project::new("A starting point.", &config, drafts.len(), notes)
+    let key = new_key()?;
+    let is_json = schema_text.trim_start_matches('\u{feff}').trim_start().starts_with('{');
+    let schema_copy = if is_json { "config/schema.json" } else { "config/schema.graphql" };
+    let config = config(listen, upstream_settings(options, Types(&schema), schema_copy), &key, &routes);
+    let operations: Vec<_> = routes.iter().map(|route| route.operation.as_str()).collect();
+    let mut project = Project::new("A starting point.", &config, routes.len(), notes)
         .with_file("queries/operations.graphql", operations.join("\n"));
-    let project = if options.schema.is_some() { project.with_file(copy, text) } else { project };
-    let examples = drafts.iter().filter_map(|draft| draft.example.as_ref());
-    let example = examples.min_by_key(|example| example.doubt).map(|one| format!("http://{listen}{}", one.target));
+    if options.schema.is_some() {
+        project = project.with_file(schema_copy, schema_text);
+    }
+    let example = example.map(|target| format!("http://{listen}{target}"));
     Ok(Start { project, key, example })
 }
 
-fn upstream(options: &Options) -> Result<Upstream, Error> {
+fn new_key() -> Result<String, Error> {
+    let mut random = [0; 24];
+    getrandom::fill(&mut random).map_err(Error::NoRandomness)?;
+    Ok(format!("qg_{}", hex::encode(random)))
+}
+
+fn upstream_to_introspect(options: &Options) -> Result<Upstream, Error> {
     let url = upstream_url(options.url)?;
     let json = [header::CONTENT_TYPE, header::ACCEPT].map(|name| (name, HeaderValue::from_static("application/json")));
     let own = options.headers.iter().map(|(name, value)| (name.parsed.clone(), value.clone()));
@@ -90,61 +111,42 @@ fn upstream(options: &Options) -> Result<Upstream, Error> {
     })
 }
 
-fn secret_header(name: &Name) -> (&str, Template) {
-    let variable = header_variable(name.parsed.as_str());
-    (&name.written, Template::default().variable(&variable, None))
-}
-
-/// The routes, and notes on the fields that got none.
-fn choose_routes(schema: &Schema, mutations: bool) -> (Vec<Draft>, Vec<String>) {
-    let (mut drafts, mut notes, mut taken) = (Vec::new(), Vec::new(), HashSet::new());
-    for kind in [OperationType::Query, OperationType::Mutation] {
-        let root = schema.inner().root_operation(kind).and_then(|name| schema.inner().get_object(name));
-        let fields = root.into_iter().flat_map(|root| root.fields.values());
-        let (mut room, mut passed_over) = (MOST_ROUTES, 0);
-        for field in fields.filter(|field| !field.name.starts_with('_') && !field.directives.has("deprecated")) {
-            let account = login::account_path(schema, field);
-            if account.is_none() && (room == 0 || kind == OperationType::Mutation && !mutations) {
-                passed_over += 1;
-                continue;
-            }
-            match Draft::new(schema, kind, field, account, &mut taken) {
-                Ok(draft) => {
-                    drafts.push(draft);
-                    room = room.saturating_sub(1);
-                }
-                Err(reason) => notes.push(format!("`{}` has no route: {reason}.", field.name)),
-            }
-        }
-        match (passed_over, room) {
-            (0, _) => {}
-            (_, 0) => notes.push(format!("Past the first {MOST_ROUTES}, {kind} fields have no route ({passed_over}).")),
-            _ => notes.push(format!("Without --mutations, mutation fields have no route ({passed_over}).")),
-        }
+fn upstream_settings(options: &Options, types: Types, schema_copy: &str) -> Map {
+    let mut upstream = Map::of("url", options.url.trim());
+    if options.schema.is_some() {
+        upstream.insert("schema", schema_copy.trim_start_matches("config/"));
     }
-    (drafts, notes)
+    let mut headers = Map::default();
+    for (name, _) in options.headers {
+        headers.insert(&name.written, Template::default().variable(&header_variable(&name.written), None));
+    }
+    upstream = upstream.with("headers", headers);
+    if let Some(ErrorRules { server, rules }) = messages::error_rules(types) {
+        let comment = format!("The schema looks like one from {server}, whose errors often have no code.");
+        upstream = upstream.explained("error_rules", rules, [comment]);
+    }
+    upstream
 }
 
-fn config(listen: &str, upstream: Map, key: &str, drafts: &[Draft]) -> Map {
+fn config(listen: &str, upstream: Map, key: &str, routes: &[Route]) -> Map {
     let plan = |rate| Map::of("limits", Map::of("requests", Map::of("rate", rate)));
     let flood = Map::of("rate", "50/s").with("burst", 200).with("per", "ip");
     let account = Map::of("plan", "free").with("keys", vec![hashed_key(key)]);
-    let routes = drafts
-        .iter()
-        .fold(Map::default(), |routes, draft| routes.explained(&draft.name, draft.settings.clone(), draft.comment));
+    let mut scalars = Map::default();
+    let mut route_settings = Map::default();
+    for route in routes {
+        for name in &route.number_scalars {
+            scalars.insert(name, "number");
+        }
+        route_settings = route_settings.explained(&route.name.to_string(), route.settings.clone(), route.comment);
+    }
     Map::of("listen", listen)
         .with("upstreams", Map::of("api", upstream))
         .with("queries", "../queries")
-        .explained(
-            "limits",
-            Map::of("flood", flood),
-            ["Limits stack: a call must pass those here, those of its plan and those of its route."],
-        )
+        .explained("database", "sqlite://querygate.db", [DATABASE_COMMENT])
+        .with("scalars", scalars)
+        .explained("limits", Map::of("flood", flood), [LIMITS_COMMENT])
         .with("plans", Map::of("free", plan("100/min")).with("pro", plan("1000/min")))
-        .explained(
-            "accounts",
-            Map::of("first", account),
-            ["`querygate init` showed this key once. Only its hash is here."],
-        )
-        .explained("routes", routes, ["A route needs a key in X-API-Key unless it says `public: true` or is a login."])
+        .explained("accounts", Map::of("first", account), [ACCOUNTS_COMMENT])
+        .explained("routes", route_settings, [ROUTES_COMMENT])
 }

@@ -1,183 +1,190 @@
-//! Chooses the fields to select: enough to be useful, and never a list inside the items of a list.
+//! Chooses the fields to select: enough to be useful, no secret, and no list that has no bound.
 
 use std::collections::HashMap;
 
 use apollo_compiler::ast::{FieldDefinition, Type};
-use apollo_compiler::schema::ExtendedType;
 
-use super::login::is_token;
-use super::names::{identifies, looks_secret};
-use crate::graphql::Schema;
+use super::names::is_any_of;
+use super::types::{Page, Types, holds_secret, is_error_list, is_guarded};
 
-const MOST_LEAVES: usize = 12;
-/// For an object that is only referred to, or is one of a union's members.
+const MOST_LEAVES: usize = 20;
+/// For a thing that is only referred to.
 const MOST_BRIEF_LEAVES: usize = 4;
-const MOST_OBJECTS: usize = 3;
+const MOST_OBJECTS: usize = 4;
 const MOST_MEMBERS: usize = 8;
+/// These serve GraphQL clients, and mean nothing to a REST caller.
+const CLIENT_FIELDS: [&str; 2] = ["clientmutationid", "nodeid"];
+/// These say the most about a thing, after its `id`.
+const TELLING_FIELDS: [&str; 11] =
+    ["uuid", "slug", "handle", "code", "key", "login", "name", "fullname", "username", "title", "url"];
+const ERROR_FIELDS: [&str; 8] = ["code", "errorcode", "kind", "message", "messages", "field", "path", "attribute"];
 
 /// A field or an inline fragment, with what is selected in it.
-pub struct Pick {
+#[derive(Clone)]
+pub struct Selection {
+    /// The text before the braces, such as `title` or `... on Book`.
     pub head: String,
-    pub within: Vec<Pick>,
+    pub within: Vec<Selection>,
 }
 
-impl Pick {
-    fn leaf(name: &str) -> Self {
+impl Selection {
+    pub fn leaf(name: &str) -> Self {
         Self { head: name.to_owned(), within: Vec::new() }
     }
 
     /// `None` if there is nothing to select.
-    fn object(head: &str, within: Vec<Self>) -> Option<Self> {
+    pub fn object(head: &str, within: Vec<Self>) -> Option<Self> {
         (!within.is_empty()).then(|| Self { head: head.to_owned(), within })
     }
 
     pub fn to_text(&self, depth: usize) -> String {
-        let (indent, within) = ("  ".repeat(depth), self.within.iter().map(|pick| pick.to_text(depth + 1)));
-        match within.collect::<String>().as_str() {
-            "" => format!("{indent}{}\n", self.head),
-            within => format!("{indent}{} {{\n{within}{indent}}}\n", self.head),
+        let indent = "  ".repeat(depth);
+        let head = &self.head;
+        if self.within.is_empty() {
+            return format!("{indent}{head}\n");
         }
+        let within: String = self.within.iter().map(|selection| selection.to_text(depth + 1)).collect();
+        format!("{indent}{head} {{\n{within}{indent}}}\n")
     }
 }
 
-/// The dotted path to the first selected token.
-pub fn token_path(picks: &[Pick]) -> Option<String> {
-    picks.iter().find_map(|pick| match token_path(&pick.within) {
-        Some(rest) if pick.head.starts_with("...") => Some(rest),
-        Some(rest) => Some(format!("{}.{rest}", pick.head)),
-        None => (pick.within.is_empty() && is_token(&pick.head)).then(|| pick.head.clone()),
+/// The fields that need no argument, hold no secret, and are open to every caller.
+pub fn plain_fields<'a>(types: Types<'a>, name: &str) -> impl Iterator<Item = &'a FieldDefinition> + use<'a> {
+    types.fields(name).filter(move |field| {
+        let needs_argument = field.arguments.iter().any(|argument| argument.is_required());
+        let is_for_clients = is_any_of(&field.name, &CLIENT_FIELDS) || types.is_query_root(&field.ty);
+        !needs_argument && !is_for_clients && !holds_secret(field) && !is_guarded(field)
     })
 }
 
-#[derive(Clone, Copy)]
-pub struct Selector<'a> {
-    pub schema: &'a Schema,
-    /// Lets a token through.
-    pub is_login: bool,
+/// The plain fields that hold one object.
+pub fn object_fields<'a>(types: Types<'a>, name: &str) -> impl Iterator<Item = &'a FieldDefinition> + use<'a> {
+    let holds_one_object =
+        move |field: &&'a FieldDefinition| !types.is_leaf(&field.ty) && types.page(&field.ty).is_none();
+    plain_fields(types, name).filter(holds_one_object).filter(|field| field.arguments.is_empty())
 }
 
-impl<'a> Selector<'a> {
-    /// For the type of a root field. Empty if it is a scalar, or has nothing to select.
-    pub fn select(self, ty: &Type) -> Vec<Pick> {
-        let name = ty.inner_named_type();
-        let is_wrapper = !ty.is_list() && self.field(name, "id").is_none();
-        match self.connection(name) {
-            Some(picks) => picks,
-            None if is_wrapper && !self.is_union(name) => self.wrapper(name),
-            None => self.thing(name),
+/// The scalars of a type, the most telling first.
+pub fn leaves(types: Types, name: &str) -> Vec<Selection> {
+    let mut fields: Vec<_> = plain_fields(types, name).filter(|field| types.is_leaf(&field.ty)).collect();
+    fields.retain(|field| !is_error_list(field));
+    fields.sort_by_key(|field| (field.name != "id", !is_any_of(&field.name, &TELLING_FIELDS)));
+    let mut selections = Vec::new();
+    if types.is_abstract(name) {
+        selections.push(Selection::leaf("__typename"));
+    }
+    selections.extend(fields.iter().take(MOST_LEAVES).map(|field| Selection::leaf(&field.name)));
+    selections
+}
+
+/// A thing's scalars, and a little of each object that it refers to. It is empty for a scalar.
+pub fn thing(types: Types, name: &str) -> Vec<Selection> {
+    let mut selections = leaves(types, name);
+    let related = object_fields(types, name).filter_map(|field| related_object(types, field));
+    selections.extend(related.take(MOST_OBJECTS));
+    // An interface's own fields say enough, but a union has none.
+    let has_own_fields = types.fields(name).next().is_some();
+    let members = types.members(name).into_iter().filter(|member| !has_own_fields || types.is_error(member));
+    selections.extend(fragments(types, members.map(|member| member.as_str()), |member| leaves(types, member)));
+    selections
+}
+
+fn related_object(types: Types, field: &FieldDefinition) -> Option<Selection> {
+    let name = field.ty.inner_named_type();
+    let mut within = leaves(types, name);
+    if types.has_id(name) {
+        within.truncate(MOST_BRIEF_LEAVES);
+    } else if within.is_empty() {
+        // A value such as a range of prices holds only other values.
+        let values = object_fields(types, name).take(MOST_OBJECTS);
+        within.extend(
+            values.filter_map(|value| Selection::object(&value.name, leaves(types, value.ty.inner_named_type()))),
+        );
+    }
+    Selection::object(&field.name, within)
+}
+
+/// An inline fragment for each member: for all errors, and for the first few others. `select` chooses for the others.
+pub fn fragments<'a>(
+    types: Types,
+    members: impl Iterator<Item = &'a str>,
+    select: impl Fn(&str) -> Vec<Selection>,
+) -> Vec<Selection> {
+    let (errors, mut results): (Vec<_>, Vec<_>) = members.partition(|member| is_failure(types, member));
+    results.truncate(MOST_MEMBERS);
+    let results = results.into_iter().map(|member| (member, select(member)));
+    let errors = errors.into_iter().map(|member| (member, error(types, member)));
+
+    // GraphQL requires fields of one name to have one type across all fragments.
+    let mut type_by_field = HashMap::<String, &Type>::new();
+    let mut fragments = Vec::new();
+    for (member, mut within) in results.chain(errors) {
+        within.retain(|selection| {
+            let Some(field) = types.field(member, &selection.head) else { return true };
+            *type_by_field.entry(selection.head.clone()).or_insert(&field.ty) == &field.ty
+        });
+        fragments.extend(Selection::object(&format!("... on {member}"), within));
+    }
+    fragments
+}
+
+/// Whether a member of a union says that the call failed, whether or not the gateway knows so without a rule.
+pub fn is_failure(types: Types, member: &str) -> bool {
+    let endings = ["Failure", "Failed", "Exception", "NotFound", "Errors", "OperationInfo"];
+    types.is_error(member) || endings.iter().any(|ending| member.ends_with(ending)) && !types.has_id(member)
+}
+
+/// What a caller needs of an error: its code, its message and its field.
+pub fn error(types: Types, name: &str) -> Vec<Selection> {
+    let mut selections = Vec::new();
+    if types.is_abstract(name) {
+        selections.push(Selection::leaf("__typename"));
+    }
+    for field in plain_fields(types, name).filter(|field| is_any_of(&field.name, &ERROR_FIELDS)) {
+        if types.is_leaf(&field.ty) {
+            selections.push(Selection::leaf(&field.name));
+        } else {
+            selections.extend(Selection::object(&field.name, leaves(types, field.ty.inner_named_type())));
         }
     }
-
-    pub fn is_leaf(self, ty: &Type) -> bool {
-        self.schema.inner().types.get(ty.inner_named_type()).is_some_and(ExtendedType::is_leaf)
+    if types.is_abstract(name) && types.fields(name).next().is_none() {
+        let members = types.members(name).into_iter().map(|member| member.as_str());
+        selections.extend(fragments(types, members, |member| error(types, member)));
     }
-
-    /// Whether the type is a Relay connection: <https://relay.dev/graphql/connections.htm>
-    pub fn is_connection(self, name: &str) -> bool {
-        self.field(name, "pageInfo").is_some() && self.field(name, "nodes").or(self.field(name, "edges")).is_some()
-    }
-
-    pub fn field(self, ty: &str, name: &str) -> Option<&'a FieldDefinition> {
-        self.fields(ty).find(|field| field.name == name)
-    }
-
-    fn is_union(self, name: &str) -> bool {
-        self.schema.inner().get_union(name).is_some()
-    }
-
-    /// Those that are current, need no argument and hold no secret.
-    fn fields(self, name: &str) -> impl Iterator<Item = &'a FieldDefinition> + use<'a> {
-        let fields = match self.schema.inner().types.get(name) {
-            Some(ExtendedType::Object(object)) => Some(&object.fields),
-            Some(ExtendedType::Interface(interface)) => Some(&interface.fields),
-            _ => None,
-        };
-        fields.into_iter().flat_map(|fields| fields.values()).map(|field| &***field).filter(move |field| {
-            let is_secret = looks_secret(&field.name) || looks_secret(field.ty.inner_named_type());
-            !field.directives.has("deprecated")
-                && !field.arguments.iter().any(|argument| argument.is_required())
-                && (!is_secret || self.is_login && is_token(&field.name))
-        })
-    }
-
-    /// The most telling first.
-    fn leaves(self, name: &str, most: usize) -> Vec<&'a FieldDefinition> {
-        let mut leaves: Vec<_> = self.fields(name).filter(|field| self.is_leaf(&field.ty)).collect();
-        leaves.sort_by_key(|field| (!is_token(&field.name), field.name != "id", !identifies(&field.name)));
-        leaves.truncate(most);
-        leaves
-    }
-
-    /// Scalars alone.
-    fn flat(self, name: &str, most: usize) -> Vec<Pick> {
-        let is_abstract = self.is_union(name) || self.schema.inner().get_interface(name).is_some();
-        let leaves = self.leaves(name, most).into_iter().map(|field| Pick::leaf(&field.name));
-        is_abstract.then(|| Pick::leaf("__typename")).into_iter().chain(leaves).collect()
-    }
-
-    /// Fields that hold objects, apart from connections, which need a page size, and ways back to the root.
-    fn objects(self, name: &str) -> impl Iterator<Item = &'a FieldDefinition> {
-        self.fields(name).filter(move |field| {
-            let ty = field.ty.inner_named_type();
-            let is_root = self.schema.inner().schema_definition.query.as_ref().is_some_and(|root| root.name == *ty);
-            !self.is_leaf(&field.ty) && field.arguments.is_empty() && !self.is_connection(ty) && !is_root
-        })
-    }
-
-    /// An object's scalars, and a few of each object that it refers to.
-    fn thing(self, name: &str) -> Vec<Pick> {
-        let within = Self { is_login: false, ..self };
-        let referred = self.objects(name).filter(|field| !field.ty.is_list());
-        let referred = referred
-            .filter_map(|field| Pick::object(&field.name, within.flat(field.ty.inner_named_type(), MOST_BRIEF_LEAVES)));
-        let mut picks = self.flat(name, MOST_LEAVES);
-        picks.extend(referred.take(MOST_OBJECTS).chain(self.members(name)));
-        picks
-    }
-
-    /// An object that only carries others, such as a page or a mutation's payload.
-    fn wrapper(self, name: &str) -> Vec<Pick> {
-        let mut carried: Vec<_> = self.objects(name).collect();
-        carried.sort_by_key(|field| !is_error_list(field));
-        let carried = carried.into_iter().filter_map(|field| {
-            // A token on the user that a login returns is as often a reset token as the session's.
-            let is_session = !field.ty.is_list() && self.field(field.ty.inner_named_type(), "id").is_none();
-            let within = Self { is_login: self.is_login && is_session, ..self };
-            Pick::object(&field.name, within.flat(field.ty.inner_named_type(), MOST_LEAVES))
-        });
-        let mut picks = self.flat(name, MOST_LEAVES);
-        picks.extend(carried.take(MOST_OBJECTS));
-        picks
-    }
-
-    fn members(self, name: &str) -> Vec<Pick> {
-        let members = if self.is_union(name) { self.schema.possible_types(name) } else { Vec::new() };
-        // Fields of one name must have one type across all members.
-        let mut types = HashMap::new();
-        let picks = members.into_iter().take(MOST_MEMBERS).filter_map(|member| {
-            let leaves = self.leaves(member, MOST_BRIEF_LEAVES).into_iter();
-            let leaves = leaves.filter(|field| **types.entry(&field.name).or_insert(&field.ty) == field.ty);
-            Pick::object(&format!("... on {member}"), leaves.map(|field| Pick::leaf(&field.name)).collect())
-        });
-        picks.collect()
-    }
-
-    fn connection(self, name: &str) -> Option<Vec<Pick>> {
-        let inside = |ty: &str, field: &str| Some(self.field(ty, field)?.ty.inner_named_type());
-        let page_info = Pick::object("pageInfo", self.flat(inside(name, "pageInfo")?, MOST_LEAVES));
-        let items = match inside(name, "nodes") {
-            Some(node) => Pick::object("nodes", self.thing(node))?,
-            None => {
-                let node = Pick::object("node", self.thing(inside(inside(name, "edges")?, "node")?))?;
-                Pick::object("edges", vec![node])?
-            }
-        };
-        let count = self.field(name, "totalCount").map(|field| Pick::leaf(&field.name));
-        Some(count.into_iter().chain(page_info).chain([items]).collect())
-    }
+    if selections.is_empty() { leaves(types, name) } else { selections }
 }
 
-/// Whether this is where a payload returns errors as data.
-pub fn is_error_list(field: &FieldDefinition) -> bool {
-    field.ty.is_list() && ["errors", "userErrors"].contains(&field.name.as_str())
+/// A payload's lists of errors. The gateway finds them by their names.
+pub fn error_lists(types: Types, payload: &str) -> Vec<Selection> {
+    let mut selections = Vec::new();
+    for field in types.fields(payload).filter(|field| is_error_list(field)) {
+        if types.is_leaf(&field.ty) {
+            selections.push(Selection::leaf(&field.name));
+        } else {
+            selections.extend(Selection::object(&field.name, error(types, field.ty.inner_named_type())));
+        }
+    }
+    selections
+}
+
+/// An object that only carries others, such as a mutation's payload or the results of a search.
+pub fn carrier(types: Types, name: &str) -> Vec<Selection> {
+    let mut selections = leaves(types, name);
+    let carried = plain_fields(types, name).filter(|field| {
+        let is_connection = types.page(&field.ty).is_some_and(|page| page.is_connection);
+        !types.is_leaf(&field.ty) && field.arguments.is_empty() && !is_connection && !is_error_list(field)
+    });
+    let carried =
+        carried.filter_map(|field| Selection::object(&field.name, leaves(types, field.ty.inner_named_type())));
+    selections.extend(carried.take(MOST_OBJECTS));
+    selections
+}
+
+/// Wraps what is selected of each item in the fields that lead to the items.
+pub fn page(page: &Page, item: Vec<Selection>) -> Vec<Selection> {
+    let mut selections = item;
+    for field in page.path.iter().rev() {
+        selections = vec![Selection { head: field.to_string(), within: selections }];
+    }
+    selections
 }
