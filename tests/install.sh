@@ -16,3 +16,12 @@ install_packages() {
   "${as_root[@]}" apt-get update -qq
   "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "$@"
 }
+
+# Makes a virtual environment with the packages of a requirements file, unless it has them already.
+install_python_packages() {
+  local -r venv="$1" requirements="$2"
+  cmp --silent "$requirements" "$venv/installed" && return 0
+  python3 -m venv --clear "$venv"
+  "$venv/bin/pip" install --quiet --disable-pip-version-check --requirement "$requirements"
+  cp "$requirements" "$venv/installed"
+}

@@ -4,6 +4,7 @@
 mod admin;
 mod cache;
 mod call;
+mod compat;
 mod configuration;
 mod dashboard;
 mod db;
