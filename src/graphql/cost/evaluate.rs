@@ -10,22 +10,28 @@ use super::given::Given;
 pub struct BoundFormula<'a> {
     pub formula: &'a Formula,
     inputs: SmallVec<[Given; 8]>,
+    /// Whether each of the formula's conditions holds.
+    conditions: SmallVec<[bool; 16]>,
 }
 
 impl<'a> BoundFormula<'a> {
     pub fn new(formula: &'a Formula, variables: RawVariables) -> Self {
-        Self { formula, inputs: formula.inputs.iter().map(|input| input.read(variables)).collect() }
+        Self::with_inputs(formula, formula.inputs.iter().map(|input| input.read(variables)).collect())
     }
 
     /// Binds the formula as if every size were given and nothing were skipped.
     pub fn all_given(formula: &'a Formula) -> Self {
-        Self { formula, inputs: SmallVec::from_elem(Given::Size(1), formula.inputs.len()) }
+        Self::with_inputs(formula, SmallVec::from_elem(Given::Size(1), formula.inputs.len()))
+    }
+
+    fn with_inputs(formula: &'a Formula, inputs: SmallVec<[Given; 8]>) -> Self {
+        Self { formula, conditions: formula.conditions.evaluate(&inputs), inputs }
     }
 
     /// What `@skip` and `@include` leave in.
     pub fn included(&self, terms: &'a [Term]) -> impl DoubleEndedIterator<Item = &'a Item> {
-        let is = |input: Option<usize>, flag| input.is_some_and(|input| self.inputs[input] == Given::Flag(flag));
-        terms.iter().filter(move |term| !is(term.skip, true) && !is(term.include, false)).map(|term| &term.item)
+        let is_included = |term: &&Term| term.condition.is_none_or(|condition| self.conditions[condition]);
+        terms.iter().filter(is_included).map(|term| &term.item)
     }
 
     fn slice(&self, slice: Slice) -> Given {

@@ -8,6 +8,7 @@ use smallvec::SmallVec;
 
 use super::actual::Shape;
 use super::arguments::{ArgumentCost, InputWeights, WeightedInput};
+use super::conditions::{ConditionId, Conditions};
 use super::evaluate::{BoundFormula, Evaluation};
 use super::given::Given;
 use super::pricing::FieldPrice;
@@ -28,17 +29,18 @@ pub enum CostError {
     },
 }
 
-/// A graph in which a fragment appears once however often it is spread.
+/// A graph whose nodes are shared wherever the same selections recur.
 #[derive(Debug)]
 pub struct Formula {
     /// Children come before their parents, so the operation's own selections are last.
     pub(super) nodes: Vec<Node>,
     pub(super) inputs: Vec<Input>,
+    pub(super) conditions: Conditions,
     pub(super) default_list_size: u64,
     pub(super) has_negative_literal: bool,
     pub(super) has_argument_costs: bool,
     /// The price, if no variable affects it.
-    constant: Option<u64>,
+    pub(super) constant: Option<u64>,
     pub(super) shape: OnceLock<Shape>,
 }
 
@@ -72,9 +74,7 @@ pub(super) enum Node {
 #[derive(Debug)]
 pub(super) struct Term {
     pub item: Item,
-    /// The inputs of its `@skip` and `@include`.
-    pub skip: Option<usize>,
-    pub include: Option<usize>,
+    pub condition: ConditionId,
 }
 
 #[derive(Debug)]
@@ -166,28 +166,6 @@ impl Objects {
 }
 
 impl Formula {
-    pub(super) fn new(
-        nodes: Vec<Node>,
-        inputs: Vec<Input>,
-        default_list_size: u64,
-        has_negative_literal: bool,
-        has_argument_costs: bool,
-    ) -> Self {
-        let mut formula = Self {
-            nodes,
-            inputs,
-            default_list_size,
-            has_negative_literal,
-            has_argument_costs,
-            constant: None,
-            shape: OnceLock::new(),
-        };
-        if formula.inputs.is_empty() {
-            formula.constant = formula.estimate(&|_| None).ok();
-        }
-        formula
-    }
-
     /// The most that a call can cost, if lists keep to their sizes.
     pub fn estimate(&self, variables: RawVariables) -> Result<u64, CostError> {
         match self.constant {
@@ -232,8 +210,9 @@ impl Formula {
             }
             Node::Objects(field) => field.branches.len() * size_of::<Term>(),
         };
+        let own = size_of_val(&*self.nodes) + size_of_val(&*self.inputs) + self.conditions.weight();
         // The factor allows for the names, and for the shapes that measuring replies adds later.
-        2 * (size_of_val(&*self.nodes) + size_of_val(&*self.inputs) + self.nodes.iter().map(parts).sum::<usize>())
+        2 * (own + self.nodes.iter().map(parts).sum::<usize>())
     }
 
     pub(super) fn root(&self) -> usize {

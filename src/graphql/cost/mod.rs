@@ -3,6 +3,7 @@
 mod actual;
 mod arguments;
 mod compile;
+mod conditions;
 mod evaluate;
 mod explain;
 mod formula;
@@ -10,6 +11,8 @@ mod given;
 mod pricing;
 #[cfg(test)]
 mod properties;
+#[cfg(test)]
+mod resolved;
 mod rule;
 mod sized_fields;
 mod slicing;

@@ -27,7 +27,8 @@ fn prices_the_album_query() {
 fn follows_the_rule() {
     for (text, cost) in [
         ("{ a: user { ...F } b: user { ...F } } fragment F on User { id bio }", 4),
-        ("{ user { id id tags __typename } }", 4),
+        ("{ user { id id tags __typename } }", 3),
+        ("{ user { ...A ...B } } fragment A on User { friend { id } } fragment B on User { friend { id bio } }", 2),
         ("{ search(first: 1) { ... on Photo { exif } ... on User { id bio tags email avatar } } }", 30),
         ("{ node { id ... on Result { ... on User { bio } } ... on User { email } } }", 3),
         ("{ user { id bio @include(if: false) ... @skip(if: true) { email } } }", 1),
@@ -269,4 +270,10 @@ fn an_explicit_null_is_no_size_even_over_a_default() {
     assert!(is_unsliced("{ browse(page: null) { id } }", None));
     assert!(is_unsliced("query ($n: Int) { recent(limit: $n) { id } }", Some("null")));
     assert!(!is_unsliced("query ($n: Int) { recent(limit: $n) { id } }", None));
+}
+
+#[test]
+fn heavy_repetition_is_not_merged() {
+    let repeated = |times: usize| price(&format!("{{ user {{ {} }} }}", "id ".repeat(times)));
+    assert_eq!([repeated(400), repeated(500)], [1, 500]);
 }
