@@ -70,6 +70,15 @@ routes:
     params:
       first: { default: 10, min: 1, max: 100 }
       comments: { default: 10, min: 0, max: 20 }
+  GET /feed:
+    operation: Feed
+    public: true
+    select: photos
+    paginate: true # reply with `items` and `next`, and a Link to the next page
+    fields: true # callers may ask for less: ?fields=title,publisher.fullName
+    params:
+      first: { name: limit, default: 10, min: 1, max: 100 }
+      offset: { min: 0 }
   POST /photos/search:
     operation: SearchPhotos
     select: searchPhotos

@@ -27,6 +27,9 @@ The dashboard shows your calls live, among some sample traffic:
 A stored query as a REST route:
   curl -i {gateway}/users/1
 
+A page of a list, with only the fields that you ask for. The Link header leads to the next page:
+  curl -i '{gateway}/feed?limit=2&fields=title,publisher.fullName'
+
 A mutation, with an API key:
   curl {key} {gateway}/users -d '{{"fullName":"Sam Sample","email":"sam@example.com"}}'
 

@@ -97,6 +97,18 @@ async fn the_gateway_asks_for_what_it_needs_to_see_errors() {
 }
 
 #[tokio::test]
+async fn a_good_reply_does_not_show_what_the_gateway_added() {
+    for (route, data, expected) in [
+        ("operation: Place", json!({ "place": { "id": 1, "__typename": "Order" } }), r#"{"place":{"id":1}}"#),
+        ("operation: Careless, select: save", json!({ "save": { "userErrors": [], "order": 1 } }), r#"{"order":1}"#),
+    ] {
+        let (upstream, gateway) = start(route).await;
+        upstream.will(Act::json(json!({ "data": data })));
+        assert_eq!(gateway.call("POST /a").await.text, expected);
+    }
+}
+
+#[tokio::test]
 async fn an_error_from_a_login_is_a_401() {
     let (upstream, gateway) = start("operation: Login, login: { account: id, success: login.token }").await;
     upstream.will(Act::json(json!({ "data": { "login": { "__typename": "LoginError" } } })));
