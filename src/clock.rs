@@ -124,6 +124,16 @@ pub fn timestamp(moment: Micros) -> jiff::Timestamp {
     jiff::Timestamp::from_microsecond(moment as i64).unwrap_or(jiff::Timestamp::MAX)
 }
 
+#[derive(Debug, thiserror::Error)]
+#[error("expected a date such as 2030-01-31")]
+pub struct InvalidDay;
+
+/// Reads a date alone. A time of day is refused, because it would be ignored.
+pub fn parse_day(text: &str) -> Result<jiff::civil::Date, InvalidDay> {
+    let day = jiff::civil::Date::strptime("%Y-%m-%d", text.trim()).map_err(|_| InvalidDay)?;
+    if day.year() >= 1970 { Ok(day) } else { Err(InvalidDay) }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

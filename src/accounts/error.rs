@@ -18,7 +18,7 @@ pub enum AccountError {
     NameTakenInYaml,
     #[error("account {0:?} is in the YAML; change it there")]
     ReadOnly(String),
-    #[error("give a plan, overrides, or whether it is suspended")]
+    #[error("give a plan, overrides, attributes, the day that it starts, or whether it is suspended")]
     EmptyUpdate,
     #[error("`{parameter}`: {reason}")]
     Invalid { parameter: String, reason: String },

@@ -1,6 +1,7 @@
 //! Lists, creates, changes and deletes accounts. Those in the YAML are listed too, but can only be read.
 
 use jiff::Timestamp;
+use jiff::civil::Date;
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
@@ -8,7 +9,7 @@ use super::error::{AccountError, Result};
 use super::{AccountService, KeyView};
 use crate::clock::timestamp;
 use crate::config::{Allowance, Override, overrides_from_json};
-use crate::db::{self, AccountChange, DbError, Page};
+use crate::db::{self, AccountChange, Attributes, DbError, Page};
 use crate::snapshot::{Plan, Snapshot};
 use crate::spelling::hint;
 
@@ -18,6 +19,8 @@ pub struct AccountView {
     pub plan: Option<String>,
     pub overrides: Map<String, Value>,
     pub suspended: bool,
+    pub starts: Option<Date>,
+    pub attributes: Attributes,
     pub source: Source,
     pub created_at: Option<Timestamp>,
     /// A list of accounts leaves the keys out.
@@ -39,6 +42,9 @@ pub struct AccountUpdate {
     /// Replaces all of the account's overrides.
     pub overrides: Option<Map<String, Value>>,
     pub suspended: Option<bool>,
+    pub starts: Option<Date>,
+    /// Sets these attributes and leaves the others. A null removes one.
+    pub attributes: Attributes,
 }
 
 impl From<db::Account> for AccountView {
@@ -48,6 +54,8 @@ impl From<db::Account> for AccountView {
             plan: Some(account.plan),
             overrides: serde_json::from_str(&account.overrides).unwrap_or_default(),
             suspended: account.suspended,
+            starts: Some(account.starts),
+            attributes: account.attributes,
             source: Source::Database,
             created_at: Some(timestamp(account.created_at)),
             keys: None,
@@ -63,6 +71,8 @@ impl From<&crate::auth::Account> for AccountView {
             plan: account.plan.clone(),
             overrides: overrides.map(|(limit, value)| (limit.clone(), as_written(value))).collect(),
             suspended: account.suspended,
+            starts: account.starts,
+            attributes: account.attributes.as_deref().cloned().unwrap_or_default(),
             source: Source::Yaml,
             created_at: None,
             keys: None,
@@ -156,35 +166,35 @@ impl AccountService {
         Ok(AccountView { keys: Some(self.keys(name).await?), ..account })
     }
 
-    pub async fn create_account(
-        &self,
-        name: &str,
-        plan: &str,
-        overrides: Option<Map<String, Value>>,
-    ) -> Result<AccountView> {
+    pub async fn create_account(&self, name: &str, plan: &str, settings: AccountUpdate) -> Result<AccountView> {
         if self.is_in_yaml(name) {
             return Err(AccountError::NameTakenInYaml);
         }
         plan_named(&self.snapshot, plan)?;
-        let overrides = self.overrides_to_store(overrides.unwrap_or_default())?;
-        Ok(self.db.create_account(name, plan, &overrides, self.stamp()).await?.into())
+        let settings = self.checked(settings)?;
+        Ok(self.db.create_account(name, plan, settings, self.stamp()).await?.into())
     }
 
     pub async fn update_account(&self, name: &str, update: AccountUpdate) -> Result<AccountView> {
         if update == AccountUpdate::default() {
             return Err(AccountError::EmptyUpdate);
         }
-        if let Some(plan) = &update.plan {
-            plan_named(&self.snapshot, plan)?;
-        }
-        let overrides = update.overrides.map(|overrides| self.overrides_to_store(overrides)).transpose()?;
-        let change = AccountChange { plan: update.plan, overrides, suspended: update.suspended };
+        let change = self.checked(update)?;
         let updated = self.db.update_account(name, change, self.stamp()).await;
         Ok(self.explain_missing(name, updated)?.into())
     }
 
     pub async fn delete_account(&self, name: &str) -> Result<()> {
         self.explain_missing(name, self.db.delete_account(name, self.stamp()).await)
+    }
+
+    fn checked(&self, update: AccountUpdate) -> Result<AccountChange> {
+        let AccountUpdate { plan, overrides, suspended, starts, attributes } = update;
+        if let Some(plan) = &plan {
+            plan_named(&self.snapshot, plan)?;
+        }
+        let overrides = overrides.map(|overrides| self.overrides_to_store(overrides)).transpose()?;
+        Ok(AccountChange { plan, overrides, suspended, starts, attributes })
     }
 
     /// Checks overrides against the loaded limits, and returns the JSON text that the database holds.

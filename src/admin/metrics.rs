@@ -118,6 +118,7 @@ impl Scrape {
             page.gauge("redis_up", "Whether every worker can count in Redis.", is_up.into())?;
         }
         page.gauge("queued_calls", "Calls waiting for their turn.", gateway.queued_calls() as u64)?;
+        page.gauge("buffered_bytes", "Bytes of bodies in memory.", gateway.buffered_bytes() as u64)?;
         page.gauge("live_counters", "Counters in this node's memory.", gateway.memory.keys() as u64)
     }
 }

@@ -15,6 +15,7 @@ use super::{metrics, status};
 use crate::accounts::{
     AccountError, AccountService, AccountUpdate, CounterSelection, ExportFormat, parse_expiry, parse_time,
 };
+use crate::clock::parse_day;
 use crate::db::{Page, UsageFilter};
 use crate::limit::{Limiter, RedisStore};
 use crate::message::Request;
@@ -84,23 +85,19 @@ impl AdminCall<'_> {
     }
 
     async fn create_account(&self) -> Outcome {
-        let body = Fields::of_body(&self.body, &["name", "plan", "overrides"])?;
+        let body = Fields::of_body(&self.body, &["name", "plan", "overrides", "starts", "attributes"])?;
         let name: String = body.required("name")?;
         let plan: String = body.required("plan")?;
-        let overrides = body.optional("overrides")?;
-        let account = self.service_without_query()?.create_account(&name, &plan, overrides).await?;
+        let settings = account_update(&body)?;
+        let account = self.service_without_query()?.create_account(&name, &plan, settings).await?;
         self.apply_changes().await;
         let location = format!("/accounts/{}", utf8_percent_encode(&name, NON_ALPHANUMERIC));
         Ok(AdminReply::json(201, account).with_header("location", location))
     }
 
     async fn update_account(&self, name: &str) -> Outcome {
-        let body = Fields::of_body(&self.body, &["plan", "overrides", "suspended"])?;
-        let update = AccountUpdate {
-            plan: body.optional("plan")?,
-            overrides: body.optional("overrides")?,
-            suspended: body.optional("suspended")?,
-        };
+        let body = Fields::of_body(&self.body, &["plan", "overrides", "suspended", "starts", "attributes"])?;
+        let update = account_update(&body)?;
         let account = self.service_without_query()?.update_account(name, update).await?;
         self.apply_changes().await;
         ok(account)
@@ -238,6 +235,16 @@ impl AdminCall<'_> {
     fn is_redis_up(&self) -> Option<bool> {
         self.limiter.redis().map(RedisStore::is_up)
     }
+}
+
+fn account_update(body: &Fields) -> Result<AccountUpdate, Problem> {
+    Ok(AccountUpdate {
+        plan: body.optional("plan")?,
+        overrides: body.optional("overrides")?,
+        suspended: body.optional("suspended")?,
+        starts: body.parsed("starts", parse_day)?,
+        attributes: body.optional("attributes")?.unwrap_or_default(),
+    })
 }
 
 fn ok(body: impl Serialize) -> Outcome {

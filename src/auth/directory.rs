@@ -87,6 +87,7 @@ impl Entries {
         });
         let Some(account) = Account::new(stored.name.clone(), Some(stored.plan.clone()), overrides) else { return };
         *self.by_plan.entry(stored.plan).or_default() += 1;
+        let account = account.with_details(Some(stored.starts), stored.attributes);
         let account = Arc::new(Account { suspended: stored.suspended, ..account });
         for key in &keys {
             let expires = key.expires_at.unwrap_or(Micros::MAX);

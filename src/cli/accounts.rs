@@ -1,11 +1,13 @@
 //! `querygate accounts`
 
+use jiff::civil::Date;
 use serde_json::{Map, Value, json};
 
 use super::database::{WithAction, with_accounts};
 use super::table::Style;
 use super::{ConfigFile, Result, keys, remark};
 use crate::accounts::{AccountService, AccountUpdate, AccountView, Source};
+use crate::clock::parse_day;
 use crate::db::MAX_PAGE_SIZE;
 
 const EXAMPLES: &str = "Running gateways follow a change within a second.
@@ -34,19 +36,22 @@ pub enum Action {
         #[arg(long)]
         plan: String,
         #[command(flatten)]
-        overrides: Overrides,
+        settings: Settings,
     },
-    /// Change an account's plan or overrides, or suspend it
+    /// Change an account's plan, overrides, start or attributes, or suspend it
     Update {
         name: String,
         /// Move it to this plan; limits of the same name keep their counts
         #[arg(long)]
         plan: Option<String>,
         #[command(flatten)]
-        overrides: Overrides,
+        settings: Settings,
         /// Remove all of its overrides
-        #[arg(long, conflicts_with = "each")]
+        #[arg(long, conflicts_with = "overrides")]
         no_overrides: bool,
+        /// Remove this attribute; repeat it for more
+        #[arg(long, value_name = "NAME")]
+        remove_attribute: Vec<String>,
         /// Refuse its calls with 403
         #[arg(long)]
         suspend: bool,
@@ -65,16 +70,32 @@ pub enum Action {
 }
 
 #[derive(clap::Args)]
-pub struct Overrides {
+pub struct Settings {
     /// Another rate for one limit, as in the YAML; repeat it for more. Together they replace any earlier overrides
     #[arg(long = "override", value_name = "LIMIT=RATE", value_parser = parse_override)]
-    each: Vec<(String, Value)>,
+    overrides: Vec<(String, Value)>,
+    /// The day from which its billing months run [default: the day of its creation]
+    #[arg(long, value_name = "DATE", value_parser = parse_day)]
+    starts: Option<Date>,
+    /// Set a fact that routes can send upstream, as a string; repeat it for more. Other attributes stay
+    #[arg(long = "attribute", value_name = "NAME=VALUE", value_parser = parse_attribute)]
+    attributes: Vec<(String, Value)>,
 }
 
-impl Overrides {
-    fn given(self) -> Option<Map<String, Value>> {
-        (!self.each.is_empty()).then(|| Map::from_iter(self.each))
+impl From<Settings> for AccountUpdate {
+    fn from(Settings { overrides, starts, attributes }: Settings) -> Self {
+        let overrides = (!overrides.is_empty()).then(|| Map::from_iter(overrides));
+        Self { overrides, starts, attributes: Map::from_iter(attributes), ..Self::default() }
     }
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("expected a name and a value, as in tenant=42")]
+struct InvalidAttribute;
+
+fn parse_attribute(text: &str) -> std::result::Result<(String, Value), InvalidAttribute> {
+    let (name, value) = text.split_once('=').ok_or(InvalidAttribute)?;
+    Ok((name.trim().to_owned(), value.into()))
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -91,8 +112,7 @@ fn parse_override(text: &str) -> std::result::Result<(String, Value), InvalidOve
 }
 
 pub async fn run(config: &ConfigFile, Arguments { style, action }: Arguments) -> Result {
-    let show =
-        |account: AccountView| if style.json { super::print_json(&account) } else { print(style, vec![account]) };
+    let show = |account| print_one(style, account);
     with_accounts(config, async |service| match action {
         Action::List { search } => print(style, list_all(service, &search.unwrap_or_default()).await?),
         Action::Show { name } if style.json => show(service.account(&name).await?),
@@ -103,13 +123,15 @@ pub async fn run(config: &ConfigFile, Arguments { style, action }: Arguments) ->
             style.report(&(), "")?;
             keys::print(style, keys)
         }
-        Action::Create { name, plan, overrides } => {
-            show(service.create_account(&name, &plan, overrides.given()).await?)
-        }
-        Action::Update { name, plan, overrides, no_overrides, suspend, resume } => {
-            let overrides = overrides.given().or(no_overrides.then(Map::new));
-            let change = AccountUpdate { plan, overrides, suspended: (suspend || resume).then_some(suspend) };
-            show(service.update_account(&name, change).await?)
+        Action::Create { name, plan, settings } => show(service.create_account(&name, &plan, settings.into()).await?),
+        Action::Update { name, plan, settings, no_overrides, remove_attribute, suspend, resume } => {
+            let mut update =
+                AccountUpdate { plan, suspended: (suspend || resume).then_some(suspend), ..settings.into() };
+            if no_overrides {
+                update.overrides = Some(Map::new());
+            }
+            update.attributes.extend(remove_attribute.into_iter().map(|name| (name, Value::Null)));
+            show(service.update_account(&name, update).await?)
         }
         Action::Delete { name } => {
             service.delete_account(&name).await?;
@@ -144,13 +166,21 @@ fn print(style: Style, accounts: Vec<AccountView>) -> Result {
     style.list(accounts, &["name", "plan", "state", "source", "overrides"], |account| {
         let state = if account.suspended { "suspended" } else { "active" };
         let source = if account.source == Source::Yaml { "yaml" } else { "database" };
-        let overrides = account.overrides.iter().map(|(limit, rate)| format!("{limit}={rate}").replace('"', ""));
-        vec![
-            account.name,
-            account.plan.unwrap_or_default(),
-            state.into(),
-            source.into(),
-            Vec::from_iter(overrides).join(" "),
-        ]
+        vec![account.name, account.plan.unwrap_or_default(), state.into(), source.into(), pairs(&account.overrides)]
     })
+}
+
+fn print_one(style: Style, account: AccountView) -> Result {
+    if style.json {
+        return super::print_json(&account);
+    }
+    let starts = account.starts.map_or("-".into(), |day| day.to_string());
+    let attributes = if account.attributes.is_empty() { "-".into() } else { pairs(&account.attributes) };
+    print(style, vec![account])?;
+    style.report(&(), &format!("\nStarts: {starts}\nAttributes: {attributes}"))
+}
+
+fn pairs(values: &Map<String, Value>) -> String {
+    let pairs = values.iter().map(|(name, value)| format!("{name}={value}").replace('"', ""));
+    Vec::from_iter(pairs).join(" ")
 }

@@ -67,6 +67,10 @@ pub struct Account {
     pub keys: Vec<String>,
     /// Other rates for this account, by limit name.
     pub overrides: Overrides,
+    /// The day from which its billing months run, such as 2030-01-31.
+    pub starts: Option<String>,
+    /// Facts about the account that `from: account.NAME` can send upstream.
+    pub attributes: IndexMap<String, super::Literal>,
 }
 
 #[derive(Clone, Default, Deserialize, JsonSchema)]

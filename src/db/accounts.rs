@@ -1,12 +1,16 @@
 //! Accounts in the database. Each change is written with its entry in the audit log.
 
+use jiff::civil::Date;
+use jiff::tz::Offset;
+
 use super::Db;
+use super::attributes::{self, Attributes, check_attributes};
 use super::audit::Stamp;
 use super::connection::Connection;
 use super::error::{DbError, Result};
 use super::page::{Page, rows_to_fetch};
 use super::sql::{Columns, sql};
-use crate::clock::Micros;
+use crate::clock::{Micros, timestamp};
 
 const MAX_NAME_BYTES: usize = 200;
 /// Accounts that come from tokens are named with this, and must never share a name with a stored one.
@@ -20,6 +24,9 @@ pub struct Account {
     pub overrides: String,
     pub suspended: bool,
     pub created_at: Micros,
+    /// The day from which its billing months run.
+    pub starts: Date,
+    pub attributes: Attributes,
 }
 
 /// A field that is `None` stays as it is.
@@ -28,50 +35,87 @@ pub struct AccountChange {
     pub plan: Option<String>,
     pub overrides: Option<String>,
     pub suspended: Option<bool>,
+    pub starts: Option<Date>,
+    /// Sets these attributes and leaves the others. A null removes one.
+    pub attributes: Attributes,
 }
 
 impl Account {
-    pub(super) const COLUMNS: &str = "name, plan, overrides, suspended, accounts.created_at";
+    pub(super) const COLUMNS: &str = "name, plan, overrides, suspended, accounts.created_at, starts, attributes";
 
     pub(super) fn read(row: &mut Columns) -> Result<Self> {
-        Ok(Self {
-            name: row.get()?,
-            plan: row.get()?,
-            overrides: row.get()?,
-            suspended: row.number()? != 0,
-            created_at: row.number()?,
-        })
+        let name = row.get()?;
+        let plan = row.get()?;
+        let overrides = row.get()?;
+        let suspended = row.number()? != 0;
+        let created_at = row.number()?;
+        let starts = match row.get::<Option<String>>()? {
+            Some(date) => date.parse().map_err(DbError::unavailable)?,
+            None => day_of(created_at),
+        };
+        let attributes = serde_json::from_str(&row.get::<String>()?).map_err(DbError::unavailable)?;
+        Ok(Self { name, plan, overrides, suspended, created_at, starts, attributes })
     }
 
+    fn changed(mut self, change: AccountChange) -> Result<Self> {
+        self.plan = change.plan.unwrap_or(self.plan);
+        self.overrides = change.overrides.unwrap_or(self.overrides);
+        self.suspended = change.suspended.unwrap_or(self.suspended);
+        self.starts = change.starts.unwrap_or(self.starts);
+        self.attributes.extend(change.attributes);
+        self.attributes.retain(|_, value| !value.is_null());
+        check_name("a plan's name", &self.plan)?;
+        check_attributes(&self.attributes).map_err(|error| DbError::Invalid(error.to_string()))?;
+        Ok(self)
+    }
+
+    /// Describes the account for the audit log. What still has its default is left out.
     fn settings(&self) -> String {
-        format!(
-            "plan {}, overrides {}, {}",
-            self.plan,
-            self.overrides,
-            if self.suspended { "suspended" } else { "active" }
-        )
+        let state = if self.suspended { "suspended" } else { "active" };
+        let mut text = format!("plan {}, overrides {}, {state}", self.plan, self.overrides);
+        if self.starts != day_of(self.created_at) {
+            text += &format!(", starts {}", self.starts);
+        }
+        if !self.attributes.is_empty() {
+            text += &format!(", attributes {}", attributes::to_json(&self.attributes));
+        }
+        text
     }
 }
 
+fn day_of(moment: Micros) -> Date {
+    Offset::UTC.to_datetime(timestamp(moment)).date()
+}
+
 impl Db {
-    pub async fn create_account(&self, name: &str, plan: &str, overrides: &str, stamp: Stamp<'_>) -> Result<Account> {
+    pub async fn create_account(
+        &self,
+        name: &str,
+        plan: &str,
+        settings: AccountChange,
+        stamp: Stamp<'_>,
+    ) -> Result<Account> {
         check_name("an account's name", name)?;
-        check_name("a plan's name", plan)?;
         if name.starts_with(TOKEN_PREFIX) {
             return Err(DbError::Invalid(format!("names that start with `{TOKEN_PREFIX}` are kept for tokens")));
         }
-        let account = Account {
+        let defaults = Account {
             name: name.to_owned(),
             plan: plan.to_owned(),
-            overrides: overrides.to_owned(),
+            overrides: "{}".into(),
             suspended: false,
             created_at: stamp.at,
+            starts: day_of(stamp.at),
+            attributes: Attributes::new(),
         };
+        let account = defaults.changed(settings)?;
+        let starts = account.starts.to_string();
+        let attributes = attributes::to_json(&account.attributes);
         let (mut transaction, revision) = self.begin_change().await?;
         let insert = sql(
-            "INSERT INTO accounts (name, plan, overrides, suspended, created_at, revision)
-             VALUES ($1, $2, $3, 0, $4, $5) ON CONFLICT (name) DO NOTHING",
-            &[&name, &plan, &overrides, &stamp.at, &revision],
+            "INSERT INTO accounts (name, plan, overrides, suspended, created_at, starts, attributes, revision)
+             VALUES ($1, $2, $3, $4, $5, $6, $7, $8) ON CONFLICT (name) DO NOTHING",
+            &[&name, &account.plan, &account.overrides, &account.suspended, &stamp.at, &starts, &attributes, &revision],
         );
         if transaction.execute(insert).await? == 0 {
             return Err(DbError::Exists);
@@ -86,21 +130,16 @@ impl Db {
     }
 
     pub async fn update_account(&self, name: &str, change: AccountChange, stamp: Stamp<'_>) -> Result<Account> {
-        if let Some(plan) = &change.plan {
-            check_name("a plan's name", plan)?;
-        }
         let (mut transaction, revision) = self.begin_change().await?;
         let old = transaction.account(name).await?;
         let before = old.settings();
-        let new = Account {
-            plan: change.plan.unwrap_or(old.plan),
-            overrides: change.overrides.unwrap_or(old.overrides),
-            suspended: change.suspended.unwrap_or(old.suspended),
-            ..old
-        };
+        let new = old.changed(change)?;
+        let starts = new.starts.to_string();
+        let attributes = attributes::to_json(&new.attributes);
         let update = sql(
-            "UPDATE accounts SET plan = $1, overrides = $2, suspended = $3, revision = $4 WHERE name = $5",
-            &[&new.plan, &new.overrides, &new.suspended, &revision, &name],
+            "UPDATE accounts SET plan = $1, overrides = $2, suspended = $3, starts = $4, attributes = $5, revision = $6
+             WHERE name = $7",
+            &[&new.plan, &new.overrides, &new.suspended, &starts, &attributes, &revision, &name],
         );
         transaction.execute(update).await?;
         let detail = format!("{} (was {before})", new.settings());

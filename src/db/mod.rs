@@ -4,6 +4,7 @@
 //! with [`Db::write_batch`].
 
 mod accounts;
+mod attributes;
 mod audit;
 mod backlog;
 mod batch;
@@ -22,6 +23,7 @@ mod sql;
 mod usage;
 
 pub use accounts::{Account, AccountChange, TOKEN_PREFIX, is_control};
+pub use attributes::{Attributes, check_attributes};
 pub use audit::{AuditEntry, Stamp};
 pub use backlog::Backlog;
 pub use batch::Batch;

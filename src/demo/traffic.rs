@@ -63,7 +63,7 @@ pub(super) async fn start(server: &Server) -> Result<(), Box<dyn Error>> {
     for visitor in &VISITORS {
         let mut headers = vec![("X-Forwarded-For", visitor.address.to_owned())];
         if let Some((name, plan)) = visitor.account {
-            service.create_account(name, plan, None).await?;
+            service.create_account(name, plan, Default::default()).await?;
             headers.push(("X-API-Key", service.create_key(name, None).await?.key));
             node.storage.sync(&node.gateway).await;
         }

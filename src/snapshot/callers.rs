@@ -11,8 +11,9 @@ use super::warnings::{hash_digits, is_unexpanded_variable};
 use super::{Build, Endpoint, Limit, LimitSet};
 use crate::auth::jwt::{Fetch, Verifier};
 use crate::auth::{Account, KeyHash, Tokens};
-use crate::config::{ConfigPath, Jwt, Network, Overrides, Problems};
-use crate::db::{TOKEN_PREFIX, hash_key};
+use crate::clock::parse_day;
+use crate::config::{ConfigPath, Jwt, Literal, Network, Overrides, Problems};
+use crate::db::{Attributes, TOKEN_PREFIX, check_attributes, hash_key};
 use crate::spelling::hint;
 use crate::upstream::{self, HeaderValue};
 
@@ -168,7 +169,10 @@ impl Build<'_> {
                 self.errors.missing(&at.key("plan"), "give the account a plan, or it would escape every plan's limits")
             }
         }
+        let starts = config.starts.as_deref().and_then(|text| self.errors.check(&at.key("starts"), parse_day(text)));
+        let attributes = self.attributes(&at.key("attributes"), config);
         let account = Account::new(name.to_owned(), config.plan.clone(), config.overrides.clone());
+        let account = account.map(|account| account.with_details(starts, attributes));
         let is_usable_name = !name.is_empty() && !name.starts_with(TOKEN_PREFIX);
         let Some(account) = account.filter(|_| is_usable_name).map(Arc::new) else {
             let message = format!("a name cannot be empty, hold a control character or start with `{TOKEN_PREFIX}`");
@@ -181,6 +185,16 @@ impl Build<'_> {
             }
         }
         callers.accounts.insert(name.to_owned(), account);
+    }
+
+    fn attributes(&mut self, at: &ConfigPath, config: &crate::config::Account) -> Attributes {
+        let mut attributes = Attributes::new();
+        for (name, Literal(json)) in &config.attributes {
+            // A number that is out of range becomes a null, which the check refuses.
+            attributes.insert(name.clone(), serde_json::from_str(json).unwrap_or_default());
+        }
+        self.errors.check(at, check_attributes(&attributes));
+        attributes
     }
 
     fn tokens(&mut self, jwt: &Jwt) -> Option<Tokens> {

@@ -101,6 +101,7 @@ pub fn column(page: &Value, field: &str) -> Value {
 
 on_both_engines! {
     accounts::each_change_is_in_force_when_it_is_answered,
+    accounts::an_account_has_a_start_and_attributes_wherever_it_is_kept,
     accounts::keys_rotate_and_expire,
     accounts::any_name_works_and_lists_are_paged,
     accounts::bad_input_changes_nothing,

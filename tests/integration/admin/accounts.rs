@@ -3,6 +3,7 @@ use serde_json::json;
 
 use super::{Admin, YAML, another_node, setup, start};
 use crate::support::eventually;
+use crate::support::process::run;
 
 pub async fn each_change_is_in_force_when_it_is_answered(database: &str) {
     let (_upstream, gateway, admin) = start(database).await;
@@ -28,6 +29,34 @@ pub async fn each_change_is_in_force_when_it_is_answered(database: &str) {
     let actions = [&["account.delete"][..], &["account.update"; 4], &["key.create", "account.create"]].concat();
     assert_eq!(admin.paged_column("/audit", 3, "action").await, json!(actions));
     assert_eq!(admin.column("GET /audit?limit=1", "actor").await, json!(["api 127.0.0.1"]));
+}
+
+pub async fn an_account_has_a_start_and_attributes_wherever_it_is_kept(database: &str) {
+    let (_upstream, gateway, admin) = start(database).await;
+    let details = async |name: &str| {
+        let account = admin.call(&format!("GET /accounts/{name}")).await.json();
+        json!([account["starts"], account["attributes"]])
+    };
+    admin
+        .call("POST /accounts")
+        .body(json!({ "name": "acme", "plan": "free", "attributes": { "a": 1, "b": "2" } }))
+        .await;
+    assert_eq!(details("acme").await, json!(["2030-01-15", { "a": 1, "b": "2" }]));
+    admin.call("PATCH /accounts/acme").body(json!({ "attributes": { "a": null, "c": [true] } })).await;
+    let update =
+        ["accounts", "update", "acme", "--starts", "2030-01-31", "--attribute", "d=04", "--remove-attribute", "b"];
+    let printed = run(&gateway.setup, &update).await;
+    assert!(printed.stdout.contains("2030-01-31") && printed.stdout.contains("d=04"), "{}", printed.stderr);
+    assert_eq!(details("acme").await, json!(["2030-01-31", { "c": [true], "d": "04" }]));
+    let too_much = json!({ "attributes": { "e": "e".repeat(4090) } });
+    assert_eq!(admin.call("PATCH /accounts/acme").body(too_much).await.status, 400);
+
+    let in_yaml = |keys: &str| YAML.replace("filed: { ", &format!("filed: {{ {keys}, "));
+    gateway.reload(&in_yaml("starts: 2030-01-31, attributes: { tenant: '42' }")).await.unwrap();
+    assert_eq!(details("filed").await, json!(["2030-01-31", { "tenant": "42" }]));
+    for (keys, reason) in [("starts: soon", "a date"), ("attributes: { a: { b: 1 } }", "must be a string")] {
+        assert!(gateway.reload(&in_yaml(keys)).await.unwrap_err().to_string().contains(reason), "{keys}");
+    }
 }
 
 pub async fn keys_rotate_and_expire(database: &str) {
@@ -88,6 +117,11 @@ pub async fn bad_input_changes_nothing(database: &str) {
         PATCH /accounts/acme | {"suspended":"yes"} | 400 INVALID_PARAMETER | `suspended`
         PATCH /accounts/acme | {"overrides":{"montly":"1/day"}} | 400 INVALID_PARAMETER | did you mean `monthly`
         PATCH /accounts/acme | {"overrides":{"monthly":"lots"}} | 400 INVALID_PARAMETER | monthly
+        PATCH /accounts/acme | {"starts":"2030-02-30"} | 400 INVALID_PARAMETER | a date
+        PATCH /accounts/acme | {"starts":"2030-02-03T09:00"} | 400 INVALID_PARAMETER | a date
+        PATCH /accounts/acme | {"attributes":{"a":1.5}} | 400 INVALID_PARAMETER | every digit
+        PATCH /accounts/acme | {"attributes":{"a":"b\nc"}} | 400 INVALID_PARAMETER | control character
+        PATCH /accounts/acme | {"attributes":{"a.b":1}} | 400 INVALID_PARAMETER | a dot
         PATCH /accounts/filed | {"plan":"pro"} | 409 READ_ONLY | YAML
         DELETE /accounts/filed | | 409 READ_ONLY | YAML
         DELETE /accounts/acme?dry_run=1 | | 400 UNKNOWN_PARAMETER | dry_run

@@ -71,6 +71,7 @@ async fn metrics_count_calls_and_hold_no_callers_text() {
         "last_reload_ok 0",
         "database_up 1",
         "queued_calls 0",
+        "buffered_bytes 0",
     ] {
         assert!(metrics.contains(&format!("\nquerygate_{sample}\n")), "{sample} is not in\n{metrics}");
     }

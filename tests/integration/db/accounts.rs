@@ -5,11 +5,12 @@ use super::{ADMIN, NOW, open};
 
 pub async fn an_account_is_created_changed_and_deleted(url: &str) {
     let db = open(url).await;
-    let created = db.create_account("acme", "free", r#"{"search":"5/s"}"#, ADMIN).await.unwrap();
+    let settings = AccountChange { overrides: Some(r#"{"search":"5/s"}"#.into()), ..Default::default() };
+    let created = db.create_account("acme", "free", settings, ADMIN).await.unwrap();
     assert_eq!(db.account("acme").await.unwrap(), created);
-    assert_eq!(db.create_account("acme", "pro", "{}", ADMIN).await, Err(DbError::Exists));
+    assert_eq!(db.create_account("acme", "pro", Default::default(), ADMIN).await, Err(DbError::Exists));
 
-    let change = AccountChange { plan: Some("pro".into()), suspended: Some(true), overrides: None };
+    let change = AccountChange { plan: Some("pro".into()), suspended: Some(true), ..Default::default() };
     let changed = Account { plan: "pro".into(), suspended: true, ..created };
     assert_eq!(db.update_account("acme", change.clone(), ADMIN).await.unwrap(), changed);
     assert_eq!(db.account("acme").await.unwrap(), changed);
@@ -23,11 +24,14 @@ pub async fn an_account_is_created_changed_and_deleted(url: &str) {
 pub async fn names_are_checked_and_stay_text(url: &str) {
     let db = open(url).await;
     for name in ["'; DROP TABLE accounts; --", "$1 ? %", "<b>=1+1</b>", "Zoë 写真 📷", "007", &"é".repeat(100)] {
-        db.create_account(name, "free", "{}", ADMIN).await.unwrap();
+        db.create_account(name, "free", Default::default(), ADMIN).await.unwrap();
         assert_eq!(db.account(name).await.unwrap().name, name);
     }
     for name in ["", " a", "a\u{a0}", "a\nb", "007\0", "a\u{202e}b", "jwt:ann", &"a".repeat(201)] {
-        assert!(matches!(db.create_account(name, "free", "{}", ADMIN).await, Err(DbError::Invalid(_))), "{name:?}");
+        assert!(
+            matches!(db.create_account(name, "free", Default::default(), ADMIN).await, Err(DbError::Invalid(_))),
+            "{name:?}"
+        );
         assert_eq!(db.account(name).await, Err(DbError::NotFound));
     }
 }
@@ -35,7 +39,7 @@ pub async fn names_are_checked_and_stay_text(url: &str) {
 pub async fn accounts_are_paged_and_counted(url: &str) {
     let db = open(url).await;
     for (name, plan) in [("d", "pro"), ("a", "free"), ("c", "free"), ("b", "free")] {
-        db.create_account(name, plan, "{}", ADMIN).await.unwrap();
+        db.create_account(name, plan, Default::default(), ADMIN).await.unwrap();
     }
     let first = db.accounts("", None, 2).await.unwrap();
     let second = db.accounts("", first.next.as_deref(), 2).await.unwrap();
@@ -49,7 +53,7 @@ pub async fn keys_are_stored_hashed_and_revoked(url: &str) {
     let db = open(url).await;
     assert_eq!(db.create_key("acme", None, ADMIN).await.err(), Some(DbError::NotFound));
     for name in ["acme", "other"] {
-        db.create_account(name, "free", "{}", ADMIN).await.unwrap();
+        db.create_account(name, "free", Default::default(), ADMIN).await.unwrap();
     }
     let old = db.create_key("acme", None, ADMIN).await.unwrap();
     let new = db.create_key("acme", Some(NOW + DAY), ADMIN).await.unwrap();
@@ -64,14 +68,14 @@ pub async fn keys_are_stored_hashed_and_revoked(url: &str) {
 
     db.delete_account("acme", ADMIN).await.unwrap();
     assert_eq!(db.keys("acme").await, Err(DbError::NotFound));
-    db.create_account("acme", "free", "{}", ADMIN).await.unwrap();
+    db.create_account("acme", "free", Default::default(), ADMIN).await.unwrap();
     assert_eq!(db.keys("acme").await.unwrap(), []);
 }
 
 pub async fn every_change_is_audited_and_no_failure(url: &str) {
     let db = open(url).await;
-    db.create_account("acme", "free", "{}", ADMIN).await.unwrap();
-    db.create_account("acme", "free", "{}", ADMIN).await.unwrap_err();
+    db.create_account("acme", "free", Default::default(), ADMIN).await.unwrap();
+    db.create_account("acme", "free", Default::default(), ADMIN).await.unwrap_err();
     db.update_account("acme", AccountChange { plan: Some("pro".into()), ..Default::default() }, ADMIN).await.unwrap();
     let key = db.create_key("acme", None, ADMIN).await.unwrap();
     db.revoke_key("acme", &key.id, ADMIN).await.unwrap();

@@ -16,7 +16,7 @@ pub async fn the_feed_carries_each_change_once(url: &str) {
     assert!(empty.complete && empty.revision > 0);
 
     for name in ["gone", "back", "acme"] {
-        admin.create_account(name, "free", "{}", ADMIN).await.unwrap();
+        admin.create_account(name, "free", Default::default(), ADMIN).await.unwrap();
     }
     let key = admin.create_key("acme", None, ADMIN).await.unwrap();
     admin.create_key("acme", None, ADMIN).await.unwrap();
@@ -30,7 +30,7 @@ pub async fn the_feed_carries_each_change_once(url: &str) {
     admin.revoke_key("acme", &key.id, ADMIN).await.unwrap();
     admin.delete_account("gone", ADMIN).await.unwrap();
     admin.delete_account("back", ADMIN).await.unwrap();
-    admin.create_account("back", "pro", "{}", ADMIN).await.unwrap();
+    admin.create_account("back", "pro", Default::default(), ADMIN).await.unwrap();
     let second = node.changes_since(first.revision).await.unwrap();
     assert_eq!(key_counts(&second), [("acme", 1), ("back", 0)]);
     assert_eq!(second.deleted, ["gone"]);
@@ -44,7 +44,7 @@ pub async fn no_change_is_missed_among_concurrent_writers(url: &str) {
         let db = open(url).await;
         writers.push(tokio::spawn(async move {
             for account in 0..25 {
-                db.create_account(&format!("{writer}-{account}"), "free", "{}", ADMIN).await.unwrap();
+                db.create_account(&format!("{writer}-{account}"), "free", Default::default(), ADMIN).await.unwrap();
             }
         }));
     }
@@ -95,7 +95,7 @@ pub async fn a_node_hears_of_other_nodes_charges_once_or_is_told_to_reload(url: 
 
 pub async fn a_node_ahead_of_the_database_loads_everything(url: &str) {
     let db = open(url).await;
-    db.create_account("acme", "free", "{}", ADMIN).await.unwrap();
+    db.create_account("acme", "free", Default::default(), ADMIN).await.unwrap();
     assert_eq!(db.changes_since(1000).await, db.changes_since(0).await);
 }
 
@@ -103,8 +103,8 @@ pub async fn many_accounts_load_at_once(url: &str) {
     let db = open(url).await;
     let seed = "
         WITH RECURSIVE numbers (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < 100000)
-        INSERT INTO accounts SELECT 'account-' || n, 'free', '{}', 0, 0, 1 FROM numbers;
-        INSERT INTO api_keys
+        INSERT INTO accounts (name, plan, overrides, suspended, created_at, revision) SELECT 'account-' || n, 'free', '{}', 0, 0, 1 FROM numbers;
+        INSERT INTO api_keys (account, id, hash, created_at, expires_at)
         SELECT name, 'id', '0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef', 0, NULL FROM accounts";
     connect(url).await.execute(seed).await.unwrap();
     let loaded = db.changes_since(0).await.unwrap().accounts;

@@ -10,7 +10,9 @@ use crate::support::{Setup, process};
 pub async fn nodes_that_start_together_all_migrate(url: &str) {
     let nodes = (0..6).map(|node| {
         let url = url.to_owned();
-        tokio::spawn(async move { open(&url).await.create_account(&format!("n{node}"), "free", "{}", ADMIN).await })
+        tokio::spawn(async move {
+            open(&url).await.create_account(&format!("n{node}"), "free", Default::default(), ADMIN).await
+        })
     });
     for node in join_all(nodes).await {
         node.unwrap().unwrap();
@@ -46,6 +48,8 @@ pub async fn data_of_every_format_opens_whole(url: &str) {
     assert_eq!(usage[0].counts, Counts { calls: 11, refusals: 22, errors: 33, cost: 44, billed: None });
     assert_eq!(db.load_quotas(NOW).await.unwrap(), [quota(7, NOW, 15)]);
     assert_eq!(db.count_by_plan().await.unwrap(), [("free".to_owned(), 1)]);
+    let account = db.account("acme").await.unwrap();
+    assert_eq!((account.starts.to_string(), account.attributes.len()), ("2024-05-31".into(), 0));
 }
 
 pub async fn a_node_does_not_start_on_a_newer_format(url: &str) {
@@ -70,6 +74,6 @@ async fn a_bad_url_is_refused_without_being_shown() {
 async fn sqlite_writes_ahead() {
     let folder = tempfile::tempdir().unwrap();
     let db = open(&format!("sqlite://{}/a.db", folder.path().display())).await;
-    db.create_account("acme", "free", "{}", ADMIN).await.unwrap();
+    db.create_account("acme", "free", Default::default(), ADMIN).await.unwrap();
     assert!(folder.path().join("a.db-wal").exists());
 }

@@ -144,7 +144,7 @@ pub async fn no_name_or_number_spoils_a_batch(url: &str) {
 
 pub async fn usage_is_paged_and_filtered(url: &str) {
     let db = open(url).await;
-    db.create_account("a", "free", "{}", ADMIN).await.unwrap();
+    db.create_account("a", "free", Default::default(), ADMIN).await.unwrap();
     let keys = [("a", "GET /x"), ("a", "GET /y"), ("b", "GET /x")];
     let rows = (0..4).flat_map(|hour| keys.map(|(account, route)| calls(account, route, NOW + hour * HOUR, 1)));
     db.write_batch("node", 1, &batch(rows), NOW).await.unwrap();
