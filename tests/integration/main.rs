@@ -27,6 +27,7 @@ mod quotas;
 mod routes;
 mod schema;
 mod shared_cache;
+mod structure;
 mod support;
 mod tokens;
 mod usage;

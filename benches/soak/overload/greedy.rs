@@ -106,9 +106,7 @@ impl Conduct {
                 sleep(Duration::from_millis(20)).await;
                 stream.set_zero_linger()?;
             },
-            Self::LeavesQueue => loop {
-                leave_queue(connect, &by(2, "POST /abandoned")).await?;
-            },
+            Self::LeavesQueue => return leave_queue(connect, &by(2, "POST /abandoned")).await,
             Self::FillsCounters => return fill_counters(connect().await?).await,
         };
         let mut stream = connect().await?;
@@ -124,16 +122,24 @@ async fn connect(source: Ipv4Addr, port: u16) -> io::Result<TcpStream> {
     socket.connect((Ipv4Addr::LOCALHOST, port).into()).await
 }
 
-/// One call takes the turn. The others have to queue behind it for a second or more, and their callers leave at once.
+/// One call takes the only slot for five seconds. The others queue behind it, and their callers leave before it ends.
 async fn leave_queue<F: Future<Output = io::Result<TcpStream>>>(connect: impl Fn() -> F, text: &str) -> io::Result<()> {
-    let mut first = connect().await?;
-    first.write_all(text.as_bytes()).await?;
-    first.read_u8().await?;
     let marked = text.replacen("\r\n", "\r\nX-Request-Id: left-the-queue\r\n", 1);
-    for _ in 0..5 {
-        connect().await?.write_all(marked.as_bytes()).await?;
+    loop {
+        let mut first = connect().await?;
+        first.write_all(text.as_bytes()).await?;
+        sleep(Duration::from_millis(500)).await;
+        // Under other load, the first call may have been refused, and then it holds no slot.
+        if first.try_read(&mut [0]).is_ok() {
+            continue;
+        }
+        for _ in 0..20 {
+            let mut queued = connect().await?;
+            queued.write_all(marked.as_bytes()).await?;
+            sleep(Duration::from_millis(20)).await;
+        }
+        first.read_u8().await?;
     }
-    Ok(())
 }
 
 async fn fill_counters(stream: TcpStream) -> io::Result<()> {

@@ -86,8 +86,8 @@ accounts:
   GET /watched: {{ operation: Watched, limits: {{ slots: {{ concurrent: 2 }} }} }}
   GET /slow: {{ operation: Slow, public: true }}
   GET /paced: {{ operation: Small, limits: {{ pace: {{ rate: 20/s, algorithm: leaky_bucket, wait: 1s }} }} }}
-  GET /queue: {{ operation: Small, public: true, limits: {{ pace: {{ rate: 1/min, wait: 100hour }} }} }}
-  POST /abandoned: {{ operation: Abandoned, limits: {{ pace: {{ rate: 1/s, algorithm: leaky_bucket, wait: 1hour }} }} }}
+  GET /queue: {{ operation: Small, public: true, limits: {{ pace: {{ rate: 1/s, algorithm: leaky_bucket, wait: 1hour }} }} }}
+  POST /abandoned: {{ operation: Abandoned, limits: {{ pace: {{ concurrent: 1, wait: 1hour }} }} }}
   POST /save: {{ operation: Save, public: true }}
 ",
         paying::KEY

@@ -50,14 +50,14 @@ async fn serve(stream: TcpStream, observed: Arc<Observed>) -> io::Result<()> {
     loop {
         let (head, body) = read_request(&mut stream).await?;
         let is = |operation: &str| body.contains(&format!("\"operationName\":\"{operation}\""));
-        if is("Slow") {
+        if head.contains("x-request-id: left-the-queue") {
+            observed.abandoned.fetch_add(1, SeqCst);
+        } else if is("Slow") || is("Abandoned") {
             sleep(Duration::from_secs(5)).await;
         } else if is("Watched") {
             observed.most_watched.fetch_max(observed.watched_now.fetch_add(1, SeqCst) + 1, SeqCst);
             sleep(Duration::from_millis(300)).await;
             observed.watched_now.fetch_sub(1, SeqCst);
-        } else if head.contains("x-request-id: left-the-queue") {
-            observed.abandoned.fetch_add(1, SeqCst);
         }
         let length = [("Huge", HUGE), ("Medium", 100_000)]
             .into_iter()
