@@ -25,7 +25,7 @@ fn sources(path: &Path) -> Vec<(PathBuf, String)> {
     let text = fs::read_to_string(path).unwrap();
     let code = text.split("#[cfg(test)]\nmod tests {").next().unwrap();
     let lines: Vec<_> = code.lines().filter(|line| !line.trim_start().starts_with("//")).collect();
-    vec![(path.to_owned(), lines.join("\n"))]
+    vec![(path.to_owned(), lines.join("\n").replace("pub(in crate::", "pub(in "))]
 }
 
 /// The path of a file's module under `src`, such as `gateway`, `bind`, `url`.
@@ -62,20 +62,21 @@ fn each_module_uses_only_those_above_it_in_the_code_map() {
     let first_cells = table.lines().filter_map(|row| row.strip_prefix("| `")?.split_once("` |"));
     let order: Vec<&str> = first_cells.flat_map(|(names, _)| names.split("`, `")).collect();
     let rank = |name: &str| order.iter().position(|listed| *listed == name);
+    let mut faults = Vec::new();
     for (file, code) in sources(&root().join("src")) {
         let module = module_of(&file);
         if matches!(&*module[0], "lib" | "main") {
             continue;
         }
         let own = rank(&module[0]).unwrap_or_else(|| panic!("the code map lacks `{}`", module[0]));
-        for path in paths_in(&module, &code) {
-            assert!(rank(&path[0]) <= Some(own), "{} uses `{}`", file.display(), path.join("::"));
-        }
+        let from_below = paths_in(&module, &code).into_iter().filter(|path| rank(&path[0]) > Some(own));
+        faults.extend(from_below.map(|path| format!("{} uses {}", module.join("::"), path.join("::"))));
         for (library, only_user) in [("actix_", "server"), ("reqwest::", "upstream"), ("sqlx::", "db")] {
             let is_used = Regex::new(&format!(r#"[^"\w]{library}"#)).unwrap().is_match(&code);
-            assert!(!is_used || module[0] == only_user, "{} uses {library}", file.display());
+            faults.extend((is_used && module[0] != only_user).then(|| format!("{} uses {library}", module.join("::"))));
         }
     }
+    assert!(faults.is_empty(), "{faults:#?}");
 }
 
 #[test]
@@ -99,5 +100,5 @@ fn no_files_of_the_request_path_import_each_other_in_a_circle() {
     {
         imports.remove(&leaf.0.clone());
     }
-    assert!(files.len() > 20 && imports.is_empty(), "these files are in a circle, or import one: {imports:#?}");
+    assert!(files.len() > 20 && imports.is_empty(), "these files are in a circle, or import one: {imports:?}");
 }
