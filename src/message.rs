@@ -71,6 +71,11 @@ impl Headers {
         self.0.iter().find(|(own, _)| own == name).map(|(_, value)| value)
     }
 
+    /// A copy that shares no memory with the original.
+    pub fn copied(&self) -> Self {
+        Self(self.0.iter().map(|(name, value)| (name.clone(), Bytes::copy_from_slice(value))).collect())
+    }
+
     pub fn retain(&mut self, keeps: impl Fn(&str) -> bool) {
         self.0.retain(|(name, _)| keeps(name));
     }

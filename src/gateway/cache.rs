@@ -172,7 +172,8 @@ impl Fill<'_> {
             _ if is_personal => None,
             Some(response) => {
                 conditional::add_etag(response);
-                // A slice would keep all of the upstream's reply in memory, and only the slice is weighed.
+                // A slice would keep the whole of its buffer in memory, and only the slice is weighed.
+                response.headers = response.headers.copied();
                 response.body = Bytes::copy_from_slice(&response.body);
                 let expires = self.cache.clock.steady() + micros(self.settings.ttl.0);
                 self.cache.entries.insert(self.key, Arc::new(Entry { outcome: outcome.clone(), expires }));

@@ -4,6 +4,7 @@ use std::cell::OnceCell;
 
 use bytes::Bytes;
 
+use super::header_buffer::header_value;
 use crate::auth::{Peer, address_subject, resolve_address};
 use crate::clock::Micros;
 use crate::limit::Subject;
@@ -50,12 +51,10 @@ impl<'a> Call<'a> {
 
 fn request_id(given: Option<&[u8]>) -> Bytes {
     let is_safe = |byte: &u8| byte.is_ascii_alphanumeric() || b"-_.:=+/".contains(byte);
-    if let Some(id) = given.filter(|id| id.len() <= LONGEST_REQUEST_ID && id.iter().all(is_safe)) {
-        return Bytes::copy_from_slice(id);
-    }
-    let mut digits = [0; 32];
-    hex::encode_to_slice(fastrand::u128(..).to_be_bytes(), &mut digits).expect("16 bytes make 32 digits");
-    Bytes::copy_from_slice(&digits)
+    header_value(|value| match given.filter(|id| id.len() <= LONGEST_REQUEST_ID && id.iter().all(is_safe)) {
+        Some(id) => value.text(id),
+        None => value.hex(&fastrand::u128(..).to_be_bytes()),
+    })
 }
 
 #[cfg(test)]

@@ -1,7 +1,8 @@
 //! Entity tags and conditional requests: <https://www.rfc-editor.org/rfc/rfc9110#section-13>
 
-use twox_hash::XxHash3_128;
+use twox_hash::XxHash3_64;
 
+use super::header_buffer::header_value;
 use crate::graphql::Kind;
 use crate::message::{Request, Response};
 use crate::problem::{Code, Problem};
@@ -12,10 +13,13 @@ pub(super) fn add_etag(response: &mut Response) {
     if response.headers.get("etag").is_some() {
         return;
     }
-    let mut tag = [b'"'; 34];
-    let hash = XxHash3_128::oneshot(&response.body);
-    hex::encode_to_slice(hash.to_be_bytes(), &mut tag[1..33]).expect("16 bytes make 32 digits");
-    response.headers.add("etag", bytes::Bytes::copy_from_slice(&tag));
+    let hash = XxHash3_64::oneshot(&response.body);
+    let tag = header_value(|value| {
+        value.text("\"");
+        value.hex(&hash.to_be_bytes());
+        value.text("\"");
+    });
+    response.headers.add("etag", tag);
 }
 
 /// Whether `If-None-Match` says that the caller has this response already.

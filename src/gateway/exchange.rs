@@ -1,8 +1,6 @@
 //! Owns what a call holds, from its arrival until its reply has been written: its `concurrent` slots, its share of
 //! memory and its record.
 
-mod keyed;
-
 use std::sync::atomic::Ordering::Relaxed;
 
 use bytes::Bytes;
@@ -34,8 +32,8 @@ pub(super) struct Exchange<'a> {
     pub record: CallRecord<'a>,
     /// The call's share of `max_buffered`, for its request and its reply.
     pub memory: Share<'a>,
-    admission: Option<Admission<'a>>,
-    claimed_key: Option<Box<ClaimedKey<'a>>>,
+    pub admission: Option<Admission<'a>>,
+    pub claimed_key: Option<Box<ClaimedKey<'a>>>,
     is_recorded: bool,
 }
 

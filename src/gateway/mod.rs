@@ -1,6 +1,7 @@
 //! The request path, with a file for each stage and no knowledge of the transport. Start reading at `pipeline.rs`.
 
 mod admit;
+mod admit_once;
 mod bind;
 mod body;
 mod built_in;
@@ -10,6 +11,7 @@ mod canonical;
 mod conditional;
 mod cors;
 mod exchange;
+mod header_buffer;
 mod idempotency;
 mod identify;
 mod introspect;

@@ -8,6 +8,7 @@ use smallvec::SmallVec;
 
 use super::admit::Admission;
 use super::call::Call;
+use super::header_buffer::{HeaderBuffer, header_value};
 use crate::clock::{Micros, SECOND};
 use crate::config::HeaderStyle;
 use crate::limit::{Algorithm, Charge, Rule};
@@ -66,27 +67,29 @@ fn tightest<'a>(shown: &[LimitCharge<'a>]) -> Option<LimitCharge<'a>> {
 }
 
 /// For example `"burst";r=19;t=1`.
-fn standing(limit: &Limit, remaining: u64, reset: u64) -> String {
-    let mut text = String::with_capacity(64);
-    text.extend(["\"", &limit.name, "\""]);
-    push_parameter(&mut text, ";r=", remaining);
-    push_parameter(&mut text, ";t=", reset);
-    text
+fn standing(limit: &Limit, remaining: u64, reset: u64) -> Bytes {
+    header_value(|value| {
+        write_name(value, limit);
+        write_parameter(value, ";r=", remaining);
+        write_parameter(value, ";t=", reset);
+    })
 }
 
 /// For example `"burst";q=20;w=1, "slots";q=2;qu="concurrent-requests"`.
-fn policies(shown: &[LimitCharge], now: Micros) -> String {
-    let mut text = String::with_capacity(128);
-    for (limit, charge) in shown {
-        let separator = if text.is_empty() { "" } else { ", " };
-        text.extend([separator, "\"", &limit.name, "\""]);
-        push_parameter(&mut text, ";q=", charge.rule.rate.count);
-        match window(&charge.rule, now) {
-            Some(window) => push_parameter(&mut text, ";w=", window.div_ceil(SECOND)),
-            None => text.push_str(";qu=\"concurrent-requests\""),
+fn policies(shown: &[LimitCharge], now: Micros) -> Bytes {
+    header_value(|value| {
+        for (index, (limit, charge)) in shown.iter().enumerate() {
+            if index > 0 {
+                value.text(", ");
+            }
+            write_name(value, limit);
+            write_parameter(value, ";q=", charge.rule.rate.count);
+            match window(&charge.rule, now) {
+                Some(window) => write_parameter(value, ";w=", window.div_ceil(SECOND)),
+                None => value.text(";qu=\"concurrent-requests\""),
+            }
         }
-    }
-    text
+    })
 }
 
 /// A `concurrent` limit has no window.
@@ -101,13 +104,19 @@ fn window(rule: &Rule, now: Micros) -> Option<Micros> {
     }
 }
 
-fn push_parameter(text: &mut String, prefix: &str, value: u64) {
-    text.push_str(prefix);
-    text.push_str(itoa::Buffer::new().format(value));
+fn write_name(value: &mut HeaderBuffer, limit: &Limit) {
+    value.text("\"");
+    value.text(&limit.name);
+    value.text("\"");
 }
 
-fn number(value: u64) -> Bytes {
-    Bytes::copy_from_slice(itoa::Buffer::new().format(value).as_bytes())
+fn write_parameter(value: &mut HeaderBuffer, prefix: &str, number: u64) {
+    value.text(prefix);
+    value.number(number);
+}
+
+fn number(number: u64) -> Bytes {
+    header_value(|value| value.number(number))
 }
 
 #[cfg(test)]

@@ -6,6 +6,7 @@ use bytes::Bytes;
 
 use super::bind::BoundRequest;
 use super::call::Call;
+use super::header_buffer::header_value;
 use super::identify::Caller;
 use super::outcome::CallOutcome;
 use crate::capacity::Share;
@@ -86,10 +87,10 @@ fn headers(call: &Call, caller: &Caller, endpoint: &Endpoint, request: &BoundReq
     if endpoint.route().and_then(|route| route.cache).is_some_and(|cache| cache.shared) {
         return headers;
     }
-    append(&mut headers, FORWARDED_FOR, call.peer.address.to_string().into());
+    append(&mut headers, FORWARDED_FOR, header_value(|value| value.address(call.peer.address)));
     for name in &upstream.forward_headers {
         for value in call.request.header_lines(name.parsed.as_str()) {
-            append(&mut headers, name.parsed.clone(), Bytes::copy_from_slice(value));
+            append(&mut headers, name.parsed.clone(), header_value(|copy| copy.text(value)));
         }
     }
     if let Some(account) = &caller.account {

@@ -1,11 +1,10 @@
 //! Values that more than one kind of project writes.
 
 use heck::ToShoutySnakeCase;
-use reqwest::Url;
 
 use super::Error;
 use crate::db::hash_key;
-use crate::upstream::Upstream;
+use crate::upstream::{Upstream, Url};
 
 /// Reads the `--upstream` option.
 pub fn upstream_url(text: &str) -> Result<Url, Error> {

@@ -1,21 +1,19 @@
-//! The state that one connection's socket, calls and task share.
+//! What the two halves of a connection share. One half is actix-web, which speaks HTTP on the socket. The other half
+//! runs the calls. Each request passes from the first to the second, and its response passes back.
 
 use std::cell::{Cell, RefCell};
 use std::future::poll_fn;
-use std::pin::Pin;
-use std::sync::Arc;
-use std::task::{Context, Poll};
+use std::task::Poll;
 use std::time::Duration;
 
+use actix_http::Request;
 use actix_http::body::BoxBody;
 use futures_util::task::AtomicWaker;
 
-use super::connection_table::Activity;
+type Response = actix_http::Response<BoxBody>;
 
 /// After this much input for one call, actix-web's buffers for the connection have grown beyond their usual size.
 const USUAL_INPUT: usize = 16 << 10;
-
-pub(super) type RunningCall = Pin<Box<dyn Future<Output = ()>>>;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum State {
@@ -29,30 +27,24 @@ enum State {
 pub(super) struct Connection {
     /// The longest that the caller may read nothing of a reply.
     pub longest_pause: Duration,
-    activity: Arc<Activity>,
     state: Cell<State>,
     on_close: AtomicWaker,
-    calls_in_progress: Cell<usize>,
     received_for_call: Cell<usize>,
     has_large_buffers: Cell<bool>,
-    /// A response on its way from the pipeline to actix-web.
-    response: Cell<Option<actix_http::Response<BoxBody>>>,
-    /// Calls that have outlived their actix-web handler: their reply is being written, or their caller has gone.
-    adopted_calls: RefCell<Vec<RunningCall>>,
+    request: RefCell<Option<Request>>,
+    response: RefCell<Option<Response>>,
 }
 
 impl Connection {
-    pub fn new(activity: Arc<Activity>, longest_pause: Duration) -> Self {
+    pub fn new(longest_pause: Duration) -> Self {
         Self {
             longest_pause,
-            activity,
             state: Cell::new(State::Open),
             on_close: AtomicWaker::new(),
-            calls_in_progress: Cell::new(0),
             received_for_call: Cell::new(0),
             has_large_buffers: Cell::new(false),
-            response: Cell::new(None),
-            adopted_calls: RefCell::default(),
+            request: RefCell::default(),
+            response: RefCell::default(),
         }
     }
 
@@ -74,7 +66,8 @@ impl Connection {
 
     pub fn note_ended(&self) {
         self.state.set(State::Ended);
-        self.response.set(None);
+        self.request.take();
+        self.response.take();
         self.on_close.wake();
     }
 
@@ -89,43 +82,37 @@ impl Connection {
         })
         .await;
     }
+}
 
-    /// Returns false if the connection has been chosen for closing, in which case the call must not start.
-    pub fn begin_call(&self) -> bool {
-        self.calls_in_progress.update(|calls| calls + 1);
-        self.activity.become_busy()
+/// The hand-over uses no waker. One task polls both halves, and it looks at `has_request` and `has_response`.
+impl Connection {
+    pub fn offer_request(&self, request: Request) {
+        self.request.replace(Some(request));
     }
 
-    pub fn end_call(&self) {
+    pub fn has_request(&self) -> bool {
+        self.request.borrow().is_some()
+    }
+
+    /// Gives `None` once the connection has ended.
+    pub fn next_request(&self) -> impl Future<Output = Option<Request>> {
+        poll_fn(
+            |_| if self.has_request() || self.has_ended() { Poll::Ready(self.request.take()) } else { Poll::Pending },
+        )
+    }
+
+    pub fn offer_response(&self, response: Response) {
         self.received_for_call.set(0);
-        self.calls_in_progress.update(|calls| calls - 1);
-        if self.calls_in_progress.get() == 0 {
-            self.activity.become_idle();
-        }
-    }
-
-    pub fn offer_response(&self, response: actix_http::Response<BoxBody>) {
         if !self.has_ended() {
-            self.response.set(Some(response));
+            self.response.replace(Some(response));
         }
     }
 
-    pub fn take_response(&self) -> Option<actix_http::Response<BoxBody>> {
-        self.response.take()
+    pub fn has_response(&self) -> bool {
+        self.response.borrow().is_some()
     }
 
-    pub fn adopt(&self, call: RunningCall) {
-        self.adopted_calls.borrow_mut().push(call);
-    }
-
-    /// Ready when no adopted call is left.
-    pub fn poll_adopted_calls(&self, context: &mut Context) -> Poll<()> {
-        let mut calls = self.adopted_calls.borrow_mut();
-        calls.retain_mut(|call| call.as_mut().poll(context).is_pending());
-        if calls.is_empty() { Poll::Ready(()) } else { Poll::Pending }
-    }
-
-    pub fn drop_adopted_calls(&self) {
-        drop(self.adopted_calls.take());
+    pub fn poll_response(&self) -> Poll<Response> {
+        self.response.take().map_or(Poll::Pending, Poll::Ready)
     }
 }

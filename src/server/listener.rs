@@ -4,13 +4,14 @@ use std::convert::Infallible;
 use std::future::poll_fn;
 use std::io;
 use std::net::{SocketAddr, TcpListener, ToSocketAddrs};
-use std::pin::pin;
+use std::pin::{Pin, pin};
 use std::rc::Rc;
 use std::sync::Arc;
-use std::task::Poll;
+use std::task::{Context, Poll};
 use std::time::Duration;
 
-use actix_http::HttpService;
+use actix_http::body::BoxBody;
+use actix_http::{HttpService, Request, Response};
 use actix_server::GracefulShutdownSignal;
 use actix_service::{Service, ServiceFactory, fn_factory, fn_service};
 use futures_util::future::{AbortHandle, Abortable};
@@ -19,7 +20,7 @@ use tokio::net::{TcpSocket, TcpStream};
 use super::connection::Connection;
 use super::connection_table::{Activity, ConnectionTable};
 use super::socket::CallerSocket;
-use super::transport::Handler;
+use super::transport::run_calls;
 use crate::auth::address_subject;
 use crate::gateway::{Gateway, Worker};
 use crate::limit::Subject;
@@ -119,22 +120,53 @@ async fn start_worker(
             async move { stopping.notified().await }
         })
         .on_connect_ext(|socket: &CallerSocket, data| drop(data.insert(socket.connection.clone())))
-        .h1(fn_service(move |request| Handler::new(worker.clone(), request)));
+        .h1(fn_service(hand_over));
     let http = Rc::new(http.new_service(()).await?);
     Ok(fn_service(move |stream| {
         let listener = listener.clone();
+        let worker = worker.clone();
         let http = http.clone();
         async move {
-            listener.run_connection(stream, |socket, peer| http.call((socket, Some(peer)))).await;
+            listener.run_connection(&worker, stream, |socket, peer| http.call((socket, Some(peer)))).await;
             Ok(())
         }
     }))
+}
+
+/// actix-web's handler. actix-web drops it when the caller resets the connection, so it does not run the call itself.
+fn hand_over(request: Request) -> impl Future<Output = Result<Response<BoxBody>, Infallible>> {
+    let connection = request.conn_data::<Rc<Connection>>().expect("`start_worker` adds it").clone();
+    connection.offer_request(request);
+    poll_fn(move |_| connection.poll_response().map(Ok))
+}
+
+/// Polls both halves of a connection until neither has anything for the other. It is ready when the socket has closed.
+fn poll_halves(
+    connection: &Connection,
+    mut http: Pin<&mut impl Future>,
+    mut calls: Pin<&mut impl Future>,
+    context: &mut Context,
+) -> Poll<()> {
+    let _ = calls.as_mut().poll(context);
+    loop {
+        if http.as_mut().poll(context).is_ready() {
+            return Poll::Ready(());
+        }
+        if !connection.has_request() {
+            return Poll::Pending;
+        }
+        let _ = calls.as_mut().poll(context);
+        if !connection.has_response() {
+            return Poll::Pending;
+        }
+    }
 }
 
 impl Listener {
     /// Ends when the socket has closed and its last call has finished, so a graceful stop waits for both.
     async fn run_connection<F: Future>(
         &self,
+        worker: &Worker,
         stream: TcpStream,
         speak_http: impl FnOnce(CallerSocket, SocketAddr) -> F,
     ) {
@@ -144,17 +176,15 @@ impl Listener {
         let Some(_place) = self.open.enter(&activity) else {
             return tracing::debug!("a connection from {peer} is refused, because no place is free for its address");
         };
-        let connection = Rc::new(Connection::new(activity.clone(), self.keep_alive.max(Duration::from_secs(1))));
-        let _on_shutdown = DropCalls(&connection);
+        let connection = Rc::new(Connection::new(self.keep_alive.max(Duration::from_secs(1))));
+        let mut calls = pin!(run_calls(worker, &connection, &activity));
+        // The socket closes at the end of this block.
         {
-            let mut http =
-                pin!(Abortable::new(speak_http(CallerSocket::new(stream, connection.clone()), peer), on_close));
+            let socket = CallerSocket::new(stream, connection.clone());
+            let mut http = pin!(Abortable::new(speak_http(socket, peer), on_close));
             let mut large_place = None;
             poll_fn(|context| {
-                if http.as_mut().poll(context).is_ready() {
-                    return Poll::Ready(());
-                }
-                let _ = connection.poll_adopted_calls(context);
+                let polled = poll_halves(&connection, http.as_mut(), calls.as_mut(), context);
                 if connection.has_large_buffers() && large_place.is_none() && activity.address.is_some() {
                     large_place = self.with_large_buffers.enter(&activity);
                     if large_place.is_none() {
@@ -162,27 +192,17 @@ impl Listener {
                         return Poll::Ready(());
                     }
                 }
-                Poll::Pending
+                polled
             })
             .await;
         }
         connection.note_ended();
-        poll_fn(|context| connection.poll_adopted_calls(context)).await;
+        calls.await;
     }
 
     fn fair_share_holder(&self, peer: SocketAddr) -> Option<Subject> {
         let snapshot = self.gateway.snapshot();
         let address = peer.ip().to_canonical();
         (!snapshot.trusts_proxy(address)).then(|| address_subject(address, snapshot.config().ipv6_prefix))
-    }
-}
-
-/// A call and its connection refer to each other. When a shutdown drops the connection's task, this drops the calls
-/// too, which records them.
-struct DropCalls<'a>(&'a Connection);
-
-impl Drop for DropCalls<'_> {
-    fn drop(&mut self) {
-        self.0.drop_adopted_calls();
     }
 }

@@ -1,9 +1,6 @@
-//! Runs the pipeline for one HTTP request, as its `Transport`.
+//! Runs the pipeline for each request of a connection, as its `Transport`.
 
 use std::convert::Infallible;
-use std::pin::Pin;
-use std::rc::Rc;
-use std::task::{Context, Poll};
 use std::time::Duration;
 
 use actix_http::Payload;
@@ -13,7 +10,8 @@ use bytes::Bytes;
 use futures_util::{StreamExt, stream};
 use tokio::sync::{mpsc, oneshot};
 
-use super::connection::{Connection, RunningCall};
+use super::connection::Connection;
+use super::connection_table::Activity;
 use super::convert::{RequestParts, response_head};
 use super::socket::time_to_read;
 use crate::gateway::{self, BodyCutShort, BodyLength, Transport, Worker};
@@ -24,51 +22,25 @@ use crate::message::Response;
 const LONGEST_DISCARDED_BODY: usize = 64 << 10;
 const LONGEST_DISCARD: Duration = Duration::from_secs(1);
 
-/// actix-web's handler for one request. It completes when the pipeline has a response.
-///
-/// actix-web drops its handler once it has the response, or when the caller resets the connection. The connection
-/// then adopts the call and runs it to its end, so slots and memory are held for as long as the work really goes on.
-pub(super) struct Handler {
-    call: Option<RunningCall>,
-    connection: Rc<Connection>,
-}
-
-impl Handler {
-    pub fn new(worker: Rc<Worker>, request: actix_http::Request) -> Self {
-        let connection = request.conn_data::<Rc<Connection>>().expect("the listener adds it").clone();
-        let may_start = connection.begin_call();
-        let call = may_start.then(|| Box::pin(run_call(worker, request, connection.clone())) as RunningCall);
-        Self { call, connection }
-    }
-}
-
-impl Future for Handler {
-    type Output = Result<actix_http::Response<BoxBody>, Infallible>;
-
-    fn poll(mut self: Pin<&mut Self>, context: &mut Context) -> Poll<Self::Output> {
-        self.call.take_if(|call| call.as_mut().poll(context).is_ready());
-        self.connection.take_response().map_or(Poll::Pending, |response| Poll::Ready(Ok(response)))
-    }
-}
-
-impl Drop for Handler {
-    fn drop(&mut self) {
-        if let Some(call) = self.call.take() {
-            self.connection.adopt(call);
+/// Runs the connection's calls, one after another. A call that has started runs to its end even if the connection ends
+/// first, so slots and memory are held for as long as the work really goes on.
+pub(super) async fn run_calls(worker: &Worker, connection: &Connection, activity: &Activity) {
+    loop {
+        let Some(mut request) = connection.next_request().await else { return };
+        if !activity.become_busy() {
+            // The connection has been chosen for closing, so the caller would never get a reply.
+            continue;
         }
+        let payload = request.take_payload();
+        let body_length = match payload {
+            Payload::None => BodyLength::Known(0),
+            _ => declared_length(&request).map_or(BodyLength::Unknown, BodyLength::Known),
+        };
+        let mut transport = HttpTransport { connection, payload, body_length, was_read: false, chunks: None };
+        let parts = RequestParts::new(request.head());
+        gateway::handle(worker, parts.request(), &mut transport).await;
+        activity.become_idle();
     }
-}
-
-async fn run_call(worker: Rc<Worker>, mut request: actix_http::Request, connection: Rc<Connection>) {
-    let payload = request.take_payload();
-    let body_length = match payload {
-        Payload::None => BodyLength::Known(0),
-        _ => declared_length(&request).map_or(BodyLength::Unknown, BodyLength::Known),
-    };
-    let mut transport = HttpTransport { connection: &connection, payload, body_length, was_read: false, chunks: None };
-    let parts = RequestParts::new(request.head());
-    gateway::handle(&worker, parts.request(), &mut transport).await;
-    connection.end_call();
 }
 
 fn declared_length(request: &actix_http::Request) -> Option<usize> {

@@ -12,6 +12,7 @@ mod request;
 mod settings;
 mod target;
 
+pub use reqwest::Url;
 pub use reqwest::header::{self, HeaderMap, HeaderName, HeaderValue};
 
 pub use self::caller::LocalCaller;

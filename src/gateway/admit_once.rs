@@ -1,11 +1,11 @@
 //! Admits a call that may have an `Idempotency-Key`. Limits come first, so that they protect the database too.
 
-use super::Exchange;
+use super::admit::Charges;
+use super::exchange::Exchange;
+use super::idempotency::{self, Claim, add_docs_link, counts_repeats};
+use super::outcome::CallOutcome;
+use super::transport::Transport;
 use crate::db::KeyAttempt;
-use crate::gateway::admit::Charges;
-use crate::gateway::idempotency::{self, Claim, add_docs_link, counts_repeats};
-use crate::gateway::outcome::CallOutcome;
-use crate::gateway::transport::Transport;
 use crate::problem::Problem;
 
 impl<'a> Exchange<'a> {
