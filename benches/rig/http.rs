@@ -27,7 +27,8 @@ pub fn status_of(reply: &str) -> Option<u16> {
 
 /// Sends a raw request on a connection of its own, and returns as much of the raw reply as came.
 pub fn ask(port: u16, request: &str) -> String {
-    let (mut connection, mut reply) = (Connection::open(port).unwrap(), String::new());
+    let mut connection = Connection::open(port).unwrap();
+    let mut reply = String::new();
     // A server may refuse a request, and reset the connection, before it has read all of it.
     let _ = connection.send(&request.replacen("\r\n", "\r\nConnection: close\r\n", 1));
     let _ = connection.0.read_to_string(&mut reply);

@@ -18,7 +18,8 @@ const LONGEST_WAIT: Duration = Duration::from_secs(10);
 pub fn keep_calling(site: &Site, kinds: &[Kind], ledger: &Ledger, is_over: &AtomicBool) {
     let mut kept = None;
     while !is_over.load(SeqCst) {
-        let (kind, account) = (fastrand::choice(kinds).unwrap(), fastrand::choice(&site.accounts).unwrap());
+        let kind = fastrand::choice(kinds).unwrap();
+        let account = fastrand::choice(&site.accounts).unwrap();
         let (name, key) = if kind.manner == Manner::WrongKey { ("", "wrong") } else { (account.name, &*account.key) };
         let id = ledger.open(kind, name);
         let fill = |text: &str| text.replace('#', &id).replace('@', name);

@@ -108,7 +108,8 @@ impl Ledger {
     }
 
     pub fn close(&self, id: &str, status: io::Result<u16>) {
-        let (mut books, is_stopping) = (self.books.lock(), self.is_stopping.load(SeqCst));
+        let mut books = self.books.lock();
+        let is_stopping = self.is_stopping.load(SeqCst);
         let call = books.under_way.remove(id).unwrap();
         if let (Some(limit), Some(arrived)) = (call.kind.limit, call.arrived) {
             books.passages.entry((limit.name, call.account)).or_default().push(Passage { sent: call.sent, arrived });

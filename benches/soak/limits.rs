@@ -76,7 +76,8 @@ impl Limit {
         let mut passages = passages.to_vec();
         passages.sort_by_key(|passage| passage.sent);
         let holds_from = |first: usize| {
-            let (length, mut latest) = (if first == 0 { passages.len() } else { LONGEST_STRETCH }, 0);
+            let length = if first == 0 { passages.len() } else { LONGEST_STRETCH };
+            let mut latest = 0;
             passages[first..].iter().take(length).zip(1..).all(|(passage, count)| {
                 latest = passage.arrived.max(latest);
                 count <= (self.most)(passages[first].sent - SKEW, latest + SKEW)

@@ -91,7 +91,9 @@ impl Drop for EndOfLoad<'_> {
 }
 
 fn under_load<T>(site: &Site, ledger: &Ledger, meanwhile: impl FnOnce() -> T) -> T {
-    let (steady, faults, is_over) = (kinds::steady(), kinds::faults(), AtomicBool::new(false));
+    let steady = kinds::steady();
+    let faults = kinds::faults();
+    let is_over = AtomicBool::new(false);
     scope(|scope| {
         let _end = EndOfLoad(&is_over);
         for (kinds, callers) in [(&steady, STEADY_CALLERS), (&faults, FAULTY_CALLERS)] {

@@ -35,7 +35,8 @@ pub struct Site {
 
 impl Site {
     pub fn start(upstream_port: u16) -> (Self, Server) {
-        let (folder, port) = (Folder::new(), free_port());
+        let folder = Folder::new();
+        let port = free_port();
         folder.write("schema.sdl", SCHEMA);
         folder.write("all.graphql", OPERATIONS);
         let mut site = Self { folder, port, accounts: Vec::new(), admin_port: free_port(), upstream_port };
@@ -54,7 +55,9 @@ impl Site {
     /// Each edition has a route and a limit that no other has, so whatever a reload leaves behind adds up.
     pub fn write_config(&self, edition: u32) {
         let Self { port, upstream_port, .. } = self;
-        let (admin, budget, login) = (admin_yaml(self.admin_port), BUDGET.settings, LOGIN.settings);
+        let admin = admin_yaml(self.admin_port);
+        let budget = BUDGET.settings;
+        let login = LOGIN.settings;
         let limited = ON_ROUTES.map(|limit| {
             format!("  GET /{}: {{ operation: GetUser, limits: {{ own: {{ {} }} }} }}\n", limit.name, limit.settings)
         });

@@ -6,14 +6,34 @@ use serde_json::json;
 use crate::rig::request;
 
 pub const SCHEMA: &str = "
-    type Query { user(id: ID!): User  users(first: Int): [User!]! }
-    type Mutation { login(email: String!, password: String!): Session  save(note: String!): User }
+    type Query { user(id: ID!): User  users(first: Int): [User!]!  people(first: Int, after: String): People }
+    type Mutation {
+      login(email: String!, password: String!): Session
+      save(note: String!): User
+      order(lines: [Line!], extra: JSON): User
+      rename(name: String!): RenamePayload
+    }
+    scalar JSON
+    input Line { sku: ID!  quantity: Int!  gift: Boolean }
+    type RenamePayload { user: User  userErrors: [String!]! }
+    type People { edges: [PersonEdge!]!  pageInfo: PageInfo! }
+    type PersonEdge { node: Person! }
+    type Person { id: ID!  name: String  tags(first: Int): Tags }
+    type Tags { edges: [TagEdge!]!  pageInfo: PageInfo! }
+    type TagEdge { node: Tag! }
+    type Tag { label: String }
+    type PageInfo { hasNextPage: Boolean!  endCursor: String }
     type Session { token: String }
     type User { id: ID!  name: String  email: String  avatar: String  friends(first: Int): [User!] }";
 
 pub const OPERATIONS: &str = "
     query GetUser($id: ID!) { user(id: $id) { id name email avatar } }
     query ListUsers { users(first: 900) { id name email avatar } }
+    query People($first: Int = 20, $after: String) {
+      people(first: $first, after: $after) { edges { node { id name tags(first: 2) { edges { node { label } } } } } }
+    }
+    mutation Order($lines: [Line!], $extra: JSON) { order(lines: $lines, extra: $extra) { id } }
+    mutation Rename($name: String!) { rename(name: $name) { user { id name } userErrors } }
     mutation Save($note: String!) { save(note: $note) { id } }
     mutation Login($email: String!, $password: String!) { login(email: $email, password: $password) { token } }";
 
@@ -50,8 +70,20 @@ fn user(number: usize) -> serde_json::Value {
     json!({ "id": number.to_string(), "name": format!("Sample User {number}"), "email": format!("user{number}@example.com"), "avatar": format!("https://example.com/{number}.png") })
 }
 
-fn users(count: usize) -> String {
+pub fn users(count: usize) -> String {
     json!({ "data": { "users": (0..count).map(user).collect::<Vec<_>>() } }).to_string()
+}
+
+/// A page of a Relay connection, with a nested connection in each item.
+fn people(count: usize) -> String {
+    let tag = |label: &str| json!({ "node": { "label": label } });
+    let edge = |number: usize| {
+        let tags = json!({ "edges": [tag("customer"), tag("newsletter")] });
+        json!({ "node": { "id": number.to_string(), "name": format!("Sample User {number}"), "tags": tags } })
+    };
+    let edges: Vec<_> = (0..count).map(edge).collect();
+    let page_info = json!({ "hasNextPage": true, "endCursor": "Y3Vyc29yOjIw" });
+    json!({ "data": { "people": { "edges": edges, "pageInfo": page_info } } }).to_string()
 }
 
 fn route(name: &str, settings: &str) -> String {
@@ -127,15 +159,27 @@ pub fn all() -> Vec<Case> {
         jsonwebtoken::encode(&Header::default(), &claims, &EncodingKey::from_secret(SECRET.as_bytes()).unwrap())
             .unwrap();
     let login = "operation: Login, login: { account: email, success: login.token, per_ip: 1000/15min }";
+    let page = |name, target, count| Case {
+        reply: people(count),
+        request: request("GET /people", KEY, ""),
+        routes: route("GET /people", "operation: People, select: people, paginate: true, flatten: true"),
+        ..case(name, target)
+    };
+    let small_objects = |name, variable: &str| {
+        let line = |number: usize| json!({ "sku": format!("SKU-{number:05}"), "quantity": number % 9, "gift": false });
+        let body = json!({ variable: (0..2000).map(line).collect::<Vec<_>>() }).to_string();
+        let routes = route("POST /orders", "operation: Order");
+        Case { request: request("POST /orders", KEY, &body), routes, ..case(name, Some(2.5)) }
+    };
     vec![
         Case::plain(),
         Case { uses_redis: true, ..case("The same, limits in Redis", Some(1.6)) },
         large("100 KB reply passed through", Some(1.4), 900, "response: graphql"),
-        large("100 KB reply, `data` cut out", Some(2.3), 900, ""),
+        large("100 KB reply, `data` cut out", Some(2.0), 900, ""),
         dynamic("Dynamic query seen before, with a budget", 1.45, "friend_id"),
         dynamic("Dynamic query never seen before", 2.9, "f########"),
-        Case { status: 429, routes: one_route("limits: { own: 1/hour }"), ..case("A 429", Some(0.6)) },
-        Case { routes: one_route("cache: { ttl: 1hour }"), ..case("A cache hit", Some(0.6)) },
+        Case { status: 429, routes: one_route("limits: { own: 1/hour }"), ..case("A 429", Some(0.5)) },
+        Case { routes: one_route("cache: { ttl: 1hour }"), ..case("A cache hit", Some(0.5)) },
         Case { has_admin: true, ..case("Stored route, metrics on", Some(1.35)) },
         Case { logs: true, ..case("Stored route, access log on", None) },
         Case {
@@ -170,6 +214,30 @@ pub fn all() -> Vec<Case> {
             ..case("A login", None)
         },
         Case { limits: BUDGET, ..large("Cost settled on a 100 KB reply", None, 900, "response: graphql") },
+        page("A page of 5 items, flattened", None, 5),
+        page("A page of 100 KB, flattened", Some(2.5), 720),
+        Case {
+            request: request("GET /users/7?fields=id,name", KEY, ""),
+            routes: one_route("fields: true"),
+            ..case("Stored route with `?fields=`", None)
+        },
+        small_objects("90 KB of small objects as variables, typed", "lines"),
+        small_objects("90 KB of small objects as variables, untyped", "extra"),
+        Case {
+            request: request("POST /names", KEY, r#"{"name":"Sample"}"#),
+            reply: json!({ "data": { "rename": { "user": user(7), "userErrors": [] } } }).to_string(),
+            routes: route(
+                "POST /names",
+                "operation: Rename, select: rename.user, reply_headers: { Location: '/users/{id}' }",
+            ),
+            ..case("A mutation checked for errors as data, with `Location`", None)
+        },
+        Case {
+            status: 404,
+            reply: json!({ "errors": [{ "message": "No values were found", "path": ["user"] }] }).to_string(),
+            routes: one_route("error_rules: [{ when: { message: '^No values were' }, status: 404 }]"),
+            ..case("An upstream's error, matched by a rule", None)
+        },
         Case { workers: 2, ..case("Two workers on one hot counter", None) },
     ]
 }

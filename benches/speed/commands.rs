@@ -9,7 +9,7 @@ use querygate::db::{Db, hash_key};
 use serde_json::json;
 use sqlx::{Connection as _, SqliteConnection};
 
-use crate::cases::{Case, OPERATIONS, SCHEMA};
+use crate::cases::{Case, OPERATIONS, SCHEMA, users};
 use crate::requests::{median, write_files};
 use crate::rig::{
     BOTH_CORES, Connection, Folder, PATIENCE, Server, admin_request, admin_yaml, ask, comes_true, free_port, querygate,
@@ -23,6 +23,7 @@ const ROUTES: [u64; 2] = [10, large(10_000)];
 const ACCOUNTS: [u64; 2] = [10, large(100_000)];
 const USAGE_ROWS: [u64; 2] = [1000, large(1_000_000)];
 const OPERATION_COUNTS: [u64; 2] = [5, 500];
+const STORED_REPLY_ITEMS: [u64; 2] = [1, 900];
 /// Documents at the limits, and as far past them as fits in a body.
 const EXCESS: [u64; 2] = [1, 8];
 
@@ -69,6 +70,7 @@ pub fn rows() -> Vec<Row> {
             let account = |attempt| json!({ "name": format!("new{attempt}"), "plan": "paid" }).to_string();
             site.while_serving(|attempt| drop(site.admin("POST /accounts", &account(attempt), 201)))
         }),
+        row("What `idempotency` adds to a call", STORED_REPLY_ITEMS, Some(2.0), idempotency_overhead),
         row("Slowest answer to a dynamic document", EXCESS, Some(50.0), slowest_document),
     ]
 }
@@ -102,7 +104,9 @@ pub struct Site {
 impl Site {
     /// `more` follows the case's routes, so it may add to them.
     pub fn new(input: String, case: &Case, more: &str) -> Self {
-        let (folder, port, admin_port) = (Folder::new(), free_port(), free_port());
+        let folder = Folder::new();
+        let port = free_port();
+        let admin_port = free_port();
         let upstream = nginx::upstream(BOTH_CORES, &folder, &case.reply);
         let config = write_files(&folder, case, port, upstream.port, &format!("{more}\n{}", admin_yaml(admin_port)));
         let call = case.request.replace("########", "00000000");
@@ -115,7 +119,9 @@ impl Site {
 
     /// Each operation brings 2 KB of schema.
     fn with_schema(operations: u64) -> Self {
-        let (mut schema, mut queries, mut routes) = (SCHEMA.to_owned(), OPERATIONS.to_owned(), String::new());
+        let mut schema = SCHEMA.to_owned();
+        let mut queries = OPERATIONS.to_owned();
+        let mut routes = String::new();
         let fields: String = (0..50).map(|field| format!("  attribute{field}(locale: String): String\n")).collect();
         for number in 0..operations {
             let next = (number + 1) % operations;
@@ -225,6 +231,25 @@ impl Site {
     }
 }
 
+/// The median time of a first call with a key, less that of a call with none, on one connection and with SQLite.
+fn idempotency_overhead(items: u64) -> Timing {
+    let mut case = Case::plain();
+    case.reply = users(items as usize);
+    let site = Site::new(String::new(), &case, "  POST /notes: { operation: Save, idempotency: true }");
+    let gateway = site.serve();
+    let mut connection = Connection::open(gateway.port).unwrap();
+    let mut time_call = |key_header: String| {
+        let call = request("POST /notes", &format!("X-API-Key: bench-key-00000000\r\n{key_header}"), r#"{"note":"a"}"#);
+        milliseconds(|| {
+            connection.send(&call).unwrap();
+            assert_eq!(status_of(&connection.receive().unwrap().head), Some(200));
+        })
+    };
+    let added =
+        (0..301).map(|number| time_call(format!("Idempotency-Key: key-{number}\r\n")) - time_call(String::new()));
+    (format!("A reply of {} bytes", case.reply.len()), median(added))
+}
+
 fn slowest_document(excess: u64) -> Timing {
     let site = Site::new(String::new(), &Case::plain(), "dynamic: {}");
     let gateway = site.serve();
@@ -239,14 +264,15 @@ fn slowest_document(excess: u64) -> Timing {
             assert!(expected.contains(&status), "{name}: {status}");
             time
         });
-        (format!("{} the limit: {name}", if excess == 1 { "ConfigPath" } else { "Far past" }), time)
+        (format!("{} the limit: {name}", if excess == 1 { "At" } else { "Far past" }), time)
     };
     documents(excess as usize).into_iter().map(time).max_by(|one, other| one.1.total_cmp(&other.1)).unwrap()
 }
 
 /// Sends and listens at once, as an oversized request is answered before it has been read.
 fn time_answer(port: u16, call: &str) -> (u16, f64) {
-    let (mut connection, mut head) = (Connection::open(port).unwrap(), String::new());
+    let mut connection = Connection::open(port).unwrap();
+    let mut head = String::new();
     let mut sender = connection.socket().try_clone().unwrap();
     let time = std::thread::scope(|scope| {
         milliseconds(|| {
@@ -259,9 +285,12 @@ fn time_answer(port: u16, call: &str) -> (u16, f64) {
 
 /// Documents that are just within a default limit if `excess` is 1. The smaller a limit, the faster they outgrow it.
 fn documents(excess: usize) -> Vec<(&'static str, String)> {
-    let (bytes, tokens) = (((1 << 20) - 200) * excess, 14_950 * excess);
-    let (brackets, depth, aliases, spreads) =
-        (60 * excess.pow(3), 10 * excess.pow(3), 30 * excess.pow(3), 190 * excess.pow(2));
+    let bytes = ((1 << 20) - 200) * excess;
+    let tokens = 14_950 * excess;
+    let brackets = 60 * excess.pow(3);
+    let depth = 10 * excess.pow(3);
+    let aliases = 30 * excess.pow(3);
+    let spreads = 190 * excess.pow(2);
     let each = |count: usize, part: &dyn Fn(usize) -> String| (0..count).map(part).collect::<String>();
     let nested = |open: &str, middle: &str, close: &str, count| open.repeat(count) + middle + &close.repeat(count);
     let of_user = |selections: &str| format!("{{ user(id: 1) {{ {selections} }} }}");

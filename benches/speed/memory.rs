@@ -58,7 +58,9 @@ fn megabytes(gateway: &Server) -> f64 {
 }
 
 fn idle() -> String {
-    let (folder, port, root) = (Folder::new(), free_port(), env!("CARGO_MANIFEST_DIR"));
+    let folder = Folder::new();
+    let port = free_port();
+    let root = env!("CARGO_MANIFEST_DIR");
     let upstream = nginx::upstream(BOTH_CORES, &folder, &Case::plain().reply);
     // This upstream cannot be introspected, and a gateway with no schema would be smaller.
     let place = format!("http://127.0.0.1:{}/graphql\n    schema: {root}/src/demo/album/schema.graphql", upstream.port);
@@ -85,7 +87,8 @@ fn expired() -> String {
         metrics.lines().find_map(|line| line.strip_prefix("querygate_live_counters ")?.parse().ok()).unwrap()
     };
     let gateway = site.serve();
-    let (before, mut connection) = (megabytes(&gateway), Connection::open(gateway.port).unwrap());
+    let before = megabytes(&gateway);
+    let mut connection = Connection::open(gateway.port).unwrap();
     for id in 0..large(1_000_000) / LIMITS {
         connection.send(&request(&format!("GET /brief/{id}"), "", "")).unwrap();
         assert_eq!(status_of(&connection.receive().unwrap().head), Some(200));
@@ -127,8 +130,8 @@ fn growth_per_counter((algorithm, uses): Shape, keys: u64, url: Option<String>, 
     const AT_ONCE: u64 = 50;
     // A full log takes a hundred calls, and is large enough to measure on fewer.
     let keys = if uses == FULL { keys / 10 } else { keys };
-    let (rule, counter) =
-        (Rule::new(algorithm, Rate { count: FULL, period: Period::Span(WINDOW) }), CounterId::new(&["measured"]));
+    let rule = Rule::new(algorithm, Rate { count: FULL, period: Period::Span(WINDOW) });
+    let counter = CounterId::new(&["measured"]);
     let clock = Clock::manual(Clock::system().now() / WINDOW * WINDOW);
     actix_web::rt::System::new().block_on(async {
         let redis = url.map(|url| {

@@ -3,7 +3,8 @@
 use crate::rig::{Folder, Server, free_port, pinned};
 
 fn start(cores: &str, folder: &Folder, upstreams: &str, location: &str) -> Server {
-    let (port, root) = (free_port(), folder.path("").display().to_string());
+    let port = free_port();
+    let root = folder.path("").display().to_string();
     let temporary =
         ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"].map(|kind| format!("{kind}_temp_path {root};")).concat();
     let config = format!(

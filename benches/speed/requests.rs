@@ -38,7 +38,8 @@ pub fn write_files(folder: &Folder, case: &Case, port: u16, upstream_port: u16, 
 }
 
 pub fn measure(case: &Case, rounds: &Rounds) -> String {
-    let (folder, port) = (Folder::new(), free_port());
+    let folder = Folder::new();
+    let port = free_port();
     let upstream = nginx::upstream(OTHERS, &folder, &case.reply);
     let proxy = nginx::proxy(MEASURED, &folder, &upstream);
     let redis = case.uses_redis.then(|| Server::redis(OTHERS, free_port()));
@@ -65,7 +66,8 @@ pub fn measure(case: &Case, rounds: &Rounds) -> String {
     while sent == 0 || sent < case.numbers && case.numbers <= 1_000_000 {
         sent += round(&folder, case, (&gateway, None), case.status, seconds, sent).requests;
     }
-    let (mut ours, mut theirs) = (Vec::new(), Vec::new());
+    let mut ours = Vec::new();
+    let mut theirs = Vec::new();
     for _ in 0..count {
         theirs.push(round(&folder, case, (&proxy, None), 200, rounds.seconds, sent));
         ours.push(round(&folder, case, (&gateway, redis.as_ref()), case.status, seconds, sent));

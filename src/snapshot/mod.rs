@@ -21,6 +21,7 @@ mod pricing;
 mod reply_headers;
 mod reshaping;
 mod route;
+mod route_checks;
 mod route_filter;
 mod router;
 mod stores;
@@ -115,7 +116,8 @@ impl Snapshot {
         let router = build.router(&endpoints);
         build.check_narrowed_limits(&limits, &endpoints);
         let callers = build.callers(&limits, &endpoints);
-        let (cors, redis) = (build.cors(), build.redis());
+        let cors = build.cors();
+        let redis = build.redis();
         let database = build.database(limits.all(&endpoints).any(|limit| limit.is_lasting()));
 
         let Build { errors, drift, notes, warnings, .. } = build;
@@ -123,7 +125,8 @@ impl Snapshot {
         if !errors.is_empty() {
             return Err(Report([files.report(&errors).0, drift.0].concat()));
         }
-        let (unrouted, openapi) = (context.stats.route(""), OnceCell::new());
+        let unrouted = context.stats.route("");
+        let openapi = OnceCell::new();
         Ok(Self {
             files,
             backends,
@@ -167,12 +170,14 @@ impl Snapshot {
 
 impl<'a> Build<'a> {
     fn new(files: &'a Files, context: &'a BuildContext) -> Self {
-        let (errors, drift) = (files.problems.clone(), Problems::default());
+        let errors = files.problems.clone();
+        let drift = Problems::default();
         Self { files, config: &files.config, context, errors, drift, notes: Vec::new(), warnings: Vec::new() }
     }
 
     fn check_settings(&mut self) {
-        let (config, root) = (self.config, ConfigPath::root());
+        let config = self.config;
+        let root = ConfigPath::root();
         if config.workers.is_some_and(|workers| !(1..=512).contains(&workers)) {
             self.errors.error(&root.key("workers"), "must be from 1 to 512");
         }

@@ -3,7 +3,6 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use http::Method;
 use twox_hash::XxHash3_128;
 
 use super::endpoint::{Common, is_if_match};
@@ -12,9 +11,7 @@ use super::{
     Reshaping, error_places, request_prefix,
 };
 use crate::config::{self, Cache, ConfigPath, DottedPath, EmptyParams, Partial, Response, RouteName, UnknownParams};
-use crate::graphql::{
-    ArgumentVariables, Diagnostic, ErrorPlace, Formula, Kind, MutationFields, Operation, Rewrite, Selected, Typed,
-};
+use crate::graphql::{ArgumentVariables, Diagnostic, ErrorPlace, Formula, MutationFields, Operation, Rewrite, Typed};
 use crate::spelling::hint;
 
 pub struct Route {
@@ -94,7 +91,8 @@ fn rewrite_operation(config: &config::Route, route: &mut Route, backend: &Backen
 
 impl Build<'_> {
     pub(super) fn routes(&mut self, backends: &[Arc<Backend>], set: &LimitSet) -> Vec<Endpoint> {
-        let (mut endpoints, mut prepared) = (Vec::new(), HashMap::new());
+        let mut endpoints = Vec::new();
+        let mut prepared = HashMap::new();
         for (written, config) in &self.config.routes {
             let at = ConfigPath::root().key("routes").key(written);
             let name = self.errors.check(&at, written.trim().parse::<RouteName>());
@@ -120,7 +118,8 @@ impl Build<'_> {
                 route.cache_id = XxHash3_128::oneshot([written, settings, &route.request_prefix].join("\n").as_bytes());
             }
             self.check_paths(&at, config, &route, &backend);
-            self.check_combinations(&at, (&name, config), &route, &backend);
+            self.check_combinations(&at, &name.method, config, &route);
+            self.check_cache(&at.key("cache"), &route, &backend);
             let common = Common {
                 name,
                 public: config.public || config.login.is_some(),
@@ -152,9 +151,16 @@ impl Build<'_> {
         backend: &Backend,
         prepared: Prepared,
     ) -> Route {
-        let report =
-            |found: Vec<_>| found.into_iter().for_each(|one| self.schema_problems(backend).diagnostic(at, one));
-        let (typed, formula) = prepared.typed.and_then(|typed| typed.map_err(report).ok()).unzip();
+        let (typed, formula) = match prepared.typed {
+            Some(Ok((typed, formula))) => (Some(typed), Some(formula)),
+            Some(Err(diagnostics)) => {
+                for diagnostic in diagnostics {
+                    self.schema_problems(backend).diagnostic(at, diagnostic);
+                }
+                (None, None)
+            }
+            None => (None, None),
+        };
         let mutation_fields = MutationFields::new(&operation, backend.schema());
         Route {
             params: self.params(at, name, config, &operation, backend),
@@ -190,87 +196,5 @@ impl Build<'_> {
             cache: config.cache,
             cache_id: 0,
         }
-    }
-
-    fn check_paths(&mut self, at: &ConfigPath, config: &config::Route, route: &Route, backend: &Backend) {
-        let success =
-            (at.key("login").key("success"), route.login.as_ref().and_then(|login| login.success.as_ref()), true);
-        let paths = [
-            (at.key("select"), route.select.as_ref(), false),
-            (at.key("errors_at"), error_places::declared_place(config), false),
-            success,
-        ];
-        for (at, path, must_be_scalar) in paths {
-            let Some(DottedPath(path)) = path else { continue };
-            match self.errors.check(&at, route.operation.check_path(path)) {
-                Some(Selected::Object) if must_be_scalar => {
-                    self.errors.error(&at, "this is an object; name a scalar in it, such as a token")
-                }
-                Some(_) => {
-                    if let Some((typed, schema)) = route.typed.as_ref().zip(backend.schema()) {
-                        self.schema_problems(backend).check(&at, typed.check_path(schema, path));
-                    }
-                }
-                None => {}
-            }
-        }
-    }
-
-    fn check_combinations(
-        &mut self,
-        at: &ConfigPath,
-        (name, config): (&RouteName, &config::Route),
-        route: &Route,
-        backend: &Backend,
-    ) {
-        let (kind, is_shared) = (route.operation.kind, route.cache.is_some_and(|cache| cache.shared));
-        let is_bound = route.params.iter().any(Param::is_bound);
-        let shapes = config.select.is_some()
-            || error_places::declared_place(config).is_some()
-            || config.status.is_some()
-            || !config.errors.is_empty()
-            || !config.error_rules.is_empty();
-        let account = route.login.as_ref().map(|login| login.account.0[0].as_str());
-        let faults = [
-            (
-                account.is_some_and(|account| {
-                    route.params.iter().any(|param| param.path_position.is_some() && param.name != account)
-                }),
-                "login",
-                "paths are logged, so a login's can hold no parameter but the account",
-            ),
-            (kind == Kind::Subscription, "operation", "a subscription cannot be a route"),
-            (
-                kind == Kind::Mutation && name.method == Method::GET,
-                "operation",
-                "a mutation cannot be on GET, which browsers and crawlers repeat",
-            ),
-            (route.status >= 300, "status", "must be 2xx"),
-            (config.null_status.is_some() && config.select.is_none(), "null_status", "does nothing without `select`"),
-            (
-                route.passes_through && (shapes || route.allows_partial),
-                "response",
-                "`graphql` passes the reply through, so `select`, `status`, `errors`, `error_rules`, `errors_at` and `partial` would do nothing",
-            ),
-            (
-                route.cache.is_some() && (kind == Kind::Mutation || route.login.is_some()),
-                "cache",
-                "mutations and logins are never cached",
-            ),
-            (
-                is_shared && is_bound,
-                "cache",
-                "a `shared` entry is fetched for nobody, so the route cannot bind a parameter",
-            ),
-            (
-                is_shared && !backend.upstream.bound_headers.is_empty(),
-                "cache",
-                "a `shared` entry is fetched for nobody, so the upstream cannot bind a header",
-            ),
-        ];
-        for (_, key, message) in faults.into_iter().filter(|(is_fault, ..)| *is_fault) {
-            self.errors.error(&at.key(key), message);
-        }
-        self.check_positive(&at.key("cache").key("ttl"), route.cache.map(|cache| cache.ttl));
     }
 }

@@ -52,10 +52,11 @@ impl Router {
         if let Some(found) = self.0.iter().find(|(of, _)| of == method).and_then(|(_, tree)| matching(tree)) {
             return found;
         }
-        let has = |name: &&str| {
-            self.0.iter().any(|(of, tree)| of == name.replace("HEAD", "GET").as_str() && matching(tree).is_some())
+        let is_routed = |name: &&str| {
+            let routed_as = if *name == "HEAD" { "GET" } else { name };
+            self.0.iter().any(|(of, tree)| of == routed_as && matching(tree).is_some())
         };
-        let others: Vec<_> = ["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE"].into_iter().filter(has).collect();
+        let others: Vec<_> = ["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE"].into_iter().filter(is_routed).collect();
         if others.is_empty() { Found::Nothing } else { Found::OtherMethods(others) }
     }
 

@@ -60,7 +60,8 @@ pub fn upstreams(files: &Files) -> Vec<Arc<Backend>> {
 
 impl Build<'_> {
     pub(super) fn backends(&mut self) -> Vec<Arc<Backend>> {
-        let (upstreams, mut unmatched) = (&self.config.upstreams, Vec::new());
+        let upstreams = &self.config.upstreams;
+        let mut unmatched = Vec::new();
         let backends: Vec<_> = upstreams.iter().map(|(name, one)| self.backend(name, one, &mut unmatched)).collect();
         // One `cost` section serves all upstreams, so a field needs to be in only one of them.
         for (key, problem) in &unmatched {
@@ -79,7 +80,8 @@ impl Build<'_> {
         name: Option<&str>,
         backends: &[Arc<Backend>],
     ) -> Option<(usize, Arc<Backend>)> {
-        let (names, section) = (self.config.upstreams.keys(), ConfigPath::root().key("upstreams"));
+        let names = self.config.upstreams.keys();
+        let section = ConfigPath::root().key("upstreams");
         let name = match (name, names.len()) {
             (Some(name), _) if self.config.upstreams.contains_key(name) => name,
             (None, 1) => &names[0],
@@ -222,7 +224,8 @@ impl Build<'_> {
             }
             (None, Some(source), default) if *source != Source::Body => {
                 self.check_source(&at.key("from"), source);
-                let (name, source) = (name.parsed.clone(), source.clone());
+                let name = name.parsed.clone();
+                let source = source.clone();
                 upstream.bound_headers.push(BoundHeader { name, source, default: default.flatten() });
             }
             _ => self.errors.missing(

@@ -22,7 +22,8 @@ pub(super) struct Aliases(Vec<(String, String)>);
 pub(super) fn targets(replicas: &[Url]) -> (Vec<Target>, Aliases) {
     let mut aliases = Vec::new();
     let target = |(index, replica): (usize, &Url)| {
-        let (mut url, alias) = (replica.clone(), format!("r{index}"));
+        let mut url = replica.clone();
+        let alias = format!("r{index}");
         let is_free = replicas.iter().all(|other| other.host_str() != Some(&alias));
         if let (Some(host), "http", true) = (replica.host_str(), replica.scheme(), is_free)
             && url.set_host(Some(&alias)).is_ok()
