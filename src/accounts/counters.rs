@@ -61,7 +61,7 @@ fn every_plan<'a>(snapshot: &'a Snapshot, likeliest: Option<&str>) -> Vec<Option
 }
 
 impl<'a> CounterSelection<'a> {
-    /// Only a token says which plan a `jwt:` account is on, so `plan` lets the operator name it.
+    /// Only a token says which plan a `jwt:` account with no entry is on, so `plan` lets the operator name it.
     pub fn account(directory: &Directory, snapshot: &'a Snapshot, name: &str, plan: Option<&str>) -> Result<Self> {
         let no_account = || AccountError::NoAccount(name.to_owned());
         let in_yaml = snapshot.callers.accounts.get(name).map(|account| (account.clone(), yaml_keys(snapshot, name)));
@@ -76,7 +76,9 @@ impl<'a> CounterSelection<'a> {
         };
         let plans = match (plan, &snapshot.config().auth.jwt) {
             (Some(plan), _) => vec![Some(plan_named(snapshot, plan)?)],
-            (None, Some(jwt)) if name.starts_with(TOKEN_PREFIX) => every_plan(snapshot, jwt.default_plan.as_deref()),
+            (None, Some(jwt)) if name.starts_with(TOKEN_PREFIX) && account.plan.is_none() => {
+                every_plan(snapshot, jwt.default_plan.as_deref())
+            }
             (None, _) => vec![account.plan.as_ref().and_then(|plan| snapshot.limits.plans.get(plan))],
         };
         Ok(Self {

@@ -30,6 +30,10 @@ impl Directory {
         self.0.read().by_name.get(name).cloned()
     }
 
+    pub fn account(&self, name: &str) -> Option<Arc<Account>> {
+        self.0.read().by_name.get(name).map(|(account, _)| account.clone())
+    }
+
     pub fn credential(&self, key: &KeyHash) -> Option<Credential> {
         self.0.read().by_key.get(key).cloned()
     }

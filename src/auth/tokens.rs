@@ -8,12 +8,13 @@ use quick_cache::sync::Cache;
 use super::Account;
 use super::jwt::{Claims, TokenError, Verifier};
 use crate::clock::Micros;
-use crate::config::Overrides;
+use crate::config::{Overrides, TokenAccounts};
 use crate::db::TOKEN_PREFIX;
 
 const CACHE_BYTES: u64 = 32 << 20;
 
 pub struct Token {
+    /// The account as the token alone describes it. An entry of its name, in the file or the database, beats it.
     pub account: Arc<Account>,
     pub claims: Claims,
     /// The key set that it was verified against.
@@ -54,19 +55,33 @@ impl Tokens {
         let generation = self.verifier.generation();
         let claims = self.verifier.verify(text, now).await?;
         let plan = self.plan_for(&claims.plans).map(str::to_owned);
-        // With no plan, the caller would escape every plan's limits.
-        if plan.is_none() && !self.plans.is_empty() {
-            return Err(TokenError::Invalid("it names no plan, and there is no default plan"));
-        }
-        let account = Account::new(format!("{TOKEN_PREFIX}{}", claims.account), plan, Overrides::new());
+        let prefix = if self.is_linked() { "" } else { TOKEN_PREFIX };
+        let account = Account::new(format!("{prefix}{}", claims.account), plan, Overrides::new());
         let account = Arc::new(account.ok_or(TokenError::Invalid("its account claim holds a control character"))?);
         let token = Arc::new(Token { account, claims, generation });
         self.verified.insert(text.into(), token.clone());
         Ok(token)
     }
 
+    /// The account of a token for which neither the file nor the database has an entry.
+    pub fn unlisted_account(&self, token: &Token) -> Result<Arc<Account>, TokenError> {
+        // Deleting a linked account must stop its tokens, unless the operator lets strangers in.
+        if self.is_linked() && self.verifier.settings().default_plan.is_none() {
+            return Err(TokenError::Invalid("there is no such account"));
+        }
+        // With no plan, the caller would escape every plan's limits.
+        if token.account.plan.is_none() && !self.plans.is_empty() {
+            return Err(TokenError::Invalid("it names no plan, and there is no default plan"));
+        }
+        Ok(token.account.clone())
+    }
+
+    fn is_linked(&self) -> bool {
+        self.verifier.settings().accounts == TokenAccounts::Linked
+    }
+
     /// The first of a token's claimed plans that exists, or else the default plan.
-    pub fn plan_for<'a>(&'a self, claimed: &'a [String]) -> Option<&'a str> {
+    fn plan_for<'a>(&'a self, claimed: &'a [String]) -> Option<&'a str> {
         let named = claimed.iter().find(|plan| self.plans.contains(plan));
         named.or(self.verifier.settings().default_plan.as_ref()).map(String::as_str)
     }

@@ -8,8 +8,8 @@ use serde::Deserialize;
 
 use super::settings::preset;
 use super::{
-    Allowance, Deprecation, DottedPath, EmptyParams, ErrorRule, ErrorStatuses, Limit, Name, Param, Size, Source, Span,
-    Status,
+    Allowance, Deprecation, DottedPath, EmptyParams, ErrorRule, ErrorStatuses, Limit, Name, Param, SignedToken, Size,
+    Source, Span, Status,
 };
 
 #[derive(Clone, Deserialize, JsonSchema)]
@@ -82,6 +82,15 @@ pub struct Header {
     pub from: Option<Source>,
     /// For when `from` has no value. Without it, such a call is a 401, or a 400 if a header is missing.
     pub default: Option<String>,
+    pub jwt: Option<SignedToken>,
+}
+
+impl Header {
+    /// Every source that the header's value depends on.
+    pub fn sources(&self) -> impl Iterator<Item = &Source> {
+        let of_claims = self.jwt.iter().flat_map(|token| token.claims.sources()).map(|(source, _)| source);
+        self.from.iter().chain(of_claims)
+    }
 }
 
 #[derive(Clone, Deserialize, JsonSchema)]

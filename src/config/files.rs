@@ -1,23 +1,22 @@
 //! Reads the configuration and every file that it names.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use sha2::{Digest, Sha256};
 
 use super::path::PathSet;
+use super::private::{conceal_private_names, sent_secrets};
 use super::syntax_errors::explain;
 use super::tree::Node;
 use super::{
-    Config, ConfigPath, Environment, Fingerprint, Jwt, Log, LogFormat, Problems, Report, Source, reader, tree,
+    Config, ConfigPath, Environment, Fingerprint, Jwt, Log, LogFormat, Problems, Report, SignedToken, reader, tree,
 };
 use crate::graphql::Library;
 use crate::spelling::stray_character;
 
 const DEFAULT_QUERIES: &str = "../queries";
-/// A shorter value, such as `10` or `user`, would be found by chance in messages and error codes.
-const SHORTEST_REDACTED: usize = 8;
 
 pub struct Files {
     pub config: Config,
@@ -148,45 +147,6 @@ fn peek_log(path: &Path, environment: &Environment) -> Option<Log> {
     reader::read(&tree.root, &mut problems)
 }
 
-/// Refusals and the API reference name the headers and claims that a call needs. They must not show a private name.
-fn conceal_private_names(config: &mut Config, private: &PathSet) {
-    let root = ConfigPath::root();
-    if private.overlaps(&root.key("auth").key("key_header")) {
-        config.auth.key_header.conceal();
-    }
-    for (upstream_name, upstream) in &mut config.upstreams {
-        for (header_name, header) in &mut upstream.headers {
-            let at = root.key("upstreams").key(upstream_name).key("headers").key(&header_name.written);
-            conceal_private_source(&mut header.from, &at, private);
-        }
-    }
-    for (route_name, route) in &mut config.routes {
-        for (param_name, param) in &mut route.params {
-            let at = root.key("routes").key(route_name).key("params").key(param_name);
-            conceal_private_source(&mut param.from, &at, private);
-        }
-    }
-}
-
-fn conceal_private_source(source: &mut Option<Source>, at: &ConfigPath, private: &PathSet) {
-    if let Some(source) = source.as_mut().filter(|_| private.overlaps(&at.key("from"))) {
-        source.conceal();
-    }
-}
-
-fn sent_secrets(substitutions: Vec<(ConfigPath, String)>) -> Vec<String> {
-    let is_sent = |at: &ConfigPath| match at.keys() {
-        [section, _, key, _, rule, ..] if section == "routes" && key == "params" => {
-            matches!(rule.as_str(), "value" | "default" | "map")
-        }
-        [section, _, key, ..] => section == "upstreams" && key == "headers",
-        _ => false,
-    };
-    let sent = substitutions.into_iter().filter(|(at, text)| text.len() >= SHORTEST_REDACTED && is_sent(at));
-    let distinct: BTreeSet<String> = sent.map(|(_, text)| text).collect();
-    distinct.into_iter().collect()
-}
-
 fn load_operations(config: &Config, folder: &Path, seen: &mut Fingerprint, problems: &mut Problems) -> Library {
     let at = ConfigPath::root().key("queries");
     let mut sources = Vec::new();
@@ -210,6 +170,10 @@ fn named_files(config: &Config) -> Vec<(ConfigPath, &Path)> {
         let at = ConfigPath::root().key("upstreams").key(name);
         files.extend(upstream.schema_file().map(|file| (at.key("schema"), file)));
         files.extend(upstream.ca_file.as_deref().map(|file| (at.key("ca_file"), file)));
+        for (header_name, header) in &upstream.headers {
+            let at = at.key("headers").key(&header_name.written).key("jwt").key("private_key");
+            files.extend(header.jwt.as_ref().and_then(SignedToken::private_key_file).map(|file| (at, file)));
+        }
     }
     let public_key = config.auth.jwt.as_ref().and_then(Jwt::public_key_file);
     files.extend(public_key.map(|file| (ConfigPath::root().key("auth").key("jwt").key("public_key"), file)));

@@ -21,6 +21,7 @@ pub struct Jwt {
     pub audience: Vec<String>,
     /// The claim that names the account. A dotted path reaches a nested claim.
     pub account_claim: String,
+    pub accounts: TokenAccounts,
     /// The claim that names the plan. In a list, the first entry that names a plan counts.
     pub plan_claim: String,
     /// The plan of a token whose plan claim is absent or names no plan.
@@ -29,8 +30,23 @@ pub struct Jwt {
 
 impl Jwt {
     pub fn public_key_file(&self) -> Option<&Path> {
-        self.public_key.as_deref().filter(|key| !key.contains("-----BEGIN")).map(Path::new)
+        self.public_key.as_deref().and_then(pem_file)
     }
+}
+
+/// The path in a setting that is either PEM text or the path of a PEM file.
+pub(super) fn pem_file(setting: &str) -> Option<&Path> {
+    (!setting.contains("-----BEGIN")).then(|| Path::new(setting))
+}
+
+/// Which account a token's account claim names.
+#[derive(Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum TokenAccounts {
+    /// The claim `ann` names the account `jwt:ann`, which need not exist.
+    Separate,
+    /// The claim `ann` names the ordinary account `ann`, so its keys and its tokens share one plan and one quota.
+    Linked,
 }
 
 impl Default for Jwt {
@@ -42,6 +58,7 @@ impl Default for Jwt {
             issuer: Vec::new(),
             audience: Vec::new(),
             account_claim: "sub".into(),
+            accounts: TokenAccounts::Separate,
             plan_claim: "plan".into(),
             default_plan: None,
         }

@@ -67,7 +67,7 @@ from_text! {
     DottedPath: ["createUser.user"];
     Allowance: ["100/min", "10000/month", "unlimited"];
     Per: ["account", "key", "ip", "all", "param.id", "header.X-Tenant", "claim.org"];
-    Source: ["account", "plan", "ip", "body", "header.X-Tenant", "claim.sub"];
+    Source: ["account", "account.tenant", "plan", "ip", "body", "header.X-Tenant", "claim.sub"];
     Moment: ["2030-01-01", "2030-01-01T09:00:00Z"];
     RoutePattern: ["GET /users/{id}", "GET /v1/*", "* /admin/*"];
 }
@@ -304,6 +304,8 @@ impl fmt::Display for Per {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Source {
     Account,
+    /// One of the account's `attributes`.
+    Attribute(String),
     Plan,
     Ip,
     Body,
@@ -323,7 +325,7 @@ impl Source {
         match self {
             Self::Header(name) => name.conceal(),
             Self::Claim(claim) => claim.written = CONCEALED.to_owned(),
-            Self::Account | Self::Plan | Self::Ip | Self::Body => {}
+            Self::Account | Self::Attribute(_) | Self::Plan | Self::Ip | Self::Body => {}
         }
     }
 }
@@ -335,6 +337,7 @@ impl FromStr for Source {
         let (kind, name) = kind_and_name(text);
         match (kind.as_str(), name) {
             ("account", "") => Ok(Self::Account),
+            ("account", name) => Ok(Self::Attribute(name.to_owned())),
             ("plan", "") => Ok(Self::Plan),
             ("ip", "") => Ok(Self::Ip),
             ("body", "") => Ok(Self::Body),
@@ -342,7 +345,10 @@ impl FromStr for Source {
             ("claim", name) if !name.is_empty() => {
                 Ok(Self::Claim(Claim { path: name.to_owned(), written: name.to_owned() }))
             }
-            _ => Err(InvalidValue::unknown(text, &["account", "plan", "ip", "body", "header.NAME", "claim.NAME"])),
+            _ => Err(InvalidValue::unknown(
+                text,
+                &["account", "account.NAME", "plan", "ip", "body", "header.NAME", "claim.NAME"],
+            )),
         }
     }
 }

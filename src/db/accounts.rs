@@ -13,7 +13,9 @@ use super::sql::{Columns, sql};
 use crate::clock::{Micros, timestamp};
 
 const MAX_NAME_BYTES: usize = 200;
-/// Accounts that come from tokens are named with this, and must never share a name with a stored one.
+/// A token's issuer chooses the name, and any that the gateway accepts must fit in a row.
+const MAX_TOKEN_NAME_BYTES: usize = TOKEN_PREFIX.len() + 512;
+/// Starts the name of a token's account, unless tokens are linked to ordinary accounts.
 pub const TOKEN_PREFIX: &str = "jwt:";
 
 #[derive(Clone, Debug, PartialEq)]
@@ -96,9 +98,6 @@ impl Db {
         stamp: Stamp<'_>,
     ) -> Result<Account> {
         check_name("an account's name", name)?;
-        if name.starts_with(TOKEN_PREFIX) {
-            return Err(DbError::Invalid(format!("names that start with `{TOKEN_PREFIX}` are kept for tokens")));
-        }
         let defaults = Account {
             name: name.to_owned(),
             plan: plan.to_owned(),
@@ -191,8 +190,9 @@ impl Connection {
 }
 
 fn check_name(what: &str, name: &str) -> Result<()> {
-    let problem = if name.is_empty() || name.len() > MAX_NAME_BYTES {
-        format!("must be 1 to {MAX_NAME_BYTES} bytes long")
+    let max_bytes = if name.starts_with(TOKEN_PREFIX) { MAX_TOKEN_NAME_BYTES } else { MAX_NAME_BYTES };
+    let problem = if name.is_empty() || name.len() > max_bytes {
+        format!("must be 1 to {max_bytes} bytes long")
     } else if name.contains(is_control) {
         "cannot hold control characters".to_owned()
     } else if name.trim() != name {

@@ -145,6 +145,9 @@ impl ReplyCache {
             }
             add(&self.mutations_of(caller.subject(call)).load(Relaxed).to_le_bytes());
             add(caller.plan_name().unwrap_or("").as_bytes());
+            for claims in &request.claims {
+                add(claims.as_deref().unwrap_or("").as_bytes());
+            }
             for (_, value) in &request.bound_headers {
                 add(value.as_bytes());
             }

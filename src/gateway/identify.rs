@@ -74,7 +74,7 @@ pub(super) async fn authenticate<'a>(
     if let Some(caller) = by_key(call, keys)? {
         return Ok(caller);
     }
-    match by_token(call).await {
+    match by_token(call, keys).await {
         Ok(Some(caller)) => Ok(caller),
         Ok(None) => Ok(Caller::anonymous(call)),
         // On a public route, a token that is not ours may be the upstream's own.
@@ -124,7 +124,7 @@ fn account_of(call: &Call, hash: &KeyHash, keys: DatabaseKeys) -> Result<Arc<Acc
     }
 }
 
-async fn by_token<'a>(call: &Call<'a>) -> Result<Option<Caller<'a>>, Problem> {
+async fn by_token<'a>(call: &Call<'a>, keys: DatabaseKeys<'_>) -> Result<Option<Caller<'a>>, Problem> {
     let Some(tokens) = &call.snapshot.callers.tokens else { return Ok(None) };
     let Some(text) = call.request.header("authorization").and_then(bearer) else { return Ok(None) };
     let Ok(text) = str::from_utf8(text) else { return Ok(None) };
@@ -132,7 +132,16 @@ async fn by_token<'a>(call: &Call<'a>) -> Result<Option<Caller<'a>>, Problem> {
         Some(token) => token,
         None => Box::pin(tokens.verify(text, call.started)).await.map_err(token_refused)?,
     };
-    let caller = Caller::with_account(call, token.account.clone());
+    let name = &token.account.name;
+    let account = match call.snapshot.callers.accounts.get(name).cloned().or_else(|| keys.directory.account(name)) {
+        Some(listed) => listed,
+        // The account may be suspended.
+        None if keys.is_expected && !keys.directory.is_loaded() => {
+            return Err(Problem::new(Code::AuthUnavailable, "accounts cannot be checked until the database answers"));
+        }
+        None => tokens.unlisted_account(&token).map_err(token_refused)?,
+    };
+    let caller = Caller::with_account(call, account);
     Ok(Some(Caller { token: Some(token), ..caller }))
 }
 

@@ -63,7 +63,9 @@ async fn serve(exchange: &mut Exchange<'_>, transport: &mut impl Transport) -> R
         Lookup::Miss(fill) => fill,
     };
     // Send.
-    let sent = send::send(call, caller, endpoint, &request, &exchange.view.clients, &mut exchange.memory).await;
+    let sent =
+        send::send(call, caller, endpoint, &request, &exchange.view.clients, &mut exchange.memory, &gateway.clock)
+            .await;
     if request.kind == Kind::Mutation {
         gateway.replies.forget_caller(caller.subject(call));
     }

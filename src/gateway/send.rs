@@ -10,6 +10,7 @@ use super::header_buffer::header_value;
 use super::identify::Caller;
 use super::outcome::CallOutcome;
 use crate::capacity::Share;
+use crate::clock::Clock;
 use crate::graphql::Kind;
 use crate::problem::{Code, Problem};
 use crate::snapshot::Endpoint;
@@ -30,12 +31,13 @@ pub(super) async fn send(
     request: &BoundRequest<'_>,
     clients: &[Result<Rc<Client>, ClientError>],
     memory: &mut Share<'_>,
+    clock: &Clock,
 ) -> Result<Reply, Failure> {
     let upstream = &endpoint.backend.upstream;
     let client = clients[endpoint.backend_index].as_ref().map_err(|error| Failure::Unreachable(error.to_string()))?;
     let _in_flight = upstream.load.enter(caller.fair_share_holder(call), endpoint.priority, upstream.max_in_flight)?;
     let attempt = Attempt {
-        headers: &|| headers(call, caller, endpoint, request),
+        headers: &|| headers(call, caller, endpoint, request, clock),
         body: request.body(),
         is_repeatable: request.kind == Kind::Query,
         timeout: endpoint.timeout,
@@ -69,11 +71,17 @@ pub(super) fn outcome_of(failure: Failure, kind: Kind) -> Result<CallOutcome, Pr
     }
 }
 
-fn headers(call: &Call, caller: &Caller, endpoint: &Endpoint, request: &BoundRequest) -> HeaderMap {
+fn headers(call: &Call, caller: &Caller, endpoint: &Endpoint, request: &BoundRequest, clock: &Clock) -> HeaderMap {
     let upstream = &endpoint.backend.upstream;
     let mut headers = HeaderMap::with_capacity(10);
     for (name, value) in upstream.fixed_headers.iter().chain(&request.bound_headers) {
         headers.append(name, value.clone());
+    }
+    for (header, claims) in endpoint.backend.signed_headers.iter().zip(&request.claims) {
+        if let Some(claims) = claims {
+            // The call may have queued since it started, so the token's times come from the clock.
+            headers.append(&header.name, header.signer.header_value(claims, clock.now()));
+        }
     }
     append(&mut headers, REQUEST_ID, call.id.clone());
     // The gateway starts no trace of its own: that would override the upstream's choice of what to sample.
@@ -146,7 +154,7 @@ mod tests {
             let head = Head::new("GET /a").with("traceparent", &parent).with("tracestate", "a=1");
             let call = fixture.call(&head);
             let (caller, endpoint, request) = fixture.bound(&call).await;
-            let sent = headers(&call, &caller, endpoint, &request);
+            let sent = headers(&call, &caller, endpoint, &request, &fixture.clock);
             assert_eq!([sent.contains_key(TRACEPARENT), sent.contains_key(TRACESTATE)], [is_valid; 2], "{parent}");
         }
     }

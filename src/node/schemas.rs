@@ -10,6 +10,7 @@ use parking_lot::Mutex;
 use tokio::time::{Instant, timeout};
 
 use super::run_blocking;
+use crate::clock::Clock;
 use crate::config::Files;
 use crate::graphql::Schema;
 use crate::snapshot::{Backend, Digest, SchemaKey, digest, upstreams};
@@ -88,7 +89,9 @@ impl Schemas {
     async fn fetch(&self, backend: &Backend, longest_wait: Duration) -> bool {
         let Some(key) = &backend.schema_key else { return false };
         let old_digest = self.0.lock().get(key).and_then(|known| Some(known.schema.as_ref()?.0));
-        let parsed = match timeout(longest_wait, introspect(&backend.upstream)).await {
+        // The upstream judges a token by the real time, whatever clock this node runs on.
+        let upstream = backend.for_introspection(Clock::system().now());
+        let parsed = match timeout(longest_wait, introspect(&upstream)).await {
             Ok(Ok(json)) => run_blocking(move || parse_if_new(&json, old_digest)).await,
             Ok(Err(problem)) => Err(problem),
             Err(_) => Err(NoSchema::Unreachable("no reply in time".into())),

@@ -17,7 +17,7 @@ pub(super) fn schemes(snapshot: &Snapshot) -> Value {
 /// The ways to be let in. An empty one stands for no credential.
 pub(super) fn security(snapshot: &Snapshot, endpoint: &Endpoint) -> Value {
     let has_tokens = snapshot.callers.tokens.is_some();
-    let needs_token = has_tokens && needed_sources(endpoint).any(|source| matches!(source, Source::Claim(_)));
+    let needs_token = has_tokens && needed_sources(endpoint, false).any(|source| matches!(source, Source::Claim(_)));
     let ways = [
         (!needs_token).then(|| json!({ "apiKey": [] })),
         has_tokens.then(|| json!({ "bearer": [] })),
@@ -35,17 +35,17 @@ pub(super) fn plans<'a>(snapshot: &'a Snapshot, endpoint: &'a Endpoint) -> Vec<O
 fn serves_anonymous(snapshot: &Snapshot, endpoint: &Endpoint) -> bool {
     let plan = snapshot.limits.plans.get("anonymous").map(|plan| plan.name.as_str());
     let is_lacking = |source: &Source| match source {
-        Source::Account | Source::Claim(_) => true,
+        Source::Account | Source::Attribute(_) | Source::Claim(_) => true,
         Source::Plan => plan.is_none(),
         Source::Ip | Source::Header(_) | Source::Body => false,
     };
-    endpoint.public && endpoint.allows(plan) && !needed_sources(endpoint).any(is_lacking)
+    endpoint.public && endpoint.allows(plan) && !needed_sources(endpoint, true).any(is_lacking)
 }
 
 /// The sources that a call is refused without, even on a public route.
-fn needed_sources(endpoint: &Endpoint) -> impl Iterator<Item = &Source> {
+fn needed_sources(endpoint: &Endpoint, is_anonymous: bool) -> impl Iterator<Item = &Source> {
     let params = endpoint.route().map_or(&[][..], |route| &route.params);
     let bindings = params.iter().flat_map(|param| &param.bindings).filter(|binding| binding.default.is_none());
-    let headers = endpoint.backend.upstream.bound_headers.iter().filter(|header| header.default.is_none());
-    bindings.map(|binding| &binding.source).chain(headers.map(|header| &header.source))
+    let of_headers = endpoint.backend.header_sources(is_anonymous).filter(|(_, has_default)| !has_default);
+    bindings.map(|binding| &binding.source).chain(of_headers.map(|(source, _)| source))
 }

@@ -84,9 +84,9 @@ impl Builder<'_> {
             header["schema"] = schemas.schema(binding.ty.as_ref(), &binding.rules, Medium::Url);
             *header = described(header.take(), binding.rules.description.as_deref());
         }
-        for bound in &endpoint.backend.upstream.bound_headers {
-            if let Source::Header(name) = &bound.source {
-                bound_header(&mut headers, name, bound.default.is_none());
+        for (source, has_default) in endpoint.backend.header_sources(false) {
+            if let Source::Header(name) = source {
+                bound_header(&mut headers, name, !has_default);
             }
         }
         for (is_concealed, header) in headers.into_values() {

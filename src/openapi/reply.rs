@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use apollo_compiler::Name;
-use apollo_compiler::ast::Selection;
+use apollo_compiler::ast::{Field, Selection};
 use indexmap::IndexMap;
 use serde_json::{Value, json};
 
@@ -12,7 +12,7 @@ use super::components::Components;
 use super::schema_parts::{Object, annotated, any_of, described};
 use super::selections::{Identity, Occurrence, Selections, Set, Variant, identity, sets_under};
 use super::types::{Medium, Types, wrapped};
-use crate::graphql::{Effort, Reshape, Shape, Type, is_index};
+use crate::graphql::{Effort, ErrorPlace, Reshape, Shape, Type, is_index};
 use crate::snapshot::{Endpoint, Route};
 
 /// Merged fields can make exponentially many different objects. Past this many fields for each byte of the
@@ -29,6 +29,8 @@ pub(super) struct Variation {
     is_prunable: bool,
     /// The address of its shape, if that changes it.
     shape: Option<usize>,
+    /// The types that are errors somewhere inside it.
+    errors: Vec<String>,
 }
 
 pub(super) struct Reply<'a, 'b> {
@@ -38,6 +40,27 @@ pub(super) struct Reply<'a, 'b> {
     pub components: &'b mut Components,
     shapes: &'b mut Shapes,
     effort: Effort,
+    error_members: Vec<ErrorMembers<'a>>,
+}
+
+/// Members of a union or an interface that the route turns into an error, so that no good reply has them.
+struct ErrorMembers<'a> {
+    types: &'a [String],
+    /// The occurrences of the field whose value they would be.
+    fields: Vec<&'a Field>,
+    /// Those, and the fields that lead to them.
+    fields_on_path: Vec<&'a Field>,
+}
+
+impl ErrorMembers<'_> {
+    fn would_fill(&self, set: &Set) -> bool {
+        self.fields.iter().any(|field| std::ptr::eq(field.selection_set.as_slice(), set.selections))
+    }
+
+    fn are_inside(&self, variant: &Variant) -> bool {
+        let mut occurrences = variant.fields.values().flatten();
+        occurrences.any(|one| self.fields_on_path.iter().any(|field| std::ptr::eq(*field, one.field)))
+    }
 }
 
 /// The occurrences of a response key, and its type or, after an index, its items' type.
@@ -54,7 +77,9 @@ impl Builder<'_> {
             components: &mut self.components,
             shapes: &mut self.shapes,
             effort: Effort::new(route.operation.text.len() * FIELDS_PER_BYTE),
+            error_members: Vec::new(),
         };
+        reply.find_error_members();
         let plan = route.reshaping.as_ref().map_or(&Reshape::Value(Shape::Opaque), |reshaping| &reshaping.plan);
         let mut choices = Vec::new();
         let places = match (&route.select, plan) {
@@ -77,6 +102,23 @@ impl Builder<'_> {
 }
 
 impl<'a> Reply<'a, '_> {
+    fn find_error_members(&mut self) {
+        for place in &self.route.error_places {
+            let ErrorPlace::Member { path, types, .. } = place else { continue };
+            // Without a schema, the document does not tell an object's types apart.
+            if self.route.typed.is_none() {
+                continue;
+            }
+            let mut members = ErrorMembers { types, fields: Vec::new(), fields_on_path: Vec::new() };
+            for length in 1..=path.len() {
+                let occurrences = self.follow(&path[..length]).into_iter().flat_map(|(occurrences, _)| occurrences);
+                members.fields = occurrences.map(|occurrence| occurrence.field).collect();
+                members.fields_on_path.extend(&members.fields);
+            }
+            self.error_members.push(members);
+        }
+    }
+
     /// Where a path can end. There are several places if it leads through a union, and none inside a custom scalar.
     fn follow(&mut self, path: &[String]) -> Vec<Place<'a>> {
         let mut places = self.under(vec![vec![self.selections.root]], &path[0]);
@@ -130,7 +172,13 @@ impl<'a> Reply<'a, '_> {
         if self.effort.ran_out() {
             return json!({ "type": "object" });
         }
-        let variants = self.selections.variants(sets);
+        let mut variants = self.selections.variants(sets);
+        if let Some(errors) = self.error_members.iter().find(|members| members.would_fill(&sets[0])) {
+            for variant in &mut variants {
+                variant.types.retain(|name| !errors.types.iter().any(|error| error == name.as_str()));
+            }
+            variants.retain(|variant| !variant.types.is_empty());
+        }
         let (stem, is_fragment) = match sets {
             [Set { selections: [Selection::FragmentSpread(only)], .. }] => (only.fragment_name.as_str(), true),
             _ => (self.route.operation.name.as_str(), false),
@@ -146,7 +194,12 @@ impl<'a> Reply<'a, '_> {
 
     fn variant(&mut self, variant: &Variant<'a>, name: &str, shape: &Shape) -> Value {
         let is_prunable = self.route.pruner().is_some();
-        let variation = Variation { is_prunable, shape: shape.is_changed().then(|| std::ptr::from_ref(shape).addr()) };
+        let errors_inside = self.error_members.iter().filter(|members| members.are_inside(variant));
+        let variation = Variation {
+            is_prunable,
+            shape: shape.is_changed().then(|| std::ptr::from_ref(shape).addr()),
+            errors: errors_inside.flat_map(|members| members.types).cloned().collect(),
+        };
         let types = variant.types.iter().copied().cloned().collect();
         let key = (self.types.backend, types, identity(variant.fields.values().flatten()), variation);
         if let Some(reference) = self.shapes.get(&key) {

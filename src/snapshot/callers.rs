@@ -13,7 +13,7 @@ use crate::auth::jwt::{Fetch, Verifier};
 use crate::auth::{Account, KeyHash, Tokens};
 use crate::clock::parse_day;
 use crate::config::{ConfigPath, Jwt, Literal, Network, Overrides, Problems};
-use crate::db::{Attributes, TOKEN_PREFIX, check_attributes, hash_key};
+use crate::db::{Attributes, check_attributes, hash_key};
 use crate::spelling::hint;
 use crate::upstream::{self, HeaderValue};
 
@@ -173,10 +173,8 @@ impl Build<'_> {
         let attributes = self.attributes(&at.key("attributes"), config);
         let account = Account::new(name.to_owned(), config.plan.clone(), config.overrides.clone());
         let account = account.map(|account| account.with_details(starts, attributes));
-        let is_usable_name = !name.is_empty() && !name.starts_with(TOKEN_PREFIX);
-        let Some(account) = account.filter(|_| is_usable_name).map(Arc::new) else {
-            let message = format!("a name cannot be empty, hold a control character or start with `{TOKEN_PREFIX}`");
-            return self.errors.error(&at, message);
+        let Some(account) = account.filter(|_| !name.is_empty()).map(Arc::new) else {
+            return self.errors.error(&at, "a name cannot be empty or hold a control character");
         };
         for key in &config.keys {
             let Some(hash) = self.errors.check(&at.key("keys"), key_hash(key)) else { continue };

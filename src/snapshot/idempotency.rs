@@ -57,11 +57,11 @@ impl Build<'_> {
         self.check_positive(&at.key("keep"), Some(settings.keep));
 
         let upstream = &self.config.upstreams[&backend.upstream.name];
-        let of_params = route.params.values().map(|param| &param.from);
-        let of_upstream = upstream.headers.values().map(|header| &header.from);
+        let of_params = route.params.values().filter_map(|param| param.from.as_ref());
+        let of_upstream = upstream.headers.values().flat_map(|header| header.sources());
         let mut bound_headers = Vec::new();
         for source in of_params.chain(of_upstream) {
-            if let Some(Source::Header(name)) = source {
+            if let Source::Header(name) = source {
                 bound_headers.push(name.parsed.clone());
             }
         }

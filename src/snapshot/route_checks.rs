@@ -81,7 +81,7 @@ impl Build<'_> {
         if cache.shared && route.params.iter().any(Param::is_bound) {
             self.errors.error(at, "a `shared` entry is fetched for nobody, so the route cannot bind a parameter");
         }
-        if cache.shared && !backend.upstream.bound_headers.is_empty() {
+        if cache.shared && backend.binds_headers() {
             self.errors.error(at, "a `shared` entry is fetched for nobody, so the upstream cannot bind a header");
         }
         self.check_positive(&at.key("ttl"), Some(cache.ttl));

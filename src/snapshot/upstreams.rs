@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::reply_headers::is_set_by_gateway;
-use super::{Build, BuildContext, ErrorRule};
+use super::{Build, BuildContext, ErrorRule, SignedHeader};
 use crate::config::{self, ConfigPath, Files, Header, Name, Source};
 use crate::graphql::{Pricing, Schema};
 use crate::spelling::hint;
@@ -39,6 +39,7 @@ pub struct Backend {
     pub schema_refresh: Duration,
     /// What is removed from the errors and extensions that the upstream writes.
     pub secrets: Vec<String>,
+    pub signed_headers: Vec<SignedHeader>,
     pub return_headers: Vec<HeaderName>,
     pub(super) error_rules: Vec<ErrorRule>,
 }
@@ -124,8 +125,12 @@ impl Build<'_> {
         self.check_positive(&at.key("schema_refresh"), Some(config.schema_refresh));
         self.check_error_statuses(&at.key("errors"), &config.errors);
         self.warn_if_over_budget(&format!("`max_reply` of upstream `{name}`"), config.max_reply.0);
+        let signed_headers = self.signed_headers(&at, config);
+        let mut secrets = [&upstream.secrets(), self.files.sent_secrets()].concat();
+        secrets.extend(signed_headers.iter().map(|header| header.signer.token_start()));
         Arc::new(Backend {
-            secrets: [&upstream.secrets(), self.files.sent_secrets()].concat(),
+            secrets,
+            signed_headers,
             return_headers: self.return_headers(&at.key("return_headers"), config),
             error_rules: self.error_rules(&at.key("error_rules"), &config.error_rules),
             schema_refresh: config.schema_refresh.0,
@@ -211,6 +216,12 @@ impl Build<'_> {
         if RESERVED.contains(&name.parsed.as_str()) {
             return self.errors.error(at, "this header is set by the gateway");
         }
+        if header.jwt.is_some() {
+            if header.value.is_some() || header.from.is_some() || header.default.is_some() {
+                self.errors.error(at, "`jwt` goes with no other key");
+            }
+            return;
+        }
         let mut value = |text: &String| {
             let value =
                 HeaderValue::from_bytes(text.trim().as_bytes()).map_err(|_| "the value holds a control character");
@@ -230,7 +241,7 @@ impl Build<'_> {
             }
             _ => self.errors.missing(
                 at,
-                "give a value, or `from` (account, plan, ip, header.NAME or claim.NAME) and perhaps `default`",
+                "give a value; or `jwt`; or `from` (account, account.NAME, plan, ip, header.NAME or claim.NAME) and perhaps `default`",
             ),
         }
     }

@@ -13,6 +13,7 @@ mod dynamic;
 mod faults;
 mod fleet;
 mod idempotency;
+mod identity;
 mod import;
 mod init;
 mod json_schema;

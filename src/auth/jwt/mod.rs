@@ -1,8 +1,9 @@
-//! Verifies JSON Web Tokens, by the practices of <https://www.rfc-editor.org/rfc/rfc8725>.
+//! Verifies and signs JSON Web Tokens, by the practices of <https://www.rfc-editor.org/rfc/rfc8725>.
 
 mod claims;
 mod jwks;
 mod key;
+mod signer;
 #[cfg(test)]
 mod tests;
 
@@ -13,6 +14,7 @@ pub use self::claims::Claims;
 use self::jwks::Jwks;
 pub use self::jwks::{Fetch, FetchError};
 use self::key::VerificationKey;
+pub use self::signer::{Signer, SignerError};
 use crate::clock::Micros;
 use crate::config::Jwt;
 

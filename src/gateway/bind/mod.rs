@@ -33,6 +33,7 @@ pub(super) async fn bind<'a>(
     compiler: &QueryCompiler,
 ) -> Result<BoundRequest<'a>, Problem> {
     let bound_headers = sources::bound_headers(call, caller, &endpoint.backend.upstream)?;
+    let claims = sources::claims(call, caller, &endpoint.backend)?;
     let (operation, writer) = match &endpoint.kind {
         EndpointKind::Stored(route) => {
             (Operation::Stored(route), stored::bind(call, caller, endpoint, route, path_values, &body)?)
@@ -48,5 +49,6 @@ pub(super) async fn bind<'a>(
     {
         request.prune(pruned);
     }
+    request.claims = claims;
     Ok(request)
 }

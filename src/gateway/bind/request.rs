@@ -21,6 +21,9 @@ pub(in crate::gateway) struct BoundRequest<'a> {
     pruned: Option<Box<PrunedRequest>>,
     /// The upstream's headers that take their values from the call.
     pub bound_headers: Vec<(HeaderName, HeaderValue)>,
+    /// For each of the backend's signed headers, the JSON of its claims, or `None` if this caller gets no token. They
+    /// are signed only when the call is sent.
+    pub claims: Vec<Option<String>>,
     values: ValueRanges,
     prefix_length: usize,
 }
@@ -151,6 +154,7 @@ impl RequestWriter {
             body,
             pruned: None,
             bound_headers,
+            claims: Vec::new(),
             values: self.values,
             prefix_length: self.prefix_length,
         }

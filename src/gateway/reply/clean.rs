@@ -83,12 +83,25 @@ impl Cleaned {
     fn add_string(&mut self, mut text: String, secrets: &[String]) {
         for secret in secrets {
             if text.contains(secret) {
-                text = text.replace(secret, "[hidden]");
+                text = hide(&text, secret);
                 self.was_changed = true;
             }
         }
         push_string(&text, &mut self.json);
     }
+}
+
+/// A secret that ends in a dot is the start of the tokens that the gateway signs. The rest of such a token goes too.
+fn hide(text: &str, secret: &str) -> String {
+    let is_in_token =
+        |letter: char| secret.ends_with('.') && (letter.is_ascii_alphanumeric() || "-_.".contains(letter));
+    let mut parts = text.split(secret);
+    let mut hidden = parts.next().unwrap_or_default().to_owned();
+    for after in parts {
+        hidden.push_str("[hidden]");
+        hidden.push_str(after.trim_start_matches(is_in_token));
+    }
+    hidden
 }
 
 #[cfg(test)]

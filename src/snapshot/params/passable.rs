@@ -54,7 +54,7 @@ impl Build<'_> {
         let takes_no_address =
             matches!(named, Named::Int | Named::Float | Named::Boolean | Named::Enum(_) | Named::Object(_));
         let fault = match &binding.source {
-            Source::Account | Source::Claim(_) if is_for_anonymous_only && !has_default => {
+            Source::Account | Source::Attribute(_) | Source::Claim(_) if is_for_anonymous_only && !has_default => {
                 "needs a credential, but the route is only for callers who have none"
             }
             Source::Plan if !plans.iter().any(|plan| plan.map_or(has_default, fits)) => {

@@ -106,7 +106,6 @@ pub async fn bad_input_changes_nothing(database: &str) {
     let cases = r#"
         POST /accounts | {"name":"acme","plan":"pro"} | 409 ACCOUNT_EXISTS | exists
         POST /accounts | {"name":"filed","plan":"pro"} | 409 ACCOUNT_EXISTS | YAML
-        POST /accounts | {"name":"jwt:a","plan":"pro"} | 400 INVALID_PARAMETER | tokens
         POST /accounts | {"name":"..","plan":"pro"} | 400 INVALID_PARAMETER | URL
         POST /accounts | {"name":"a","plan":"fre"} | 400 INVALID_PARAMETER | did you mean `free`
         POST /accounts | {"name":"a","paln":"pro"} | 400 UNKNOWN_PARAMETER | did you mean `plan`

@@ -27,7 +27,7 @@ pub async fn names_are_checked_and_stay_text(url: &str) {
         db.create_account(name, "free", Default::default(), ADMIN).await.unwrap();
         assert_eq!(db.account(name).await.unwrap().name, name);
     }
-    for name in ["", " a", "a\u{a0}", "a\nb", "007\0", "a\u{202e}b", "jwt:ann", &"a".repeat(201)] {
+    for name in ["", " a", "a\u{a0}", "a\nb", "007\0", "a\u{202e}b", &"a".repeat(201)] {
         assert!(
             matches!(db.create_account(name, "free", Default::default(), ADMIN).await, Err(DbError::Invalid(_))),
             "{name:?}"

@@ -196,3 +196,19 @@ async fn a_deprecated_route_says_so_in_every_reply_and_in_the_document() {
         assert!(refusal.to_string().contains(expected), "{refusal}");
     }
 }
+
+#[tokio::test]
+async fn a_member_that_is_an_error_is_no_part_of_a_good_reply() {
+    let yaml = "
+        routes:
+          GET /strict: { operation: It, error_rules: [{ when: { type: Clerk }, status: 451 }] }
+          GET /open: { operation: It }";
+    let api = Api::new("query It { node(id: 1) { __typename ... on Item { name } } }", yaml).await;
+    let takes =
+        |route: &str, name: &str| api.validator(api.reply(route)).takes(&json!({ "node": { "__typename": name } }));
+    assert_eq!(
+        [takes("get /strict", "Shop"), takes("get /strict", "Clerk"), takes("get /open", "Clerk")],
+        [true, false, true]
+    );
+    assert!(api.response("get /strict", 451).is_object() && api.response("get /strict", 422).is_object());
+}
