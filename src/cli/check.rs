@@ -30,6 +30,10 @@ struct Summary {
     cost: Option<u64>,
     limits: Vec<String>,
     idempotency: Option<String>,
+    /// What `paginate`, `flatten` and `fields` do to replies.
+    replies: Vec<String>,
+    /// The entries of dynamic mode's `expose`.
+    exposed_fields: Vec<String>,
     /// The fields that dynamic mode refuses.
     refused_fields: Vec<String>,
 }
@@ -122,6 +126,8 @@ fn summarise(snapshot: &Snapshot, endpoint: &Endpoint) -> Summary {
         EndpointKind::Dynamic(dynamic) => dynamic.rules.as_ref().map_or(&[][..], |rules| &rules.guards),
         EndpointKind::Stored(_) => &[],
     };
+    let dynamic = snapshot.config().dynamic.as_ref().filter(|_| endpoint.route().is_none());
+    let exposed = dynamic.and_then(|dynamic| dynamic.expose.as_ref());
     Summary {
         route: endpoint.name.to_string(),
         operation: endpoint.route().map(|route| route.operation.name.clone()),
@@ -134,6 +140,11 @@ fn summarise(snapshot: &Snapshot, endpoint: &Endpoint) -> Summary {
         cost: endpoint.default_cost(),
         limits,
         idempotency: endpoint.route().and_then(|route| route.idempotency.as_ref()).map(describe_idempotency),
+        replies: endpoint
+            .route()
+            .and_then(|route| route.reshaping.as_ref())
+            .map_or_else(Vec::new, |one| one.in_words()),
+        exposed_fields: exposed.cloned().unwrap_or_default(),
         refused_fields: guards.iter().map(|guard| format!("{}: {}", guard.field, guard.reason)).collect(),
     }
 }
@@ -158,11 +169,14 @@ fn print(route: &Summary, out: &mut impl Write) -> io::Result<()> {
         route.operation.as_deref().unwrap_or("dynamic mode"),
         route.callers
     )?;
-    for line in route.summary.iter().chain(&route.idempotency).chain(&route.limits) {
+    for line in route.summary.iter().chain(&route.replies).chain(&route.idempotency).chain(&route.limits) {
         writeln!(out, "  {line}")?;
     }
     if route.limits.is_empty() {
         writeln!(out, "  no limits")?;
+    }
+    if !route.exposed_fields.is_empty() {
+        writeln!(out, "  exposes {}", route.exposed_fields.join(", "))?;
     }
     for field in &route.refused_fields {
         writeln!(out, "  refuses {field}")?;

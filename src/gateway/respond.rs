@@ -35,8 +35,7 @@ pub(super) fn respond(call: &Call, endpoint: Option<&Endpoint>, mut outcome: Cal
         private_bounds::conceal(problem, endpoint, &call.snapshot.files);
     }
     if let Some(next) = outcome.next_page.take()
-        && let Some(parameter) =
-            endpoint.and_then(|endpoint| endpoint.route()?.reshaping.as_ref()?.link_parameter.as_ref())
+        && let Some(parameter) = endpoint.and_then(|endpoint| endpoint.route()?.reshaping.as_ref()?.link_parameter())
     {
         let link = next_link(&call.request, call.snapshot.config().public_url.as_deref(), parameter, &next);
         outcome.headers_mut().add("link", link);

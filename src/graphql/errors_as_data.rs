@@ -44,6 +44,11 @@ impl ErrorSearch<'_> {
             let types = self.error_members(definition);
             if !types.is_empty() {
                 let type_path = [path.clone(), rewrite.require(&path, &["__typename"], self.schema)].concat();
+                for found in outline.fields_in(&outline.sets_at(&path, self.schema)) {
+                    if self.describes_error(found, &types, definition) {
+                        rewrite.keep(&[&path[..], &[found.key().to_owned()]].concat());
+                    }
+                }
                 places.push(ErrorPlace::Member { path: path.clone(), type_path, types });
             }
             if self.operation.kind == Kind::Mutation {
@@ -83,6 +88,17 @@ impl ErrorSearch<'_> {
         let errors: Vec<String> = members.iter().filter(|name| is_error(name)).map(ToString::to_string).collect();
         // A query that can return nothing but errors, such as `lastError`, is asking for them.
         if self.operation.kind == Kind::Query && errors.len() == members.len() { Vec::new() } else { errors }
+    }
+
+    /// Whether a field selected in `result` can decide a problem's status or message, so that `?fields=` must leave it.
+    fn describes_error(&self, found: FoundField, error_types: &[String], result: Option<&FieldDefinition>) -> bool {
+        let Some(parent) = found.parent_type else { return false };
+        if result.is_some_and(|result| result.ty.inner_named_type() == parent) {
+            // Good results have this field too.
+            return USEFUL_ERROR_FIELDS.contains(&found.field.name.as_str()) || found.field.name == "errorCode";
+        }
+        let includes = |member: &str| self.schema.is_some_and(|schema| schema.inner().is_subtype(parent, member));
+        error_types.iter().any(|member| parent == member.as_str() || includes(member))
     }
 
     /// The response keys of a payload's lists of errors. If the operation selects none, the gateway adds one, or else a

@@ -151,7 +151,7 @@ fn route_headers(route: &Route) -> Vec<Header> {
     if route.cache.is_some() {
         own.push(headers::CACHE);
     }
-    if route.reshaping.as_ref().is_some_and(|reshaping| reshaping.link_parameter.is_some()) {
+    if route.reshaping.as_ref().is_some_and(|reshaping| reshaping.link_parameter().is_some()) {
         own.push(headers::LINK);
     }
     if route.allows_partial {

@@ -14,10 +14,35 @@ pub const FIELDS_PARAMETER: &str = "fields";
 /// How a route's good replies differ from what the upstream sends.
 pub struct Reshaping {
     pub plan: Reshape,
-    /// The query parameter that takes a page's `next`. Absent if the route is not a paginated GET.
-    pub link_parameter: Option<String>,
+    /// The parameter that takes a page's `next`. Present under `paginate: true`.
+    page_parameter: Option<String>,
+    /// A `Link` can only describe a GET.
+    is_get: bool,
+    flattens: bool,
     /// Present under `fields: true`.
     pub pruner: Option<Pruner>,
+}
+
+impl Reshaping {
+    /// The query parameter that the `Link` to the next page sets. `None` if the route's replies have no such link.
+    pub fn link_parameter(&self) -> Option<&str> {
+        self.page_parameter.as_deref().filter(|_| self.is_get)
+    }
+
+    /// A line for each thing that it does, for `check`.
+    pub fn in_words(&self) -> Vec<String> {
+        let mut lines = Vec::new();
+        if let Some(parameter) = &self.page_parameter {
+            lines.push(format!("replies in pages; callers send `next` as `{parameter}`"));
+        }
+        if self.flattens {
+            lines.push("turns connections into arrays".to_owned());
+        }
+        if self.pruner.is_some() {
+            lines.push(format!("takes `fields`, from {}", self.plan.field_names().collect::<Vec<_>>().join(", ")));
+        }
+        lines
+    }
 }
 
 pub struct Pruner {
@@ -76,9 +101,11 @@ impl Build<'_> {
     ) {
         let options = ReshapeOptions { paginate: config.paginate, flatten: config.flatten, fields: config.fields };
         let is_asked_for = options.paginate || options.flatten || options.fields;
+        if !is_asked_for && !rewrite.is_changed() {
+            return;
+        }
         // A `select` that leads nowhere has an error of its own.
-        let has_valid_select = route.operation.check_path(&route.under_select(&[])).is_ok();
-        if !(is_asked_for || rewrite.is_changed()) || !has_valid_select {
+        if route.operation.check_path(&route.under_select(&[])).is_err() {
             return;
         }
         let Some((plan, rewrite)) = self.plan(at, options, route, rewrite, backend) else { return };
@@ -89,18 +116,18 @@ impl Build<'_> {
             let message = "`graphql` passes the reply through, so `paginate` and `flatten` would do nothing";
             self.errors.error(&at.key("response"), message);
         }
-        let mut link_parameter = None;
+        let mut page_parameter = None;
         if let Reshape::Page(page) = &plan {
             self.check_added_fields(&at.key("paginate"), route, &rewrite, backend);
-            let parameter = self.paging_parameter(&at.key("paginate"), route, page.variable());
-            link_parameter = parameter.filter(|_| name.method == Method::GET);
+            page_parameter = self.paging_parameter(&at.key("paginate"), route, page.variable());
         }
         let pruner = options.fields.then(|| {
             self.check_prunable(&at.key("fields"), route, &plan);
             let pricing = backend.pricing.clone().filter(|_| route.formula.is_some());
             Pruner { id: fastrand::u128(..), rewrite, pricing }
         });
-        route.reshaping = Some(Box::new(Reshaping { plan, link_parameter, pruner }));
+        let is_get = name.method == Method::GET;
+        route.reshaping = Some(Box::new(Reshaping { plan, page_parameter, is_get, flattens: options.flatten, pruner }));
     }
 
     /// The plan, and the operation with the fields that the plan needs.

@@ -209,6 +209,16 @@ async fn check_refuses_a_list_that_could_not_work() {
 }
 
 #[tokio::test]
+async fn check_says_what_happens_to_replies() {
+    let upstream = Upstream::answering("{}").await;
+    let yaml = format!("dynamic: {{ expose: [Query.offers, Product.id] }}{PRODUCTS}");
+    let printed = run(&setup(&upstream, OPERATIONS, &yaml), &["check"]).await.stdout;
+    let lines = "  replies in pages; callers send `next` as `cursor`\n  turns connections into arrays\n  \
+        takes `fields`, from id, name, owner, related\n";
+    assert!(printed.contains(lines) && printed.contains("  exposes Query.offers, Product.id\n"), "{printed}");
+}
+
+#[tokio::test]
 async fn the_document_describes_pages_and_fields() {
     let upstream = Upstream::answering("{}").await;
     let gateway = setup(&upstream, OPERATIONS, PRODUCTS).start().await;

@@ -119,7 +119,8 @@ fn reads_a_variable_at_any_step_of_a_path() {
     assert_eq!(with(Some("3"), Some(r#"{"size":50}"#)), Ok(3 + 50 + 3));
     assert_eq!(with(None, None), Ok(20 + 100 + 7));
     assert_eq!(formula.unsliced(&|_| None), "Query.find".parse().ok());
-    let (argument, variable) = ("input.page.size".into(), Some("p.size".into()));
+    let argument = "input.page.size".into();
+    let variable = Some("p.size".into());
     let negative = CostError::NegativeSize { field: "Query.find".parse().unwrap(), argument, variable };
     assert_eq!(with(None, Some(r#"{"size":-1}"#)), Err(negative));
 }

@@ -137,7 +137,7 @@ fn validate(
         Err(flawed) => flawed,
     };
     let can_read_again = text.len() <= MAX_LENGTH_TO_PLACE_ERRORS && fits(&flawed.partial);
-    let placed = can_read_again.then(|| Refusal::placed(schema, tokens())).flatten();
+    let placed = can_read_again.then(|| Refusal::with_positions(schema, tokens())).flatten();
     Err(placed.unwrap_or_else(|| Refusal::invalid(&flawed.errors)))
 }
 

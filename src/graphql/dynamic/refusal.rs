@@ -41,9 +41,10 @@ impl Refusal {
         Self::of_many(INVALID, problems(errors).map(|(message, _)| (message, None)))
     }
 
-    /// Only apollo's own parser can give its errors a place, so this reads an invalid document again.
-    pub(super) fn placed<'a>(schema: &Schema, tokens: impl Iterator<Item = Token<'a>>) -> Option<Self> {
-        let (mut text, mut origins) = (String::new(), Vec::new());
+    /// Only apollo's own parser records the positions that validation errors need, so this parses the document again.
+    pub(super) fn with_positions<'a>(schema: &Schema, tokens: impl Iterator<Item = Token<'a>>) -> Option<Self> {
+        let mut text = String::new();
+        let mut origins = Vec::new();
         minify(tokens, &mut text, |offset, position| origins.push((offset, position)));
         let errors = schema.validate_text(&text).err()?;
         let place = |offset: Option<usize>| position_at(&origins, offset?);

@@ -60,7 +60,8 @@ fn names_a_lost_field_with_its_file_and_line() {
 
 #[test]
 fn checks_paths_against_lists() {
-    let (schema, typed) = (album(), validated("{ all: photos { publisher { id extra } } }", "").unwrap());
+    let schema = album();
+    let typed = validated("{ all: photos { publisher { id extra } } }", "").unwrap();
     let check = |dotted| typed.check_path(&schema, &path(dotted)).map_err(|error| error.to_string());
     assert_eq!(check("all.0.publisher.id").and(check("all")).and(check("all.1.publisher.extra.any.2")), Ok(()));
     assert!(check("all.publisher").unwrap_err().contains("`all` is a list"));

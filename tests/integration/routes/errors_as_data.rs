@@ -109,6 +109,19 @@ async fn a_good_reply_does_not_show_what_the_gateway_added() {
 }
 
 #[tokio::test]
+async fn fields_cannot_remove_what_describes_an_error() {
+    for (route, fields, kept) in [
+        ("operation: Place, select: place", "id", "...on Failure{message}...on ErrorResult{errorCode}__typename"),
+        ("operation: Save, select: save", "order.id", "problems:userErrors{field message code}"),
+        ("operation: Careless", "save.order", "userErrors{message code field}"),
+    ] {
+        let (upstream, gateway) = start(&format!("{route}, fields: true")).await;
+        gateway.call(&format!("POST /a?fields={fields}")).await;
+        assert!(upstream.last().body.contains(kept), "{}", upstream.last().body);
+    }
+}
+
+#[tokio::test]
 async fn an_error_from_a_login_is_a_401() {
     let (upstream, gateway) = start("operation: Login, login: { account: id, success: login.token }").await;
     upstream.will(Act::json(json!({ "data": { "login": { "__typename": "LoginError" } } })));
