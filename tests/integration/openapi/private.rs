@@ -44,7 +44,7 @@ const YAML: &str = r#"
       GET /priced: { operation: Items, public: true, max_cost: "${NUMBER}" }
       GET /keyed: { operation: Items }
       POST /login: { operation: Items, login: { account: owner, success: none, per_ip: "${NUMBER}/min" } }
-    dynamic: { max_cost: "${NUMBER}", plans: { pro: { max_depth: "${YEAR}" } }, expose: all }"#;
+    dynamic: { public: true, max_tokens: "${YEAR}", max_cost: "${NUMBER}", plans: { pro: { max_depth: "${YEAR}" } }, expose: all }"#;
 
 async fn start(upstream: &Upstream, yaml: &str) -> Gateway {
     let setup = Setup::with_upstream(&upstream.url(), "schema: shop.graphql");
@@ -107,6 +107,7 @@ async fn refusals_have_no_value_from_the_environment() {
         (get("/keyed"), 401),
         (post(json!({ "owner": "a".repeat(40_000) })), 413),
         (get("/priced?first=90000"), 400),
+        (gateway.call("POST /graphql").body(json!({ "query": format!("{{ {} }}", "a ".repeat(3000)) })), 400),
     ] {
         let reply = call.await;
         assert_eq!(reply.status, status, "{}", reply.text);
