@@ -25,7 +25,7 @@ use crate::graphql::typed::{address, inner_set};
 
 /// The effort of compiling one selection or one set.
 const STEP: usize = 4;
-/// The effort allowed for merging: a few milliseconds, and enough for about 25,000 fields.
+/// The effort allowed for merging. It is enough for about 25,000 fields.
 const MERGING_EFFORT: usize = 200_000;
 
 impl Pricing {

@@ -165,3 +165,14 @@ async fn a_reload_keeps_compiled_queries_only_while_they_are_still_right() {
         assert_eq!(format!("{} {}", reply.verdict(), reply.header("x-query-cost").unwrap_or("-")), expected);
     }
 }
+
+#[tokio::test]
+async fn nothing_is_open_while_the_live_schema_lacks_a_type_that_is_listed() {
+    let renamed = Schema::parse(&SHOP.replace("User", "Person"), Path::new("shop")).unwrap();
+    let upstream = Upstream::answering(renamed.introspect(INTROSPECTION_QUERIES[0], "{}")).await;
+    for (expose, verdict) in [("User.id", "503 SCHEMA_UNAVAILABLE"), ("Person.id", "403 FORBIDDEN")] {
+        let yaml = format!("dynamic: {{ public: true, expose: [Query.user, {expose}] }}");
+        let gateway = Setup::with_upstream(&upstream.url(), "schema: introspect").yaml(&yaml).start().await;
+        assert_eq!(ask(&gateway, "", "{ user { name } }").await.verdict(), verdict);
+    }
+}
