@@ -20,6 +20,7 @@ use super::outcome::{Audience, CallOutcome};
 use super::single_flight::{Flight, Role, SingleFlight};
 use crate::clock::{Clock, Micros, micros};
 use crate::config;
+use crate::graphql::Kind;
 use crate::limit::Subject;
 use crate::problem::{Code, Problem};
 use crate::snapshot::{Digest, Endpoint};
@@ -54,12 +55,14 @@ impl Weighter<Digest, Arc<Entry>> for BySize {
 
 pub(super) enum Lookup<'a> {
     Hit(CallOutcome),
-    /// The call must go upstream. `None` if the route has no cache.
-    Miss(Option<Box<Fill<'a>>>),
+    Miss(Miss<'a>),
 }
 
+/// The call must go upstream. It holds nothing if the route has no cache.
+pub(super) struct Miss<'a>(Option<Box<Fill<'a>>>);
+
 /// The place in the cache that a miss will fill.
-pub(super) struct Fill<'a> {
+struct Fill<'a> {
     cache: &'a ReplyCache,
     key: Digest,
     settings: config::Cache,
@@ -87,9 +90,11 @@ impl ReplyCache {
         self.misses.waiting()
     }
 
-    /// Makes the caller's next queries miss, so that it reads what it wrote.
-    pub fn forget_caller(&self, caller: Subject) {
-        self.mutations_of(caller).fetch_add(1, Relaxed);
+    /// After a mutation, makes the caller's next queries miss, so that it reads what it wrote.
+    pub fn forget_after_mutation(&self, call: &Call, caller: &Caller, sent: Kind) {
+        if sent == Kind::Mutation {
+            self.mutations_of(caller.subject(call)).fetch_add(1, Relaxed);
+        }
     }
 
     /// On a miss, this first waits for any identical call that is already on its way upstream.
@@ -100,7 +105,9 @@ impl ReplyCache {
         endpoint: &Endpoint,
         request: &BoundRequest<'_>,
     ) -> Result<Lookup<'_>, Problem> {
-        let Some(settings) = endpoint.route().and_then(|route| route.cache) else { return Ok(Lookup::Miss(None)) };
+        let Some(settings) = endpoint.route().and_then(|route| route.cache) else {
+            return Ok(Lookup::Miss(Miss(None)));
+        };
         let key = self.key(call, (!settings.shared).then_some(caller), endpoint, request);
         match self.fresh(&key) {
             Some(outcome) => Ok(hit(outcome)),
@@ -117,9 +124,10 @@ impl ReplyCache {
                 Role::Leader(flight) => Some(flight),
             };
         // Another call may have filled the entry since the first look.
-        Ok(self
-            .fresh(&key)
-            .map_or_else(|| Lookup::Miss(Some(Box::new(Fill { cache: self, key, settings, flight }))), hit))
+        if let Some(outcome) = self.fresh(&key) {
+            return Ok(hit(outcome));
+        }
+        Ok(Lookup::Miss(Miss(Some(Box::new(Fill { cache: self, key, settings, flight })))))
     }
 
     fn fresh(&self, key: &Digest) -> Option<CallOutcome> {
@@ -166,9 +174,18 @@ impl ReplyCache {
     }
 }
 
-impl Fill<'_> {
+impl Miss<'_> {
     /// Stores a good reply, and tells the waiting calls how the miss ended.
-    pub fn finish(self, outcome: &mut CallOutcome) {
+    pub fn store(self, mut outcome: CallOutcome) -> CallOutcome {
+        if let Some(fill) = self.0 {
+            fill.finish(&mut outcome);
+        }
+        outcome
+    }
+}
+
+impl Fill<'_> {
+    fn finish(self, outcome: &mut CallOutcome) {
         let readers = if self.settings.shared { Audience::Anyone } else { Audience::ThisCaller };
         let is_personal = outcome.audience < readers;
         let shared = match outcome.good_response() {
@@ -213,7 +230,7 @@ mod tests {
     async fn waiting_calls_share_an_answer_and_only_a_good_one_is_stored() {
         let good = || CallOutcome::new(Ok(Response::json(200, "{}")));
         let failed = |code| CallOutcome::new(Err(Problem::new(code, "no")));
-        for (mut outcome, is_shared, is_stored) in [
+        for (outcome, is_shared, is_stored) in [
             (good(), true, true),
             (failed(Code::NotFound), true, false),
             (failed(Code::UpstreamError), false, false),
@@ -227,12 +244,12 @@ mod tests {
             let call = fixture.call(&head);
             let (caller, endpoint, request) = fixture.bound(&call).await;
             let look_up = || cache.look_up(&call, &caller, endpoint, &request);
-            let Ok(Lookup::Miss(Some(fill))) = look_up().await else { panic!("the cache is empty") };
-            let (waiter, ()) = join(look_up(), async { fill.finish(&mut outcome) }).await;
+            let Ok(Lookup::Miss(miss)) = look_up().await else { panic!("the cache is empty") };
+            let (waiter, outcome) = join(look_up(), async { miss.store(outcome) }).await;
             assert_eq!(matches!(waiter, Ok(Lookup::Hit(_))), is_shared, "{outcome:?}");
             drop(waiter);
             assert_eq!(matches!(look_up().await, Ok(Lookup::Hit(_))), is_stored, "{outcome:?}");
-            cache.forget_caller(caller.subject(&call));
+            cache.forget_after_mutation(&call, &caller, Kind::Mutation);
             assert!(matches!(look_up().await, Ok(Lookup::Miss(_))));
         }
     }

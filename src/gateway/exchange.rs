@@ -34,7 +34,7 @@ pub(super) struct Exchange<'a> {
     pub memory: Share<'a>,
     pub admission: Option<Admission<'a>>,
     pub claimed_key: Option<Box<ClaimedKey<'a>>>,
-    is_recorded: bool,
+    should_record: bool,
 }
 
 impl<'a> Exchange<'a> {
@@ -52,7 +52,7 @@ impl<'a> Exchange<'a> {
             memory,
             admission: None,
             claimed_key: None,
-            is_recorded: true,
+            should_record: true,
         }
     }
 
@@ -116,7 +116,7 @@ impl<'a> Exchange<'a> {
 
     pub async fn serve_page(&mut self, page: Page, transport: &impl Transport) -> Result<CallOutcome, Problem> {
         if page.is_health_check() {
-            self.is_recorded = false;
+            self.should_record = false;
         } else {
             self.admit(admit::for_unserved_call(self.call, &self.record.caller, None), transport).await?;
         }
@@ -171,8 +171,8 @@ impl<'a> Exchange<'a> {
         response
     }
 
-    /// Writes the response, and frees the call's `concurrent` slots just before its last byte. A caller who has the
-    /// whole reply therefore always finds those slots free.
+    /// Writes the response, and frees the call's `concurrent` slots: before a small reply is handed over, and before
+    /// the last byte of a large one. A caller who has the whole reply therefore always finds those slots free.
     pub async fn deliver(&mut self, response: Response, transport: &mut impl Transport) {
         if response.has_body() && response.body.len() >= SMALL_REPLY {
             Box::pin(self.deliver_large(response, transport)).await;
@@ -204,7 +204,7 @@ impl<'a> Exchange<'a> {
 
 impl Drop for Exchange<'_> {
     fn drop(&mut self) {
-        if self.is_recorded {
+        if self.should_record {
             self.record.write(self.call, self.admission.as_ref(), self.worker);
         }
     }

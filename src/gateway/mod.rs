@@ -1,7 +1,6 @@
 //! The request path, with a file for each stage and no knowledge of the transport. Start reading at `pipeline.rs`.
 
 mod admit;
-mod admit_once;
 mod bind;
 mod body;
 mod built_in;
@@ -22,6 +21,7 @@ mod price;
 mod private_bounds;
 mod rate_headers;
 mod record;
+mod repeats;
 mod reply;
 mod respond;
 mod route;

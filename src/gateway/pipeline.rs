@@ -9,10 +9,10 @@ use super::route::Target;
 use super::transport::Transport;
 use super::worker::Worker;
 use super::{admit, bind, conditional, cors, idempotency, identify, price, reply, route, send};
-use crate::graphql::Kind;
 use crate::message::Request;
 use crate::problem::Problem;
 
+/// `serve` runs the stages from match to shape. This function runs the rest: settle, respond and deliver.
 pub async fn handle(worker: &Worker, request: Request<'_>, transport: &mut impl Transport) {
     let view = worker.view();
     let call = Call::new(&view.snapshot, request, worker.gateway.clock.now());
@@ -40,7 +40,7 @@ async fn serve(exchange: &mut Exchange<'_>, transport: &mut impl Transport) -> R
     identify::authorize(call, &exchange.record.caller, endpoint)?;
     // Read and bind.
     let body = exchange.read_body(endpoint, transport).await?;
-    let key = idempotency::attempt_of(call, &exchange.record.caller, endpoint, &body)?;
+    let attempt = idempotency::attempt_of(call, &exchange.record.caller, endpoint, &body)?;
     let request = bind::bind(call, &exchange.record.caller, endpoint, &path_values, body, &gateway.queries).await?;
     cors::refuse_forgery(call, request.kind)?;
     conditional::refuse_unchecked_condition(&call.request, endpoint, request.kind)?;
@@ -49,7 +49,7 @@ async fn serve(exchange: &mut Exchange<'_>, transport: &mut impl Transport) -> R
     exchange.record.estimate = estimate;
     exchange.enforce(price::violations(&exchange.record.caller, endpoint, &request, estimate))?;
     let charges = admit::for_call(call, &exchange.record.caller, endpoint, &request, estimate)?;
-    if let Some(answer_to_repeat) = exchange.admit_once(charges, key, transport).await? {
+    if let Some(answer_to_repeat) = exchange.admit_unless_repeat(charges, attempt, transport).await? {
         return Ok(answer_to_repeat);
     }
     // Look up.
@@ -58,30 +58,20 @@ async fn serve(exchange: &mut Exchange<'_>, transport: &mut impl Transport) -> R
         let outcome = Box::pin(introspection.answer(call, caller, &gateway.queries)).await?;
         return exchange.hold_reply(outcome);
     }
-    let fill = match gateway.replies.look_up(call, caller, endpoint, &request).await? {
+    let miss = match gateway.replies.look_up(call, caller, endpoint, &request).await? {
         Lookup::Hit(outcome) => return exchange.hold_reply(outcome),
-        Lookup::Miss(fill) => fill,
+        Lookup::Miss(miss) => miss,
     };
-    // Send.
-    let sent =
-        send::send(call, caller, endpoint, &request, &exchange.view.clients, &mut exchange.memory, &gateway.clock)
-            .await;
-    if request.kind == Kind::Mutation {
-        gateway.replies.forget_caller(caller.subject(call));
-    }
+    // Send, decode, shape and store.
+    let sent = send::send(call, caller, endpoint, &request, exchange.view, &mut exchange.memory).await;
+    gateway.replies.forget_after_mutation(call, caller, request.kind);
     let reply = match sent {
         Ok(reply) => reply,
         Err(failure) => return send::outcome_of(failure, request.kind),
     };
-    // Decode, shape and store.
     let decoded = reply::decode(&reply, caller, endpoint, &request);
-    let mut outcome = reply::shape(&reply, decoded, endpoint, call.started);
-    reply::reshape(&request, &mut outcome);
-    request.assign_blame(&mut outcome.reply);
-    if let Some(fill) = fill {
-        fill.finish(&mut outcome);
-    }
-    Ok(outcome)
+    let outcome = reply::shape(&reply, decoded, endpoint, &request, call.started);
+    Ok(miss.store(outcome))
 }
 
 #[cfg(test)]

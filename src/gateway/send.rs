@@ -1,7 +1,5 @@
 //! The send stage: makes the upstream call.
 
-use std::rc::Rc;
-
 use bytes::Bytes;
 
 use super::bind::BoundRequest;
@@ -9,12 +7,13 @@ use super::call::Call;
 use super::header_buffer::header_value;
 use super::identify::Caller;
 use super::outcome::CallOutcome;
+use super::worker::SnapshotView;
 use crate::capacity::Share;
 use crate::clock::Clock;
 use crate::graphql::Kind;
 use crate::problem::{Code, Problem};
 use crate::snapshot::Endpoint;
-use crate::upstream::{Attempt, Client, ClientError, Failure, HeaderMap, HeaderName, HeaderValue, Reply};
+use crate::upstream::{Attempt, Failure, HeaderMap, HeaderName, HeaderValue, Reply};
 
 const TRACEPARENT: HeaderName = HeaderName::from_static("traceparent");
 const TRACESTATE: HeaderName = HeaderName::from_static("tracestate");
@@ -29,20 +28,20 @@ pub(super) async fn send(
     caller: &Caller<'_>,
     endpoint: &Endpoint,
     request: &BoundRequest<'_>,
-    clients: &[Result<Rc<Client>, ClientError>],
+    view: &SnapshotView,
     memory: &mut Share<'_>,
-    clock: &Clock,
 ) -> Result<Reply, Failure> {
     let upstream = &endpoint.backend.upstream;
-    let client = clients[endpoint.backend_index].as_ref().map_err(|error| Failure::Unreachable(error.to_string()))?;
+    let client =
+        view.clients[endpoint.backend_index].as_ref().map_err(|error| Failure::Unreachable(error.to_string()))?;
     let _in_flight = upstream.load.enter(caller.fair_share_holder(call), endpoint.priority, upstream.max_in_flight)?;
     let attempt = Attempt {
-        headers: &|| headers(call, caller, endpoint, request, clock),
+        headers: &|| headers(call, caller, endpoint, request, &view.clock),
         body: request.body(),
         is_repeatable: request.kind == Kind::Query,
         timeout: endpoint.timeout,
     };
-    let sent = client.send(upstream, attempt, call.started, memory).await;
+    let sent = client.send(upstream, attempt, view.clock.steady(), memory).await;
     match &sent {
         Ok(reply) => tracing::debug!(request_id = call.id_text(), status = reply.status, "the upstream answered"),
         Err(failure) => tracing::debug!(request_id = call.id_text(), "the upstream call failed: {failure}"),

@@ -8,6 +8,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 
 use super::shared::Gateway;
+use crate::clock::Clock;
 use crate::limit::Limiter;
 use crate::snapshot::{LimiterHandle, Snapshot};
 use crate::telemetry::Tally;
@@ -25,6 +26,7 @@ pub struct Worker {
 /// A snapshot, together with this worker's connections for it.
 pub(super) struct SnapshotView {
     pub snapshot: Arc<Snapshot>,
+    pub clock: Clock,
     pub limiter: Rc<Limiter>,
     /// One client for each backend, in the snapshot's order.
     pub clients: Vec<Result<Rc<Client>, ClientError>>,
@@ -34,7 +36,7 @@ impl Worker {
     /// Must run on the thread that uses the worker. It waits briefly for Redis, so that the first calls count there.
     pub async fn start(gateway: Arc<Gateway>) -> Rc<Self> {
         let limiters = gateway.limiter_handle().await;
-        let view = SnapshotView::new(gateway.snapshot(), &limiters, None);
+        let view = SnapshotView::new(&gateway, &limiters, None);
         tokio::task::spawn_local(return_freed_memory());
         Rc::new(Self { tally: gateway.tallies.for_worker(), view: RefCell::new(Rc::new(view)), limiters, gateway })
     }
@@ -43,7 +45,7 @@ impl Worker {
     pub(super) fn view(&self) -> Rc<SnapshotView> {
         let mut view = self.view.borrow_mut();
         if !self.gateway.is_current(&view.snapshot) {
-            *view = Rc::new(SnapshotView::new(self.gateway.snapshot(), &self.limiters, Some(&view)));
+            *view = Rc::new(SnapshotView::new(&self.gateway, &self.limiters, Some(&view)));
         }
         view.clone()
     }
@@ -59,13 +61,14 @@ async fn return_freed_memory() {
 
 impl SnapshotView {
     /// Keeps every connection of `previous` whose settings have not changed.
-    fn new(snapshot: Arc<Snapshot>, limiters: &LimiterHandle, previous: Option<&Self>) -> Self {
+    fn new(gateway: &Gateway, limiters: &LimiterHandle, previous: Option<&Self>) -> Self {
+        let snapshot = gateway.snapshot();
         let client_for = |upstream: &Upstream| match previous.and_then(|previous| previous.client_like(upstream)) {
             Some(kept) => Ok(kept),
             None => Client::new(&upstream.trust, &upstream.replicas).map(Rc::new),
         };
         let clients = snapshot.backends.iter().map(|backend| client_for(&backend.upstream)).collect();
-        Self { clients, limiter: limiters.limiter(&snapshot), snapshot }
+        Self { clients, clock: gateway.clock.clone(), limiter: limiters.limiter(&snapshot), snapshot }
     }
 
     fn client_like(&self, wanted: &Upstream) -> Option<Rc<Client>> {

@@ -89,9 +89,7 @@ impl Load {
     }
 
     fn claim_probe(&self, replica: usize, now: Micros) -> bool {
-        // A time far ahead was set before the clock was stepped back.
-        let is_due = |until: Micros| until <= now || until > now + 60 * DOWN_FOR;
-        let postpone = |until| (until != UP && is_due(until)).then_some(now + DOWN_FOR);
+        let postpone = |until| (until != UP && until <= now).then_some(now + DOWN_FOR);
         self.down_until[replica].fetch_update(Relaxed, Relaxed, postpone).is_ok()
     }
 

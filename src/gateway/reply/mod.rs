@@ -1,5 +1,6 @@
 //! The decode and shape stages: read the upstream's reply once, and decide what it means in HTTP.
 
+mod classify;
 mod clean;
 mod decode;
 mod errors;
@@ -11,8 +12,6 @@ mod problems;
 mod reshape;
 mod retry;
 mod shape;
-mod verdict;
 
 pub(super) use self::decode::decode;
-pub(super) use self::reshape::reshape;
 pub(super) use self::shape::shape;

@@ -4,7 +4,7 @@ use crate::gateway::bind::{BoundRequest, Operation};
 use crate::gateway::outcome::CallOutcome;
 use crate::problem::{Code, Problem};
 
-pub(in crate::gateway) fn reshape(request: &BoundRequest, outcome: &mut CallOutcome) {
+pub(super) fn reshape(request: &BoundRequest, outcome: &mut CallOutcome) {
     let Operation::Stored(route) = request.operation else { return };
     let Some(reshaping) = route.reshaping.as_ref().filter(|reshaping| reshaping.plan.changes_replies()) else { return };
     let Ok(response) = &mut outcome.reply else { return };

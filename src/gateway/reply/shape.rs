@@ -4,8 +4,10 @@ use serde_json::value::RawValue;
 
 use super::decode::{Content, Decoded, Envelope};
 use super::errors::Errors;
+use super::reshape::reshape;
 use super::{headers, problems, retry};
 use crate::clock::Micros;
+use crate::gateway::bind::BoundRequest;
 use crate::gateway::outcome::CallOutcome;
 use crate::json;
 use crate::message::Response;
@@ -13,7 +15,13 @@ use crate::problem::{Code, Problem};
 use crate::snapshot::{Endpoint, Route};
 use crate::upstream::Reply;
 
-pub(in crate::gateway) fn shape(reply: &Reply, decoded: Decoded, endpoint: &Endpoint, now: Micros) -> CallOutcome {
+pub(in crate::gateway) fn shape(
+    reply: &Reply,
+    decoded: Decoded,
+    endpoint: &Endpoint,
+    request: &BoundRequest,
+    now: Micros,
+) -> CallOutcome {
     let shaping_route = endpoint.route().filter(|route| !route.passes_through);
     let (result, envelope) = match &decoded.content {
         Content::OnlyData(text) => (Ok(Response::json(reply.status, reply.body.slice_ref(text))), None),
@@ -38,6 +46,8 @@ pub(in crate::gateway) fn shape(reply: &Reply, decoded: Decoded, endpoint: &Endp
     {
         headers::add_templates(&route.reply_headers, selected, &mut response.headers);
     }
+    reshape(request, &mut outcome);
+    request.assign_blame(&mut outcome.reply);
     headers::pass_back(reply, endpoint, &mut outcome);
     // A 424 says that the mutation ran, so it must not invite a retry.
     let is_retryable = matches!(outcome.status(), 429 | 500..) || is_refusal(reply.status) && outcome.status() != 424;
@@ -89,8 +99,8 @@ fn for_errors(route: &Route, http_status: u16, envelope: &Envelope, errors: &Err
     let has_run = has_mutation_run(route, envelope, errors);
     // Many servers give a wrong password no code.
     let is_from_login_field = route.login.is_some() && !has_run && errors.first().path().len() == login_depth(route);
-    let unclaimed = is_from_login_field.then(login_failed);
-    let problem = problems::of_errors(errors, route, http_status, unclaimed);
+    let without_status = is_from_login_field.then(login_failed);
+    let problem = problems::of_errors(errors, route, http_status, without_status);
     if has_run {
         problem
             .recoded(Code::ReplyIncomplete)
@@ -172,7 +182,7 @@ mod tests {
         let call = fixture.call(&head);
         let (caller, endpoint, request) = fixture.bound(&call).await;
         let reply = upstream_reply(200, &[], &body.to_string());
-        let outcome = shape(&reply, decode(&reply, &caller, endpoint, &request), endpoint, 0);
+        let outcome = shape(&reply, decode(&reply, &caller, endpoint, &request), endpoint, &request, 0);
         let response = outcome.reply.unwrap_or_else(|problem| problem.into_response(None));
         (response.status, serde_json::from_slice(&response.body).unwrap())
     }

@@ -12,7 +12,7 @@ const BAD_VARIABLE_MESSAGES: [&str; 2] = ["Variable ", "Invalid value for argume
 /// How PostGraphile and Strawberry begin their message for a cursor that they did not give out.
 const BAD_CURSOR_MESSAGES: [&str; 3] = ["Invalid cursor", "Argument 'after' contains", "Argument 'before' contains"];
 
-pub(super) struct Verdict<'a> {
+pub(super) struct Classified<'a> {
     /// `None` if nothing gives the error a status.
     pub status: Option<u16>,
     pub code: Option<Cow<'a, str>>,
@@ -22,35 +22,35 @@ pub(super) struct Verdict<'a> {
 }
 
 /// `member_type` is the type of an error that came as a union's member. `http_status` is that of the upstream's whole reply.
-pub(super) fn judge<'a>(
+pub(super) fn classify<'a>(
     error: UpstreamError<'a>,
     member_type: Option<&'a str>,
     policy: &'a ErrorPolicy,
     http_status: u16,
-) -> Verdict<'a> {
+) -> Classified<'a> {
     let mut codes: Vec<_> = error.codes(policy.code_at()).collect();
     let code = codes.first().cloned().or(member_type.map(Cow::Borrowed));
-    let mut verdict = Verdict { status: None, code, message: error.message(), is_claimed: false };
+    let mut classified = Classified { status: None, code, message: error.message(), is_claimed: false };
     let type_name = member_type.map(Cow::Borrowed).or_else(|| error.type_name());
     // A type's name can give a status as a code does, but it comes last.
     codes.extend(type_name.clone());
 
-    if let Some(rule) = policy.first_rule(verdict.message.as_deref(), &codes, type_name.as_deref()) {
-        verdict.code = rule.code.as_deref().map(Cow::Borrowed).or(verdict.code);
-        verdict.message = rule.detail.as_deref().map(Cow::Borrowed).or(verdict.message);
-        return Verdict { status: Some(rule.status), is_claimed: true, ..verdict };
+    if let Some(rule) = policy.first_rule(classified.message.as_deref(), &codes, type_name.as_deref()) {
+        classified.code = rule.code.as_deref().map(Cow::Borrowed).or(classified.code);
+        classified.message = rule.detail.as_deref().map(Cow::Borrowed).or(classified.message);
+        return Classified { status: Some(rule.status), is_claimed: true, ..classified };
     }
     let known = codes.iter().find_map(|code| Some((known_codes::look_up(code)?, code.clone())));
     if let Some(detail) = known.as_ref().and_then(|(known, _)| known.detail).filter(|_| !policy.exposes_errors) {
-        verdict.message = Some(detail.into());
+        classified.message = Some(detail.into());
     }
     if let Some((status, code)) = codes.iter().find_map(|code| Some((policy.configured(code)?, code.clone()))) {
-        return Verdict { status: Some(status), code: Some(code), is_claimed: true, ..verdict };
+        return Classified { status: Some(status), code: Some(code), is_claimed: true, ..classified };
     }
-    verdict.status = if let Some(declared) = error.declared_status() {
+    classified.status = if let Some(declared) = error.declared_status() {
         Some(declared)
     } else if let Some((known, code)) = known {
-        verdict.code = Some(code);
+        classified.code = Some(code);
         Some(known.status)
     } else if (400..500).contains(&http_status) && error.path_json().is_some() {
         // Apollo Server and Yoga move a resolver's `extensions.http.status` out of the body, to the reply itself.
@@ -58,7 +58,7 @@ pub(super) fn judge<'a>(
     } else {
         is_bad_variable(error).then_some(400)
     };
-    Verdict { is_claimed: verdict.status.is_some_and(|status| status < 500), ..verdict }
+    Classified { is_claimed: classified.status.is_some_and(|status| status < 500), ..classified }
 }
 
 fn is_bad_variable(error: UpstreamError) -> bool {

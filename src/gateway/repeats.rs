@@ -10,7 +10,7 @@ use crate::problem::Problem;
 
 impl<'a> Exchange<'a> {
     /// Admits the call and claims its key. If the key has been used before, returns the answer to the repeat.
-    pub async fn admit_once(
+    pub async fn admit_unless_repeat(
         &mut self,
         charges: Charges<'a>,
         key: Option<Box<KeyAttempt>>,
