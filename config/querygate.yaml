@@ -22,6 +22,7 @@ plans:
   pro:
     limits:
       requests: { rate: 1000/min }
+      monthly: { rate: 1000000/month, starts: account, overage: 50% } # see `querygate usage --by period`
       points: { rate: 50000/min, unit: cost }
 
 # This file holds no key, so it is safe to copy. To let a caller in:

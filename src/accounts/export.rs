@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use bytes::Bytes;
 use futures_util::{Stream, StreamExt, TryStreamExt, stream};
+use serde::Serialize;
 
 use super::error::Result;
 use super::{AccountService, UsageRow};
@@ -22,17 +23,27 @@ impl AccountService {
         filter: UsageFilter,
         format: ExportFormat,
     ) -> Result<impl Stream<Item = Result<Bytes>> + use<>> {
-        let (head, tail) = match format {
-            ExportFormat::Json => (r#"{"items":["#.to_owned(), "\n],\"next\":null}\n"),
-            ExportFormat::Csv => (UsageRow::COLUMNS.join(",") + "\r\n", ""),
-        };
-        let mut json = JsonRows::default();
-        let rows = self.usage_pages(filter).await?.map_ok(move |rows| match format {
-            ExportFormat::Json => json.write(&rows),
-            ExportFormat::Csv => to_csv(&rows).expect("writing to memory cannot fail"),
-        });
-        Ok(stream::iter([Ok(head.into())]).chain(rows).chain(stream::iter([Ok(tail.into())])))
+        Ok(document(self.usage_pages(filter).await?, format, &UsageRow::COLUMNS, to_csv))
     }
+}
+
+/// Writes pages of rows as one document.
+pub(super) fn document<R: Serialize, P: Stream<Item = Result<Vec<R>>>>(
+    pages: P,
+    format: ExportFormat,
+    columns: &[&str],
+    to_csv: fn(Vec<R>) -> csv::Result<Bytes>,
+) -> impl Stream<Item = Result<Bytes>> + use<R, P> {
+    let (head, tail) = match format {
+        ExportFormat::Json => (r#"{"items":["#.to_owned(), "\n],\"next\":null}\n"),
+        ExportFormat::Csv => (columns.join(",") + "\r\n", ""),
+    };
+    let mut json = JsonRows::default();
+    let rows = pages.map_ok(move |rows| match format {
+        ExportFormat::Json => json.write(&rows),
+        ExportFormat::Csv => to_csv(rows).expect("writing to memory cannot fail"),
+    });
+    stream::iter([Ok(head.into())]).chain(rows).chain(stream::iter([Ok(tail.into())]))
 }
 
 /// Writes the items of one JSON array, over several pages.
@@ -42,7 +53,7 @@ struct JsonRows {
 }
 
 impl JsonRows {
-    fn write(&mut self, rows: &[UsageRow]) -> Bytes {
+    fn write(&mut self, rows: &[impl Serialize]) -> Bytes {
         let mut json = Vec::new();
         for row in rows {
             if self.needs_comma {
@@ -56,9 +67,12 @@ impl JsonRows {
     }
 }
 
-fn to_csv(rows: &[UsageRow]) -> csv::Result<Bytes> {
-    let mut writer =
-        csv::WriterBuilder::new().terminator(csv::Terminator::CRLF).has_headers(false).from_writer(Vec::new());
+pub(super) fn csv_writer() -> csv::Writer<Vec<u8>> {
+    csv::WriterBuilder::new().terminator(csv::Terminator::CRLF).has_headers(false).from_writer(Vec::new())
+}
+
+fn to_csv(rows: Vec<UsageRow>) -> csv::Result<Bytes> {
+    let mut writer = csv_writer();
     for same_hour in rows.chunk_by(|one, other| one.hour == other.hour) {
         let hour = same_hour[0].hour.to_string();
         for row in same_hour {
@@ -77,7 +91,7 @@ fn to_csv(rows: &[UsageRow]) -> csv::Result<Bytes> {
 /// A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first. Some split cells at
 /// semicolons, so what follows one is treated as a start too. A real apostrophe there gets one as well, so that no two
 /// names become equal.
-fn escape_formula(cell: &str) -> Cow<'_, str> {
+pub(super) fn escape_formula(cell: &str) -> Cow<'_, str> {
     let is_risky = |part: &str| part.trim_start().starts_with(['=', '+', '-', '@', '\'', '"', '＝', '＋', '－', '＠']);
     if !cell.split(';').any(is_risky) {
         return cell.into();

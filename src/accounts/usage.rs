@@ -10,7 +10,7 @@ use crate::clock::timestamp;
 use crate::db::{Counts, DbError, HourUsage, Page, TOKEN_PREFIX, UsageFilter};
 
 /// How many rows are in memory at once while all of them are read.
-const ROWS_PER_READ: usize = 2000;
+pub(super) const ROWS_PER_READ: usize = 2000;
 
 #[derive(Serialize)]
 pub struct UsageRow {
@@ -58,12 +58,12 @@ impl AccountService {
     /// Reads every row, a page at a time. The first page is read here, so a bad filter fails before any output.
     pub async fn usage_pages(&self, filter: UsageFilter) -> Result<impl Stream<Item = Result<Vec<UsageRow>>> + use<>> {
         let first = self.usage(&filter, None, ROWS_PER_READ).await?;
-        let rest = stream::try_unfold((self.db.clone(), filter, first.next), |(db, filter, cursor)| async move {
-            let Some(cursor) = cursor else { return Ok(None) };
-            let page = db.usage(&filter, Some(&cursor), ROWS_PER_READ).await?.map(UsageRow::from);
-            Ok(Some((page.items, (db, filter, page.next))))
-        });
-        Ok(stream::iter([Ok(first.items)]).chain(rest))
+        let db = self.db.clone();
+        Ok(all_pages(first, move |cursor| {
+            let db = db.clone();
+            let filter = filter.clone();
+            async move { Ok(db.usage(&filter, Some(&cursor), ROWS_PER_READ).await?.map(UsageRow::from)) }
+        }))
     }
 
     /// Refuses an unknown account, so that a misspelt name does not look like an account that made no calls.
@@ -83,4 +83,20 @@ impl AccountService {
             found => self.explain_missing(name, found).map(drop),
         }
     }
+}
+
+/// The items of `first`, and then of each later page, which `read` fetches by its cursor.
+pub(super) fn all_pages<T, F>(first: Page<T>, read: impl Fn(String) -> F) -> impl Stream<Item = Result<Vec<T>>>
+where
+    F: Future<Output = Result<Page<T>>>,
+{
+    let rest = stream::try_unfold(first.next, move |cursor| {
+        let reading = cursor.map(&read);
+        async move {
+            let Some(reading) = reading else { return Ok(None) };
+            let page = reading.await?;
+            Ok(Some((page.items, page.next)))
+        }
+    });
+    stream::iter([Ok(first.items)]).chain(rest)
 }

@@ -159,11 +159,16 @@ impl AdminCall<'_> {
 
     /// Sends every row unless a page is asked for, so that no bill is made from the first hundred rows alone.
     async fn usage(&self, account: Option<&str>) -> Outcome {
-        let query = self.query(&["from", "to", "format", "cursor", "limit"])?;
+        let query = self.query(&["from", "to", "by", "format", "cursor", "limit"])?;
         let filter = UsageFilter {
             account: account.map(str::to_owned),
             from: query.parsed("from", parse_time)?,
             to: query.parsed("to", parse_time)?,
+        };
+        let is_by_period = match query.text("by") {
+            Some("period") => true,
+            Some("hour") | None => false,
+            Some(_) => return Err(invalid("by", "expected `hour` or `period`")),
         };
         let format = self.export_format(&query)?;
         let service = self.service()?;
@@ -171,6 +176,9 @@ impl AdminCall<'_> {
 
         let wants_page = query.cursor().is_some() || query.text("limit").is_some();
         let mut reply = match (format, wants_page) {
+            (ExportFormat::Json, true) if is_by_period => {
+                return ok(service.usage_by_period(&filter, query.cursor(), query.page_size()?).await?);
+            }
             (ExportFormat::Json, true) => {
                 return ok(service.usage(&filter, query.cursor(), query.page_size()?).await?);
             }
@@ -181,7 +189,11 @@ impl AdminCall<'_> {
             (ExportFormat::Csv, false) => AdminReply::new(200, "text/csv; charset=utf-8", "")
                 .with_header("content-disposition", r#"attachment; filename="usage.csv""#),
         };
-        reply.stream = Some(service.export(filter, format).await?.boxed_local());
+        reply.stream = Some(if is_by_period {
+            service.export_by_period(filter, format).await?.boxed_local()
+        } else {
+            service.export(filter, format).await?.boxed_local()
+        });
         Ok(reply)
     }
 

@@ -3,12 +3,13 @@
 use std::io::Write;
 use std::pin::pin;
 
-use futures_util::TryStreamExt;
+use bytes::Bytes;
+use futures_util::{Stream, TryStreamExt};
 
 use super::database::with_accounts;
 use super::table::Style;
 use super::{ConfigFile, Result, output};
-use crate::accounts::{AccountService, ExportFormat, UsageRow, parse_time};
+use crate::accounts::{AccountError, ExportFormat, PeriodRow, UsageRow, parse_time};
 use crate::clock::Micros;
 use crate::db::UsageFilter;
 
@@ -17,6 +18,7 @@ const EXAMPLES: &str = "Times are in UTC: a month (2030-01), a day (2030-01-15) 
 Examples:
   querygate usage acme
   querygate usage --from 2030-01 --to 2030-02 --csv > january.csv
+  querygate usage --by period --from 2030-01 --to 2030-02
   querygate usage --suggest";
 
 #[derive(clap::Args)]
@@ -24,12 +26,15 @@ Examples:
 pub struct Arguments {
     /// Only this account [default: all]
     account: Option<String>,
-    /// The first hour to include
+    /// The first hour to include; by period, the first day on which a period may start
     #[arg(long, value_name = "TIME", value_parser = parse_time)]
     from: Option<Micros>,
     /// The first hour to leave out
     #[arg(long, value_name = "TIME", value_parser = parse_time)]
     to: Option<Micros>,
+    /// What one row is for
+    #[arg(long, value_enum, default_value_t = Grouping::Hour, conflicts_with = "suggest")]
+    by: Grouping,
     /// Print CSV
     #[arg(long, conflicts_with_all = ["json", "suggest"])]
     csv: bool,
@@ -40,23 +45,40 @@ pub struct Arguments {
     style: Style,
 }
 
-pub async fn run(config: &ConfigFile, Arguments { account, from, to, csv, suggest, style }: Arguments) -> Result {
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Grouping {
+    /// Each hour, account and route
+    Hour,
+    /// Each account, quota and period of that quota: the lines of an invoice
+    Period,
+}
+
+pub async fn run(config: &ConfigFile, Arguments { account, from, to, by, csv, suggest, style }: Arguments) -> Result {
     let filter = UsageFilter { account, from, to };
     with_accounts(config, async |service| {
         if suggest {
             let suggestions = service.suggest(&filter).await?;
-            style.report(&suggestions, suggestions.to_string().trim_end())
-        } else if csv || style.json {
-            export(service, filter, if csv { ExportFormat::Csv } else { ExportFormat::Json }).await
-        } else {
-            style.list(service.usage_pages(filter).await?.try_concat().await?, &UsageRow::COLUMNS, UsageRow::cells)
+            return style.report(&suggestions, suggestions.to_string().trim_end());
+        }
+        let format = if csv { Some(ExportFormat::Csv) } else { style.json.then_some(ExportFormat::Json) };
+        match (by, format) {
+            (Grouping::Hour, Some(format)) => print_all(service.export(filter, format).await?).await,
+            (Grouping::Period, Some(format)) => print_all(service.export_by_period(filter, format).await?).await,
+            (Grouping::Hour, None) => {
+                style.list(service.usage_pages(filter).await?.try_concat().await?, &UsageRow::COLUMNS, UsageRow::cells)
+            }
+            (Grouping::Period, None) => style.list(
+                service.period_pages(filter).await?.try_concat().await?,
+                &PeriodRow::COLUMNS,
+                PeriodRow::cells,
+            ),
         }
     })
     .await
 }
 
-async fn export(service: &AccountService, filter: UsageFilter, format: ExportFormat) -> Result {
-    let mut chunks = pin!(service.export(filter, format).await?);
+async fn print_all(chunks: impl Stream<Item = std::result::Result<Bytes, AccountError>>) -> Result {
+    let mut chunks = pin!(chunks);
     let mut out = output();
     while let Some(chunk) = chunks.try_next().await? {
         out.write_all(&chunk)?;

@@ -1,12 +1,14 @@
 //! Limits, and the plans and accounts that they apply to.
 
+use std::str::FromStr;
+
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::tree::Node;
 use super::{Allowance, InvalidValue, Per, Problems, RoutePattern, Span, reader};
-use crate::limit::Algorithm;
+use crate::limit::{Algorithm, parse_count};
 
 #[derive(Clone, Default, Deserialize, JsonSchema)]
 #[serde(default)]
@@ -26,6 +28,10 @@ pub struct Limit {
     pub unit: Unit,
     /// How long a call may queue for its turn. Default: 0s; 1s for leaky_bucket.
     pub wait: Option<Span>,
+    /// Where a quota's periods start. Default: calendar.
+    pub starts: Starts,
+    /// How much more than its rate a quota admits: a percentage, a number of calls, or unlimited.
+    pub overage: Option<Overage>,
     /// Count and report, but never refuse or delay.
     pub shadow: bool,
     /// Narrows a top-level or plan limit to these routes. A `*` stands for a method or a segment; at the end, for the rest.
@@ -41,6 +47,48 @@ pub enum Unit {
     Requests,
     /// The query's cost.
     Cost,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Starts {
+    /// On Mondays, on the 1st of the month, and so on.
+    #[default]
+    Calendar,
+    /// From the account's `starts`.
+    Account,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Overage {
+    Percent(u64),
+    Calls(u64),
+    Unlimited,
+}
+
+impl Overage {
+    /// The extra calls on a quota of this many.
+    pub fn on(self, included: u64) -> u64 {
+        match self {
+            Self::Percent(percent) => included.saturating_mul(percent) / 100,
+            Self::Calls(calls) => calls,
+            Self::Unlimited => u64::MAX,
+        }
+    }
+}
+
+impl FromStr for Overage {
+    type Err = InvalidValue;
+
+    fn from_str(text: &str) -> Result<Self, InvalidValue> {
+        let parsed = match text.strip_suffix('%') {
+            Some(percent) => parse_count(percent).map(Self::Percent),
+            None if text.eq_ignore_ascii_case("unlimited") => Ok(Self::Unlimited),
+            None => parse_count(text).map(Self::Calls),
+        };
+        let expected = "a whole percentage such as 50%, a number of calls, or unlimited";
+        parsed.map_err(|_| InvalidValue::new(format_args!("`{text}` is not {expected}")))
+    }
 }
 
 pub type Overrides = IndexMap<String, Override>;

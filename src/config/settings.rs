@@ -9,7 +9,7 @@ use serde::Deserialize;
 
 use super::{Account, Address, Dynamic, Exceptions, Jwt, Limit, Name, Network, Plan, Route, Size, Span, Upstream};
 use crate::graphql::{CostRule, Scalars};
-use crate::limit::OnFailure;
+use crate::limit::{OnFailure, Zone};
 
 /// Parses a default that is written in the source.
 pub(super) fn preset<T: std::str::FromStr<Err: std::fmt::Debug>>(text: &str) -> T {
@@ -31,6 +31,8 @@ pub struct Config {
     /// sqlite://FILE, relative to this file, or postgres://... Default: sqlite://querygate.db, if anything needs it.
     pub database: Option<String>,
     pub usage: Usage,
+    /// Whose midnight starts the days, weeks and months of fixed windows. Default: UTC.
+    pub time_zone: Option<Zone>,
     /// The listener for the admin API, the dashboard and metrics. Default: none.
     pub admin: Option<Admin>,
     /// Whether to serve /docs and /openapi.json.
@@ -85,6 +87,7 @@ impl Default for Config {
             queries: None,
             database: None,
             usage: Usage::default(),
+            time_zone: None,
             admin: None,
             docs: true,
             max_cache: preset("64MiB"),

@@ -9,8 +9,8 @@ use ipnet::IpNet;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Deserializer};
 
-use super::{Moment, RoutePattern};
-use crate::limit::{MAX_COUNT, Rate, parse_count, parse_span};
+use super::{Moment, Overage, RoutePattern};
+use crate::limit::{MAX_COUNT, Rate, Zone, parse_count, parse_span};
 use crate::spelling::hint;
 
 /// What callers are shown in place of a name that is written with `${NAME}`.
@@ -65,6 +65,8 @@ from_text! {
     Address: ["127.0.0.1:8080", "0.0.0.0:8080"];
     Name: ["Authorization"];
     DottedPath: ["createUser.user"];
+    Overage: ["50%", 1000, "unlimited"];
+    Zone: ["UTC", "Europe/Paris", "America/New_York"];
     Allowance: ["100/min", "10000/month", "unlimited"];
     Per: ["account", "key", "ip", "all", "param.id", "header.X-Tenant", "claim.org"];
     Source: ["account", "account.tenant", "plan", "ip", "body", "header.X-Tenant", "claim.sub"];

@@ -42,6 +42,7 @@ impl Backlog {
     pub fn add(&mut self, mut batch: Batch, now: Micros) {
         self.batch.usage.append(&mut batch.usage);
         self.batch.quotas.append(&mut batch.quotas);
+        self.batch.periods.append(&mut batch.periods);
         // One row for each account, route and month cannot be merged further. Merging waits until there are twice that.
         if self.rows() > self.most_rows.max(2 * self.rows_after_merge) {
             self.merge(now);

@@ -5,7 +5,7 @@ use foldhash::HashMap;
 use super::error::{DbError, Result};
 use super::quotas::QuotaRow;
 use super::sql::Columns;
-use super::usage::{Counts, MergedUsage, MinuteUsage, RowKey};
+use super::usage::{Counts, MergedUsage, MinuteUsage, PeriodUsage, RowKey, sum_periods};
 use crate::clock::Micros;
 
 /// Rows may come in any order, and may repeat a key.
@@ -20,11 +20,12 @@ pub struct Batch {
     pub quotas: Vec<QuotaRow>,
     /// Usage that was held for too long to be kept by the minute.
     pub merged: Vec<MergedUsage>,
+    pub periods: Vec<PeriodUsage>,
 }
 
 impl Batch {
     pub fn rows(&self) -> usize {
-        self.usage.len() + self.quotas.len() + self.merged.len()
+        self.usage.len() + self.quotas.len() + self.merged.len() + self.periods.len()
     }
 
     /// The same rows in the same order, with at most `most_rows` of each kind in a batch. No batch is empty.
@@ -32,11 +33,13 @@ impl Batch {
         let mut usage = self.usage.into_iter();
         let mut quotas = self.quotas.into_iter();
         let mut merged = self.merged.into_iter();
+        let mut periods = self.periods.into_iter();
         let next_part = move || Self {
             revision: self.revision,
             usage: usage.by_ref().take(most_rows).collect(),
             quotas: quotas.by_ref().take(most_rows).collect(),
             merged: merged.by_ref().take(most_rows).collect(),
+            periods: periods.by_ref().take(most_rows).collect(),
         };
         std::iter::repeat_with(next_part).take_while(|part| part.rows() > 0)
     }
@@ -44,7 +47,7 @@ impl Batch {
     pub(super) fn to_bytes(&self) -> Vec<u8> {
         let counts = self.usage.iter().map(|row| row.counts).chain(self.merged.iter().map(|row| row.counts));
         let billed: Vec<Option<u64>> = counts.map(|counts| counts.billed).collect();
-        postcard::to_allocvec(&(self.revision, &self.usage, &self.quotas, &self.merged, billed))
+        postcard::to_allocvec(&(self.revision, &self.usage, &self.quotas, &self.merged, billed, &self.periods))
             .expect("a batch holds only numbers, text and lists")
     }
 
@@ -54,11 +57,11 @@ impl Batch {
 
     fn from_bytes(bytes: &[u8]) -> postcard::Result<Self> {
         let ((revision, usage, quotas), rest) = postcard::take_from_bytes(bytes)?;
-        let mut batch = Self { revision, usage, quotas, merged: Vec::new() };
+        let mut batch = Self { revision, usage, quotas, ..Self::default() };
         // A batch of database format 3 ends here.
         if !rest.is_empty() {
             let billed: Vec<Option<u64>>;
-            (batch.merged, billed) = postcard::from_bytes(rest)?;
+            (batch.merged, billed, batch.periods) = postcard::from_bytes(rest)?;
             let of_minutes = batch.usage.iter_mut().map(|row| &mut row.counts);
             let of_merged = batch.merged.iter_mut().map(|row| &mut row.counts);
             for (counts, billed) in of_minutes.chain(of_merged).zip(billed) {
@@ -76,11 +79,14 @@ pub(super) struct Sums {
     quotas: HashMap<(u128, Micros), (u64, Micros)>,
     /// These have been summed already, by the node that held them.
     merged: Vec<MergedUsage>,
+    periods: Vec<PeriodUsage>,
+    /// How many rows `periods` had when it was last summed.
+    summed_periods: usize,
 }
 
 impl Sums {
     pub fn rows(&self) -> usize {
-        self.usage.len() + self.quotas.len() + self.merged.len()
+        self.usage.len() + self.quotas.len() + self.merged.len() + self.periods.len()
     }
 
     pub fn add(&mut self, batch: Batch) {
@@ -89,6 +95,11 @@ impl Sums {
         }
         self.add_quotas(batch.quotas);
         self.merged.extend(batch.merged);
+        self.periods.extend(batch.periods);
+        if self.periods.len() > 2 * self.summed_periods {
+            self.periods = sum_periods(std::mem::take(&mut self.periods));
+            self.summed_periods = self.periods.len();
+        }
     }
 
     pub fn add_quotas(&mut self, quotas: Vec<QuotaRow>) {
@@ -112,6 +123,7 @@ impl Sums {
             usage: usage.into_iter().map(minute).collect(),
             quotas: quotas.into_iter().map(quota).collect(),
             merged: self.merged,
+            periods: sum_periods(self.periods),
         }
     }
 }

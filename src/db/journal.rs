@@ -56,6 +56,8 @@ impl Db {
             return Ok(());
         }
         waiting.retain(|(node, _)| node != SUMMED);
+        // They are taken from the end, so each node's batches are read in the order that it wrote them.
+        waiting.sort_unstable_by(|one, other| other.cmp(one));
         while self.fold_step(&mut waiting).await? {
             tokio::time::sleep(PAUSE).await;
         }
@@ -74,6 +76,7 @@ impl Db {
         if let Some(mut part) = transaction.take(SUMMED, parts).await? {
             transaction.drop_reset_quotas(&mut part).await?;
             transaction.add_usage(part.usage, part.merged).await?;
+            transaction.add_periods(part.periods).await?;
             transaction.add_quotas(&part.quotas).await?;
         }
         transaction.commit().await?;

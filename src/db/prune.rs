@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::Db;
+use super::connection::Connection;
 use super::error::Result;
 use super::sql::{Columns, sql};
 use crate::clock::{DAY, HOUR, Micros};
@@ -55,6 +56,7 @@ impl Db {
         let keep = keep.saturating_add(HOUR);
         for (table, key, is_old, age) in [
             ("usage_hours", "hour, account, route", "hour <= $1 AND stored_at <= $1", keep),
+            ("usage_periods", "starts_at, account, quota, route, period", "ends_at <= $1 AND stored_at <= $1", keep),
             ("usage_minutes", "minute, account, route", "minute <= $1", KEEP_MINUTES.min(keep)),
             ("quotas", "counter, slot", "expires_at <= $1", 0),
             ("last_batches", "node", "written_at <= $1", KEEP_LAST_BATCHES),
@@ -83,5 +85,11 @@ impl Db {
         let deleted = transaction.execute(sql(delete.to_owned(), &[&cutoff])).await?;
         transaction.commit().await?;
         Ok(deleted)
+    }
+}
+
+impl Connection {
+    pub(super) async fn retention_clock(&mut self) -> Result<Micros> {
+        self.row(sql("SELECT moment FROM retention_clock", &[]), Columns::number).await
     }
 }

@@ -10,7 +10,7 @@ use super::admit::Admission;
 use super::call::Call;
 use super::header_buffer::{HeaderBuffer, header_value};
 use crate::clock::{Micros, SECOND};
-use crate::config::HeaderStyle;
+use crate::config::{HeaderStyle, Unit};
 use crate::limit::{Algorithm, Charge, Rule};
 use crate::message::Headers;
 use crate::snapshot::Limit;
@@ -39,8 +39,8 @@ pub(super) fn add(call: &Call, admission: Option<&Admission>, cost: Cost, header
         }
     }
     let shown: SmallVec<[LimitCharge; 6]> = charges.filter(is_shown).collect();
-    let Some((limit, charge)) = tightest(&shown) else { return };
-    let reset = if charge.refuses() { charge.outcome.wait } else { charge.outcome.reset }.div_ceil(SECOND);
+    let Some((_, charge)) = tightest(&shown) else { return };
+    let reset = seconds_to_reset(charge);
     if charge.refuses() {
         headers.add("retry-after", number(reset));
     }
@@ -48,7 +48,7 @@ pub(super) fn add(call: &Call, admission: Option<&Admission>, cost: Cost, header
     for style in &call.snapshot.config().rate_limit_headers {
         if *style == HeaderStyle::Ietf {
             headers.add("ratelimit-policy", policies(&shown, call.started));
-            headers.add("ratelimit", standing(limit, remaining, reset));
+            headers.add("ratelimit", standings(&shown));
         } else {
             let names = if *style == HeaderStyle::X { X_NAMES } else { CLASSIC_NAMES };
             for (name, figure) in names.into_iter().zip([charge.rule.capacity, remaining, reset]) {
@@ -66,25 +66,33 @@ fn tightest<'a>(shown: &[LimitCharge<'a>]) -> Option<LimitCharge<'a>> {
     refusing.max_by_key(|(_, charge)| charge.outcome.wait).or_else(|| seen.min_by_key(|(_, charge)| room(charge)))
 }
 
-/// For example `"burst";r=19;t=1`.
-fn standing(limit: &Limit, remaining: u64, reset: u64) -> Bytes {
+/// For a limit that refuses, this is the wait until it has room. For any other, it is the wait until it is whole.
+fn seconds_to_reset(charge: &Charge) -> u64 {
+    if charge.refuses() { charge.outcome.wait } else { charge.outcome.reset }.div_ceil(SECOND)
+}
+
+/// For example `"burst";r=19;t=1, "monthly";r=9500;t=86400`.
+fn standings(shown: &[LimitCharge]) -> Bytes {
     header_value(|value| {
-        write_name(value, limit);
-        write_parameter(value, ";r=", remaining);
-        write_parameter(value, ";t=", reset);
+        for (index, (limit, charge)) in shown.iter().filter(|(_, charge)| charge.outcome.is_seen()).enumerate() {
+            write_item(value, index, limit);
+            write_parameter(value, ";r=", charge.outcome.remaining);
+            write_parameter(value, ";t=", seconds_to_reset(charge));
+        }
     })
 }
 
 /// For example `"burst";q=20;w=1, "slots";q=2;qu="concurrent-requests"`.
 fn policies(shown: &[LimitCharge], now: Micros) -> Bytes {
     header_value(|value| {
-        for (index, (limit, charge)) in shown.iter().enumerate() {
-            if index > 0 {
-                value.text(", ");
+        for (index, (limit, Charge { rule, .. })) in shown.iter().enumerate() {
+            write_item(value, index, limit);
+            // A bucket's capacity is its burst. Any other's is its count, with the overage that it admits.
+            write_parameter(value, ";q=", if rule.algorithm.is_bucket() { rule.rate.count } else { rule.capacity });
+            if limit.unit == Unit::Cost {
+                value.text(";qu=\"cost\"");
             }
-            write_name(value, limit);
-            write_parameter(value, ";q=", charge.rule.rate.count);
-            match window(&charge.rule, now) {
+            match window(rule, now) {
                 Some(window) => write_parameter(value, ";w=", window.div_ceil(SECOND)),
                 None => value.text(";qu=\"concurrent-requests\""),
             }
@@ -97,15 +105,15 @@ fn window(rule: &Rule, now: Micros) -> Option<Micros> {
     match rule.algorithm {
         Algorithm::Concurrent => None,
         Algorithm::FixedWindow | Algorithm::SlidingWindow => {
-            let (start, end) = rule.rate.period.window(now);
+            let (start, end) = rule.window(now);
             Some(end - start)
         }
         _ => Some(rule.rate.period.length()),
     }
 }
 
-fn write_name(value: &mut HeaderBuffer, limit: &Limit) {
-    value.text("\"");
+fn write_item(value: &mut HeaderBuffer, index: usize, limit: &Limit) {
+    value.text(if index == 0 { "\"" } else { ", \"" });
     value.text(&limit.name);
     value.text("\"");
 }
@@ -125,7 +133,7 @@ mod tests {
     use crate::gateway::testing::{Fixture, Head};
 
     #[tokio::test]
-    async fn headers_name_the_tightest_limit_and_no_shadow_limit() {
+    async fn headers_list_every_limit_but_those_in_shadow() {
         let limits = "{ wide: 50/min, narrow: 1/min, trial: { rate: 1/hour, shadow: true } }";
         let fixture =
             Fixture::new(&format!("routes: {{ GET /a: {{ operation: Q, public: true, limits: {limits} }} }}"));
@@ -136,7 +144,7 @@ mod tests {
             assert_eq!(admission.count().await.is_err(), retry_after.is_some());
             let mut headers = Headers::default();
             add(&call, Some(&admission), Cost::default(), &mut headers);
-            assert_eq!(headers.get("ratelimit").unwrap(), r#""narrow";r=0;t=60"#);
+            assert_eq!(headers.get("ratelimit").unwrap(), r#""wide";r=49;t=60, "narrow";r=0;t=60"#);
             assert_eq!(headers.get("ratelimit-policy").unwrap(), r#""wide";q=50;w=60, "narrow";q=1;w=60"#);
             assert_eq!(headers.get("retry-after").map(|value| &value[..]), retry_after);
         }

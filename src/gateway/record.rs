@@ -11,9 +11,10 @@ use super::identify::Caller;
 use super::shared::Gateway;
 use super::worker::Worker;
 use crate::clock::Micros;
+use crate::limit::Charge;
 use crate::problem::Code;
-use crate::snapshot::{Endpoint, Limit};
-use crate::telemetry::{Line, Tally};
+use crate::snapshot::{Endpoint, Limit, Place};
+use crate::telemetry::{Invoiced, Line, Tally};
 
 /// What is known of a call so far. The pipeline fills it in, one stage at a time.
 pub(super) struct CallRecord<'a> {
@@ -60,13 +61,23 @@ impl<'a> CallRecord<'a> {
         if gateway.has_database.load(Relaxed) {
             let mut tally = worker.tally.lock();
             self.add_to_usage(call, &exceeded, &mut tally);
-            if let Some(admission) = admission {
-                tally.add_charges(admission.ticket.charges());
+            for (limit, charge) in admission.into_iter().flat_map(Admission::charges) {
+                if charge.rule.is_lasting() {
+                    tally.add_charge(charge, self.invoiced(call, limit, charge));
+                }
             }
         }
         if config.log.access {
             self.add_to_log(call, &exceeded, gateway, now);
         }
+    }
+
+    fn invoiced<'s>(&'s self, call: &Call, limit: &'s Limit, charge: &Charge) -> Option<Invoiced<'s>> {
+        if limit.shadow || !limit.has_periods(&charge.rule) {
+            return None;
+        }
+        let route = self.endpoint.filter(|_| limit.place == Place::Endpoint).map(|endpoint| &endpoint.stats);
+        Some(Invoiced { account: self.caller.account.as_ref()?, quota: &limit.stats, route, called_at: call.started })
     }
 
     fn add_to_metrics(&self, call: &Call, exceeded: &[&Limit], gateway: &Gateway, now: Micros) {

@@ -60,7 +60,7 @@ pub struct Outcome {
     pub remaining: u64,
     /// How long until the limit is whole again.
     pub reset: Micros,
-    /// When the store decided, by the store's own clock.
+    /// When the store decided, by the store's own clock. On the way to Redis, about when it will.
     pub(super) at: Micros,
     /// Where the algorithm put the charge, so that a refund finds it.
     pub(super) stamp: Micros,

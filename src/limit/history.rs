@@ -5,6 +5,7 @@
 use smallvec::SmallVec;
 
 use super::algorithm::Counter;
+use super::calendar::Bounds;
 use super::{Algorithm, Charge, CounterKey, Rule};
 use crate::clock::{HOUR, Micros, SMALL_STEP};
 
@@ -29,8 +30,12 @@ impl Charge {
 
     /// What to save for this charge, if it was counted on a lasting quota.
     pub fn slice(&self) -> Option<Slice> {
-        if !self.is_counted() || !self.rule.is_lasting() {
+        if !self.rule.is_lasting() {
             return None;
+        }
+        if !self.is_counted() {
+            // A carried window may have been lengthened, which is saved even if the call is refused.
+            return self.rule.carried_window.map(|(at, expires)| Slice { at, amount: 0, expires });
         }
         // A call that queued is counted in the window of its turn.
         let at = if self.rule.algorithm.is_window() { self.outcome.stamp } else { self.outcome.at };
@@ -40,12 +45,11 @@ impl Charge {
 
 impl Rule {
     pub fn slice(&self, at: Micros, amount: u64) -> Slice {
-        let period = self.rate.period;
         let (at, expires) = match self.algorithm {
-            Algorithm::FixedWindow => period.window(at),
+            Algorithm::FixedWindow => self.window(at),
             Algorithm::SlidingWindow => {
-                let (start, end) = period.window(at);
-                (start, end + period.length())
+                let (start, end) = self.window(at);
+                (start, end + self.rate.period.length())
             }
             _ => {
                 // Rounding later can only make the limit stricter.
@@ -66,9 +70,9 @@ impl Rule {
         self.rate.period.length() / SLICES
     }
 
-    /// Whether the slice was saved under this rule's period.
+    /// Whether an earlier release saved the slice under this rule's period.
     pub(super) fn saved(&self, slice: &Slice) -> bool {
-        self.slice(slice.at, slice.amount) == *slice
+        self.in_utc().slice(slice.at, slice.amount) == *slice
     }
 }
 
@@ -113,15 +117,32 @@ impl History {
     pub fn into_current(mut self, rule: &Rule, now: Micros) -> Self {
         let counted = match rule.algorithm {
             Algorithm::FixedWindow => {
-                let (start, end) = rule.rate.period.window(now);
+                let (start, end) = rule.window(now);
                 start..end
             }
-            Algorithm::SlidingWindow => 0..rule.rate.period.window(now).1,
+            Algorithm::SlidingWindow => 0..rule.window(now).1,
             // A call can queue for an hour, so a log may have an entry that far ahead.
             _ => 0..now + rule.slice_length() + HOUR,
         };
         self.retain(|slice| slice.expires > now && counted.contains(&slice.at));
         self
+    }
+
+    /// The window in progress, if it was opened under another calendar than the rule's. Changing a calendar must not give
+    /// a fresh quota, so that window keeps its end. If less than half of the next window would then be left, the window
+    /// in progress takes that in too.
+    pub fn carried_window(&self, rule: &Rule, now: Micros) -> Option<Bounds> {
+        // A slice that lasts longer was saved by another algorithm.
+        let longest = rule.rate.period.length() / 4 * 7;
+        let is_in_progress =
+            |slice: &&Slice| (slice.at..slice.expires).contains(&now) && slice.expires - slice.at <= longest;
+        let slice = self.0.iter().find(is_in_progress)?;
+        if rule.window(now) == (slice.at, slice.expires) {
+            return None;
+        }
+        let (next_start, next_end) = rule.window(slice.expires);
+        let is_stub = next_end - slice.expires < (next_end - next_start) / 2;
+        Some((slice.at, if is_stub && next_end - slice.at <= longest { next_end } else { slice.expires }))
     }
 
     /// A counter that has been charged every slice. It has at most as much left as the counter that was saved.

@@ -8,6 +8,9 @@
 //! counted, so a loss is found and repaired before the call is decided. In an outage, the counters in memory start from
 //! the ledger.
 //!
+//! The totals are also kept once any limit has a calendar other than UTC. They show which window is in progress when a
+//! calendar changes.
+//!
 //! Every key here is a [`Charge::saved_key`].
 
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
@@ -91,7 +94,7 @@ impl Ledger {
         self.max_entries.store(max_entries, Relaxed);
     }
 
-    /// From now on, the totals are kept up to date, as Redis needs. Those that were removed must be loaded again.
+    /// From now on, the totals are kept up to date, as Redis and changes of calendar need. Those that were removed must be loaded again.
     pub fn keep_totals(&self) {
         self.keeps_totals.store(true, Relaxed);
     }
@@ -145,6 +148,21 @@ impl Ledger {
         let mut shard = self.shard(key);
         self.remove(&mut shard, key);
         *shard.resets.entry(key).or_default()
+    }
+
+    /// Keeps the charge in the window that is in progress, if its calendar has changed since that window began.
+    pub(super) fn carry_window(&self, charge: &mut Charge, now: Micros) {
+        if !charge.rule.follows_calendar() || self.entries.load(Relaxed) == 0 {
+            return;
+        }
+        charge.rule.carried_window = None;
+        let mut shard = self.shard(charge.key);
+        charge.rule.carried_window = shard.all_totals(charge).carried_window(&charge.rule, now);
+        if charge.rule.carried_window.is_some() {
+            // Later calls must find the window too, and the counter in memory may be about to expire at its old end.
+            self.keep_totals();
+            self.entry(&mut shard, charge.saved_key()).is_applied = false;
+        }
     }
 
     /// What the charge's counter in memory has yet to take in.
@@ -264,8 +282,12 @@ impl Ledger {
 }
 
 impl Shard {
-    /// The current totals of the charge's counter, with what was saved for its period under its former names.
     fn totals(&self, charge: &Charge, now: Micros) -> History {
+        self.all_totals(charge).into_current(&charge.rule, now)
+    }
+
+    /// The totals of the charge's counter, with what was saved for its period under its former names.
+    fn all_totals(&self, charge: &Charge) -> History {
         let mut totals = self.entries.get(&charge.saved_key()).map(|entry| entry.totals.clone()).unwrap_or_default();
         for former in charge.former_names.of(charge.key) {
             // A reset also ends what was counted under the former names.
@@ -277,7 +299,7 @@ impl Shard {
                 totals.add(*slice);
             }
         }
-        totals.into_current(&charge.rule, now)
+        totals
     }
 
     /// What Redis last said of a fixed window that has not ended. For other algorithms, one figure does not tell when

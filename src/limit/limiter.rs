@@ -75,6 +75,7 @@ impl Limiter {
         let mut resets = charges.to_vec();
         for charge in &mut resets {
             charge.outcome.stamp = self.forget(charge);
+            charge.outcome.at = self.memory.now();
         }
         if let Some(redis) = self.redis() {
             redis.apply(Action::Reset, &mut resets).await;
@@ -117,7 +118,10 @@ impl Limiter {
     async fn apply_checked(&self, redis: &RedisStore, action: Action, charges: &mut [Charge]) {
         let ledger = &self.memory.ledger;
         for charge in charges.iter_mut().filter(|charge| charge.rule.is_lasting()) {
-            charge.outcome.check = ledger.expectation(charge, self.memory.now());
+            let now = self.memory.now();
+            ledger.carry_window(charge, now);
+            charge.outcome.at = now;
+            charge.outcome.check = ledger.expectation(charge, now);
         }
         redis.apply(action, charges).await;
         if charges.iter().any(|charge| charge.outcome.check.found_loss()) {
@@ -144,7 +148,7 @@ impl Limiter {
         let was_put_off = |charge: &Charge| charge.outcome.in_redis && !charge.is_counted();
         let mut part = Part::of(charges, was_put_off);
         for charge in &mut part.charges {
-            charge.outcome = Outcome::default();
+            charge.outcome = Outcome { at: charge.outcome.at, ..Outcome::default() };
         }
         redis.apply(action, &mut part.charges).await;
         part.write_back(charges);

@@ -149,7 +149,10 @@ impl MemoryStore {
         self.lock(charges, room, &mut table.shards);
         // The time is read under the locks, so that the calls on one counter read it in order.
         table.now = self.now();
-        for charge in charges.iter().filter(|charge| charge.rule.is_lasting()) {
+        for charge in charges.iter_mut().filter(|charge| charge.rule.is_lasting()) {
+            if matches!(action, Action::Admit { .. } | Action::Peek) {
+                self.ledger.carry_window(charge, table.now);
+            }
             table.take_in_news(charge);
         }
         match action {

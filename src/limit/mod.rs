@@ -1,6 +1,7 @@
 //! Rates, algorithms and counter stores. Knows nothing of HTTP or GraphQL.
 
 mod algorithm;
+mod calendar;
 mod charge;
 mod counter_clock;
 mod history;
@@ -16,6 +17,7 @@ mod ticket;
 mod turnstile;
 
 pub use self::redis::{RedisSettings, RedisStore, Topology};
+pub use calendar::{Calendar, Zone};
 pub use charge::{Charge, Outcome, Status};
 pub use history::Slice;
 pub use key::{CounterId, CounterKey, FormerNames, LoginExemption, Subject};

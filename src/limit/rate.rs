@@ -1,13 +1,10 @@
-//! Rates such as `100/min`, and the calendar windows of their periods.
+//! Rates such as `100/min`.
 
-use std::cell::Cell;
 use std::fmt;
 use std::str::FromStr;
 
-use jiff::civil::Date;
-use jiff::tz::Offset;
-
-use crate::clock::{DAY, HOUR, MINUTE, Micros, SECOND, timestamp};
+use super::calendar::{Bounds, Calendar};
+use crate::clock::{DAY, HOUR, MINUTE, Micros, SECOND};
 
 /// Counters hold 32 bits, which keeps one under 100 bytes.
 pub const MAX_COUNT: u64 = u32::MAX as u64;
@@ -61,47 +58,14 @@ impl Period {
         }
     }
 
-    /// The start and end of the UTC calendar window that holds `now`. Weeks start on Monday.
-    pub fn window(self, now: Micros) -> (Micros, Micros) {
-        match self {
-            Self::Span(span) => {
-                // The epoch was a Thursday.
-                let shift = if span.is_multiple_of(WEEK) { 3 * DAY } else { 0 };
-                let into = (now + shift) % span;
-                (now.saturating_sub(into), now + span - into)
-            }
-            Self::Months(months) => window_of_months(months, now),
-        }
+    pub fn is_whole_days(self) -> bool {
+        self.length().is_multiple_of(DAY)
     }
-}
 
-/// The number of months in a window, and its start and end.
-type MonthWindow = (u32, Micros, Micros);
-
-thread_local! {
-    /// A call asks for the same window several times, and the answer changes once a month.
-    static LAST_WINDOW: Cell<MonthWindow> = const { Cell::new((0, 0, 0)) };
-}
-
-fn window_of_months(months: u32, now: Micros) -> (Micros, Micros) {
-    let (last_months, start, end) = LAST_WINDOW.get();
-    if last_months == months && (start..end).contains(&now) {
-        return (start, end);
+    /// The window of the UTC calendar that holds `now`.
+    pub fn window(self, now: Micros) -> Bounds {
+        Calendar::default().window(self, now)
     }
-    let date = Offset::UTC.to_datetime(timestamp(now));
-    let month = date.year() as u32 * 12 + date.month() as u32 - 1;
-    let first = month - month % months;
-    let start = month_start(first);
-    let end = month_start(first + months);
-    LAST_WINDOW.set((months, start, end));
-    (start, end)
-}
-
-fn month_start(months_since_year_zero: u32) -> Micros {
-    let year = months_since_year_zero / 12;
-    let month = months_since_year_zero % 12 + 1;
-    let date = Date::new(year as i16, month as i8, 1).unwrap_or(Date::MAX);
-    Offset::UTC.to_timestamp(date.into()).map_or(Micros::MAX, |start| start.as_microsecond().max(0) as Micros)
 }
 
 /// Reads `10000`, `10,000`, `10_000`, `10 000` or `10k`. `1,5` and `1.000` mean different things in different
@@ -287,17 +251,5 @@ mod tests {
         ] {
             assert!(written.parse::<Rate>().unwrap_err().to_string().contains(cause), "{written}");
         }
-    }
-
-    #[test]
-    fn windows_follow_the_utc_calendar() {
-        let at = |text: &str| text.parse::<jiff::Timestamp>().unwrap().as_microsecond() as Micros;
-        let day = |date: &str| at(&format!("{date}T00:00:00Z"));
-        let now = at("2028-02-17T13:20:00Z");
-        assert_eq!(Period::Months(1).window(now), (day("2028-02-01"), day("2028-03-01")));
-        assert_eq!(Period::Months(3).window(now), (day("2028-01-01"), day("2028-04-01")));
-        assert_eq!(Period::Months(12).window(now), (day("2028-01-01"), day("2029-01-01")));
-        assert_eq!(Period::Span(WEEK).window(now), (day("2028-02-14"), day("2028-02-21")));
-        assert_eq!(Period::Span(DAY).window(now), (day("2028-02-17"), day("2028-02-18")));
     }
 }

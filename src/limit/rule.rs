@@ -3,7 +3,8 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Period, Rate};
+use super::calendar::Bounds;
+use super::{Calendar, MAX_COUNT, Period, Rate};
 use crate::clock::{Micros, SECOND};
 
 /// How a limit counts.
@@ -48,12 +49,16 @@ pub(super) const MAX_TICKS: u64 = 1 << 62;
 pub struct Rule {
     pub algorithm: Algorithm,
     pub rate: Rate,
-    /// The most that one moment can admit: a token bucket's burst, or else the rate's count.
+    /// The most that one moment can admit: a token bucket's burst, or else the rate's count and any overage.
     pub capacity: u64,
     /// How long a call may queue for its turn.
     pub wait: Micros,
     /// Count and report, but never refuse or delay.
     pub shadow: bool,
+    /// Where a fixed window starts.
+    pub calendar: Calendar,
+    /// A window that began under another calendar and is still in progress. It takes the place of this calendar's.
+    pub(super) carried_window: Option<Bounds>,
     /// Buckets count in ticks, chosen so that a microsecond and a token are both whole: `3/s` is then exact.
     pub(super) ticks_per_micro: u64,
     pub(super) ticks_per_token: u64,
@@ -81,6 +86,36 @@ impl Rule {
         Self { shadow, ..self }
     }
 
+    /// Admits this many more than the rate's count.
+    pub fn with_overage(self, extra: u64) -> Self {
+        Self { capacity: self.rate.count.saturating_add(extra).min(MAX_COUNT), ..self }
+    }
+
+    /// Whether it counts in windows that a time zone or an account's first day can move.
+    pub fn follows_calendar(&self) -> bool {
+        self.algorithm == Algorithm::FixedWindow && self.rate.period.is_whole_days()
+    }
+
+    /// The window that holds `at`.
+    pub fn window(&self, at: Micros) -> Bounds {
+        let (start, end) = self.calendar.window(self.rate.period, at);
+        match self.carried_window {
+            None => (start, end),
+            Some((carried_start, _)) if at < carried_start => (start, end.min(carried_start)),
+            Some((_, carried_end)) if at >= carried_end => (start.max(carried_end), end),
+            Some(carried) => carried,
+        }
+    }
+
+    /// The same rule on the UTC calendar.
+    pub(super) fn in_utc(self) -> Self {
+        Self { calendar: Calendar::default(), carried_window: None, ..self }
+    }
+
+    pub(super) fn is_in_utc(&self) -> bool {
+        self.calendar == Calendar::default() && self.carried_window.is_none()
+    }
+
     pub fn is_lasting(&self) -> bool {
         self.rate.is_lasting()
     }
@@ -98,6 +133,8 @@ impl Rule {
             capacity: capacity.min(2 * MAX_TICKS / ticks_per_token),
             wait: 0,
             shadow: false,
+            calendar: Calendar::default(),
+            carried_window: None,
             ticks_per_micro: ticks_per_micro as u64,
             ticks_per_token,
         }

@@ -45,6 +45,9 @@ impl Storage {
             quotas: QuotaSync::new(gateway.clock.now()),
             last_pruned: parking_lot::Mutex::new(Instant::now()),
         };
+        if gateway.snapshot().has_own_calendars() {
+            gateway.memory.ledger.keep_totals();
+        }
         // Where Redis is in use, its clock decides which saved quotas are current, so the node asks it first.
         drop(gateway.limiter_handle().await);
         match (storage.try_sync(gateway).await, &gateway.snapshot().database.file) {
@@ -93,6 +96,10 @@ impl Storage {
         for plan in plans.into_iter().filter(|plan| !snapshot.limits.plans.contains_key(*plan)) {
             tracing::error!("accounts in the database are on the plan {plan:?}, which this node lacks; they get 503");
         }
+        if !changes.accounts.is_empty() {
+            // An account may be moving to another calendar, and the ledger must know which window it is in.
+            self.gather(gateway);
+        }
         *revision = changes.revision;
         gateway.directory.apply(changes);
         Ok(())
@@ -124,11 +131,14 @@ impl Storage {
         self.quotas.sync(db, gateway).await
     }
 
-    /// Runs before a reload takes effect. If the reload moves counters to Redis or to another algorithm, the new counters
-    /// start from the saved totals, so those must be at hand.
+    /// Runs before a reload takes effect. If the reload moves counters to Redis, to another algorithm or to another
+    /// calendar, they go on from the saved totals, so those must be at hand.
     pub(super) async fn prepare_for(&self, next: &Snapshot, gateway: &Gateway) {
         let ledger = &gateway.memory.ledger;
-        if !ledger.keeps_totals() && (next.redis.is_some() || next.changes_an_algorithm_of(&gateway.snapshot())) {
+        if ledger.keeps_totals() {
+            self.gather(gateway);
+        } else if next.redis.is_some() || next.has_own_calendars() || next.changes_an_algorithm_of(&gateway.snapshot())
+        {
             ledger.keep_totals();
             let _ = timeout(QUOTA_PATIENCE, self.sync(gateway)).await;
         }

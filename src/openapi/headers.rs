@@ -23,12 +23,12 @@ const X: &[Header] = &[
     ("X-RateLimit-Reset", "integer", RESET),
 ];
 const IETF: &[Header] = &[
-    ("RateLimit-Policy", "string", "Each limit on the call, with its quota `q` and its window `w` in seconds."),
     (
-        "RateLimit",
+        "RateLimit-Policy",
         "string",
-        "The limit that is nearest to running out, with `r` left and `t` seconds until it is whole.",
+        "Each limit on the call, with its quota `q` and its window `w` in seconds. `qu` names a unit other than requests.",
     ),
+    ("RateLimit", "string", "Each limit on the call, with `r` left and `t` seconds until it is whole."),
 ];
 
 const REQUEST_ID: Header = ("X-Request-Id", "string", "Identifies the call in logs.");

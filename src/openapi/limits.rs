@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::access;
 use super::markdown::table;
 use crate::clock::{Micros, SECOND};
-use crate::config::{ConfigPath, Files, Per, Unit};
+use crate::config::{ConfigPath, Files, Overage, Per, Starts, Unit};
 use crate::limit::Algorithm;
 use crate::snapshot::{Endpoint, Limit, LoginPart, Place, Quota, Snapshot};
 
@@ -14,7 +14,7 @@ const HIDDEN_PARAMETER: &str = "caller";
 /// Stands for a figure that is private.
 pub(super) const UNDISCLOSED: &str = "set by the operator";
 /// The keys of a limit whose values the document shows.
-const SHOWN_KEYS: [&str; 7] = ["rate", "concurrent", "algorithm", "burst", "per", "unit", "wait"];
+const SHOWN_KEYS: [&str; 9] = ["rate", "concurrent", "algorithm", "burst", "per", "unit", "wait", "starts", "overage"];
 
 pub(super) struct Limits<'a> {
     endpoint: &'a Endpoint,
@@ -45,6 +45,7 @@ fn is_private(limit: &Limit, plan: Option<&str>, endpoint: &Endpoint, files: &Fi
     };
     let at = owner.key("limits").key(&limit.name);
     SHOWN_KEYS.iter().any(|key| files.is_private(&at.key(key)))
+        || limit.zone.is_some() && limit.is_lasting() && files.is_private(&ConfigPath::root().key("time_zone"))
         || plan.is_some_and(|plan| files.is_private(&at.key("plans").key(plan)))
 }
 
@@ -146,6 +147,17 @@ impl<'a> Limits<'a> {
         }
         if limit.is_quota(rule) {
             json["quota"] = true.into();
+        }
+        if let Some(zone) = rule.calendar.zone {
+            json["timeZone"] = zone.name().into();
+        }
+        if limit.starts == Starts::Account && rule.follows_calendar() {
+            json["starts"] = "account".into();
+        }
+        match limit.overage.filter(|_| limit.has_periods(rule)) {
+            Some(Overage::Unlimited) => json["overage"] = "unlimited".into(),
+            Some(_) => json["overage"] = (rule.capacity - rule.rate.count).into(),
+            None => {}
         }
         if rule.wait > 0 {
             json["waitSeconds"] = seconds(rule.wait).into();

@@ -4,7 +4,7 @@ use std::net::IpAddr;
 
 use super::{Limit, LoginPart, Place, Quota, Snapshot};
 use crate::auth::Account;
-use crate::config::Per;
+use crate::config::{Per, Starts};
 use crate::limit::{Algorithm, Charge, Holder, Subject};
 
 /// Whose counters are wanted. A call knows its address; the admin API may know only an account or a login name.
@@ -29,7 +29,11 @@ impl Snapshot {
         let of_account = owner.account.and_then(|account| account.overrides.as_deref());
         let of_networks = owner.address.into_iter().flat_map(|address| self.callers.network_overrides(address));
         let overrides = of_account.into_iter().chain(of_networks);
-        limit.quota(owner.plan, overrides.filter_map(|overrides| overrides.get(&limit.name)))
+        let mut quota = limit.quota(owner.plan, overrides.filter_map(|overrides| overrides.get(&limit.name)))?;
+        if limit.starts == Starts::Account && quota.rule.follows_calendar() {
+            quota.rule.calendar.first_day = owner.account.and_then(|account| account.starts);
+        }
+        Some(quota)
     }
 }
 

@@ -7,8 +7,8 @@ use super::counter_names::CounterNames;
 use super::route_filter::RouteFilter;
 use super::{Build, LoginPart};
 use crate::clock::{HOUR, Micros, SECOND, micros};
-use crate::config::{self, Allowance, ConfigPath, Override, Per, RouteName, Unit};
-use crate::limit::{Algorithm, CounterId, FormerNames, MAX_COUNT, Rate, Rule};
+use crate::config::{self, Allowance, ConfigPath, Overage, Override, Per, RouteName, Starts, Unit};
+use crate::limit::{Algorithm, CounterId, FormerNames, MAX_COUNT, Rate, Rule, Zone};
 use crate::telemetry::LimitStats;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,6 +26,10 @@ pub struct Limit {
     pub unit: Unit,
     pub shadow: bool,
     pub stats: Arc<LimitStats>,
+    pub starts: Starts,
+    pub overage: Option<Overage>,
+    /// `None` is UTC.
+    pub zone: Option<Zone>,
     routes: RouteFilter,
     counter_names: CounterNames,
     /// `None` if no rate was given that would choose one.
@@ -111,6 +115,12 @@ impl Limit {
         self.unit == Unit::Requests && rule.is_lasting() && !matches!(self.place, Place::Login(_))
     }
 
+    /// Whether, under this rule, it is a quota that each account has for itself, period by period. Such a quota has lines
+    /// in the usage by period.
+    pub fn has_periods(&self, rule: &Rule) -> bool {
+        self.is_quota(rule) && rule.algorithm == Algorithm::FixedWindow && self.per == [Per::Account]
+    }
+
     /// The rates that its `plans` give. `None` is unlimited.
     pub fn plans(&self) -> impl Iterator<Item = (&str, Option<Quota>)> {
         self.by_plan.iter().map(|(plan, quota)| (plan.as_str(), *quota))
@@ -118,7 +128,7 @@ impl Limit {
 
     pub(super) fn quota_at(&self, value: &Override) -> Result<Option<Quota>, RateMismatch> {
         let algorithm = self.algorithm.or_else(|| default_algorithm(value));
-        let rule = match (value.rate, algorithm, value.burst) {
+        let mut rule = match (value.rate, algorithm, value.burst) {
             (Allowance::Unlimited, ..) => return Ok(None),
             (Allowance::Slots(slots), Some(Algorithm::Concurrent), None) => Rule::concurrent(slots),
             (_, Some(Algorithm::Concurrent), _) => return Err(RateMismatch::NotSlots(self.name.clone())),
@@ -130,6 +140,12 @@ impl Limit {
             (Allowance::Rate(rate), Some(algorithm), None) => Rule::new(algorithm, rate),
             _ => return Err(RateMismatch::NotABucket(self.name.clone())),
         };
+        if rule.follows_calendar() {
+            rule.calendar.zone = self.zone;
+        }
+        if let Some(overage) = self.overage.filter(|_| self.has_periods(&rule)) {
+            rule = rule.with_overage(overage.on(rule.rate.count));
+        }
         let wait = self.wait.unwrap_or(if rule.algorithm == Algorithm::LeakyBucket { SECOND } else { 0 });
         let (counter, former_names) = self.counter_names.of(&rule);
         Ok(Some(Quota { rule: rule.waiting(wait).shadowed(self.shadow), counter, former_names }))
@@ -153,7 +169,19 @@ impl Limit {
                 Algorithm::Concurrent => write!(f, "{count} {unit} at once")?,
                 Algorithm::SlidingLog => write!(f, "{count} {unit} in any {period}")?,
                 Algorithm::SlidingWindow => write!(f, "about {count} {unit} in any {period}")?,
-                Algorithm::FixedWindow => write!(f, "{count} {unit} each {period} of the UTC calendar")?,
+                Algorithm::FixedWindow => {
+                    let zone = rule.calendar.zone.map_or("UTC", Zone::name);
+                    if self.starts == Starts::Account && rule.follows_calendar() {
+                        write!(f, "{count} {unit} each {period} from the day that the account starts, in {zone} time")?
+                    } else {
+                        write!(f, "{count} {unit} each {period} of the {zone} calendar")?
+                    }
+                    match self.overage.filter(|_| rule.capacity > count) {
+                        Some(Overage::Unlimited) => f.write_str(", and any number more as overage")?,
+                        Some(_) => write!(f, ", and up to {} more as overage", rule.capacity - count)?,
+                        None => {}
+                    }
+                }
                 Algorithm::TokenBucket => {
                     write!(f, "{count} {unit} each {period}, in bursts of up to {}", rule.capacity)?
                 }
@@ -196,6 +224,9 @@ impl Build<'_> {
             shadow: config.shadow,
             stats: self.context.stats.limit(name),
             routes: if place == Place::Endpoint { RouteFilter::default() } else { self.route_filter(at, config) },
+            starts: config.starts,
+            overage: config.overage,
+            zone: self.config.time_zone.filter(|zone| zone.name() != "UTC"),
             counter_names,
             algorithm,
             wait: config.wait.map(|wait| micros(wait.0)),
@@ -213,7 +244,30 @@ impl Build<'_> {
             let quota = self.errors.check(&at, limit.quota_at(value)).flatten();
             limit.by_plan.push((plan.clone(), quota));
         }
+        self.check_billing(at, &limit);
         Arc::new(limit)
+    }
+
+    /// `starts` and `overage` must have an effect on at least one of the limit's rates, unless all are unlimited.
+    fn check_billing(&mut self, at: &ConfigPath, limit: &Limit) {
+        let quotas = limit.base.iter().chain(limit.by_plan.iter().flat_map(|(_, quota)| quota));
+        let rules: Vec<Rule> = quotas.map(|quota| quota.rule).collect();
+        let fits_none = |fits: &dyn Fn(&Rule) -> bool| !rules.is_empty() && !rules.iter().any(fits);
+        if limit.starts == Starts::Account {
+            if fits_none(&Rule::follows_calendar) {
+                self.errors
+                    .error(&at.key("starts"), "this needs a `fixed_window` of whole days, weeks, months or years");
+            } else if !limit.per.contains(&Per::Account) && !limit.per.contains(&Per::Key) {
+                self.errors.error(
+                    &at.key("starts"),
+                    "this needs `per: account` or `per: key`, or accounts would share a count",
+                );
+            }
+        }
+        if limit.overage.is_some() && fits_none(&|rule| limit.has_periods(rule)) {
+            let message = "only a quota has overage: a `fixed_window` on requests, of a day or longer, `per: account`";
+            self.errors.error(&at.key("overage"), message);
+        }
     }
 
     fn check_limit(&mut self, at: &ConfigPath, name: &str, config: &config::Limit, place: Place) {

@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 
 use super::limit::{Namesakes, algorithm_of, rate_of};
 use super::{Build, Endpoint, Limit, Place, Plan, Snapshot};
-use crate::config::{self, ConfigPath, Per};
+use crate::config::{self, ConfigPath, Per, Starts};
 use crate::spelling::hint;
 use crate::upstream::HeaderValue;
 
@@ -37,6 +37,11 @@ impl LimitSet {
 }
 
 impl Snapshot {
+    /// Whether any limit follows a calendar other than UTC's.
+    pub fn has_own_calendars(&self) -> bool {
+        self.limits.all(&self.endpoints).any(|limit| limit.zone.is_some() || limit.starts == Starts::Account)
+    }
+
     /// Whether a limit has another algorithm here than it had in `earlier`.
     pub fn changes_an_algorithm_of(&self, earlier: &Self) -> bool {
         let before = earlier.limits.by_name(&earlier.endpoints);

@@ -8,4 +8,4 @@ mod tally;
 pub use access_log::{AccessLog, Line};
 pub use events::{apply_log_level, start_event_log};
 pub use stats::{LATENCY_BOUNDS, LimitStats, RefusedCaller, RouteCounts, RouteStats, Stats};
-pub use tally::{Tallies, Tally};
+pub use tally::{Invoiced, Tallies, Tally};

@@ -3,13 +3,14 @@
 use std::sync::Arc;
 
 use foldhash::{HashMap, HashMapExt, HashSet};
+use jiff::civil::date;
 use parking_lot::Mutex;
 
-use super::RouteStats;
+use super::{LimitStats, RouteStats};
 use crate::auth::Account;
 use crate::clock::{MINUTE, Micros};
-use crate::db::{Batch, Counts, MinuteUsage, QuotaRow};
-use crate::limit::{Charge, CounterKey, Subject};
+use crate::db::{Batch, Counts, MinuteUsage, PeriodKey, PeriodUsage, QuotaRow};
+use crate::limit::{Calendar, Charge, CounterKey, Rate, Subject};
 
 #[derive(Default)]
 pub struct Tallies(Mutex<Vec<Arc<Mutex<Tally>>>>);
@@ -18,8 +19,59 @@ pub struct Tallies(Mutex<Vec<Arc<Mutex<Tally>>>>);
 pub struct Tally {
     /// By account, route and minute. A route is known by the address of its stats, which the row keeps alive.
     usage: HashMap<(Subject, usize, Micros), Row>,
-    /// An amount and its expiry, by counter and slice.
-    quotas: HashMap<(CounterKey, Micros), (u64, Micros)>,
+    /// By counter and slice.
+    quotas: HashMap<(CounterKey, Micros), QuotaSum>,
+}
+
+struct QuotaSum {
+    amount: u64,
+    expires: Micros,
+    line: Option<InvoiceLine>,
+}
+
+/// What a row of the usage by period needs, besides the slice.
+struct InvoiceLine {
+    account: Arc<Account>,
+    quota: Arc<LimitStats>,
+    route: Option<Arc<RouteStats>>,
+    rate: Rate,
+    calendar: Calendar,
+    /// Unlike the counter's amount, this outlasts a reset.
+    used: u64,
+    called_at: Micros,
+}
+
+/// Names the line of the usage by period that a charge belongs on.
+pub struct Invoiced<'a> {
+    pub account: &'a Arc<Account>,
+    pub quota: &'a Arc<LimitStats>,
+    /// Set for a route's own quota.
+    pub route: Option<&'a Arc<RouteStats>>,
+    pub called_at: Micros,
+}
+
+impl InvoiceLine {
+    fn into_row(self, starts: Micros, ends: Micros) -> PeriodUsage {
+        let first_day = self.calendar.day_of(starts).duration_since(date(1970, 1, 1));
+        let first_day = first_day.as_micros().max(0) as Micros;
+        let key = PeriodKey {
+            starts,
+            account: self.account.name.clone(),
+            quota: self.quota.name.clone(),
+            route: self.route.map(|route| route.name.clone()).unwrap_or_default(),
+            period: self.rate.period.to_string(),
+        };
+        let plan = self.account.plan.clone().unwrap_or_default();
+        PeriodUsage {
+            key,
+            first_day,
+            ends,
+            used: self.used,
+            plan,
+            included: self.rate.count,
+            called_at: self.called_at,
+        }
+    }
 }
 
 struct Row {
@@ -43,12 +95,29 @@ impl Tally {
         &mut self.usage.entry(key).or_insert_with(new).counts
     }
 
-    /// Notes what a finished call used of lasting quotas.
-    pub fn add_charges(&mut self, charges: &[Charge]) {
-        for charge in charges {
-            let Some(slice) = charge.slice() else { continue };
-            let (sum, _) = self.quotas.entry((charge.saved_key(), slice.at)).or_insert((0, slice.expires));
-            *sum = sum.saturating_add(slice.amount);
+    /// Notes what a finished call used of a lasting quota.
+    pub fn add_charge(&mut self, charge: &Charge, invoiced: Option<Invoiced>) {
+        let Some(slice) = charge.slice() else { return };
+        let empty = QuotaSum { amount: 0, expires: 0, line: None };
+        let sum = self.quotas.entry((charge.saved_key(), slice.at)).or_insert(empty);
+        sum.amount = sum.amount.saturating_add(slice.amount);
+        sum.expires = sum.expires.max(slice.expires);
+        let Some(invoiced) = invoiced else { return };
+        let line = sum.line.get_or_insert_with(|| InvoiceLine {
+            account: invoiced.account.clone(),
+            quota: invoiced.quota.clone(),
+            route: invoiced.route.cloned(),
+            rate: charge.rule.rate,
+            calendar: charge.rule.calendar,
+            used: 0,
+            called_at: 0,
+        });
+        line.used += slice.amount;
+        line.rate = charge.rule.rate;
+        line.called_at = invoiced.called_at;
+        // The account may have moved to another plan.
+        if !Arc::ptr_eq(&line.account, invoiced.account) {
+            line.account = invoiced.account.clone();
         }
     }
 }
@@ -71,7 +140,11 @@ impl Tallies {
             return;
         }
         for tally in self.0.lock().iter() {
-            tally.lock().quotas.retain(|(key, _), _| !keys.contains(&key.0));
+            for ((key, _), sum) in &mut tally.lock().quotas {
+                if keys.contains(&key.0) {
+                    sum.amount = 0;
+                }
+            }
         }
     }
 
@@ -86,12 +159,10 @@ impl Tallies {
                 minute,
                 counts: row.counts,
             }));
-            batch.quotas.extend(quotas.into_iter().map(|((key, at), (amount, expires))| QuotaRow {
-                counter: key.0,
-                at,
-                amount,
-                expires,
-            }));
+            for ((key, at), QuotaSum { amount, expires, line }) in quotas {
+                batch.quotas.push(QuotaRow { counter: key.0, at, amount, expires });
+                batch.periods.extend(line.map(|line| line.into_row(at, expires)));
+            }
         }
         batch
     }

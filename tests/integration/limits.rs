@@ -32,13 +32,22 @@ async fn limits_stack_and_the_429_says_how_long_to_wait() {
             .map(|name| reply.header(name).unwrap_or("-"))
             .join(" ")
     };
-    assert_eq!(figures(&gateway.call("GET /a").key("ann").await), r#"- 2 1 60 "own";r=1;t=60"#);
+    assert_eq!(
+        figures(&gateway.call("GET /a").key("ann").await),
+        r#"- 2 1 60 "requests";r=9;t=60, "monthly";r=9999;t=1468800, "own";r=1;t=60"#
+    );
     gateway.advance(30 * SECOND);
-    assert_eq!(figures(&gateway.call("GET /a").key("ann").await), r#"- 2 0 60 "own";r=0;t=60"#);
+    assert_eq!(
+        figures(&gateway.call("GET /a").key("ann").await),
+        r#"- 2 0 60 "requests";r=8;t=60, "monthly";r=9998;t=1468770, "own";r=0;t=60"#
+    );
     let refused = gateway.call("GET /a").key("ann2").await;
     assert_eq!(
         (refused.verdict(), figures(&refused)),
-        ("429 RATE_LIMITED".into(), r#"30 2 0 30 "own";r=0;t=30"#.into())
+        (
+            "429 RATE_LIMITED".into(),
+            r#"30 2 0 30 "requests";r=8;t=60, "monthly";r=9998;t=1468770, "own";r=0;t=30"#.into()
+        )
     );
     assert_eq!(
         refused.header("ratelimit-policy"),

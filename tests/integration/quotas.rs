@@ -2,13 +2,19 @@
 
 mod billing;
 mod clocks;
+mod invoices;
 mod outages;
 mod periods;
 mod scope;
 mod simulation;
 mod upgrade;
 
+use crate::support::postgres::on_both_engines;
 use crate::support::{Gateway, Setup, Upstream};
+
+on_both_engines! {
+    invoices::an_invoice_has_a_line_for_each_account_period_and_quota,
+}
 
 /// The files of a gateway whose one operation is `A`.
 async fn setup(yaml: &str) -> (Upstream, Setup) {

@@ -2,12 +2,15 @@
 
 mod export;
 mod peaks;
+mod periods;
 mod write;
 
 use std::ops::AddAssign;
 
 pub use export::HourUsage;
 pub use peaks::Peaks;
+pub(super) use periods::sum_periods;
+pub use periods::{PeriodKey, PeriodUsage};
 use serde::{Deserialize, Serialize};
 pub(super) use write::RowKey;
 pub use write::{MergedUsage, MinuteUsage};

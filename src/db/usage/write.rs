@@ -12,7 +12,7 @@ use super::{Counts, label};
 use crate::clock::{HOUR, MINUTE, Micros, timestamp};
 use crate::db::connection::Connection;
 use crate::db::error::Result;
-use crate::db::sql::{Columns, Tuple, Value, add_up, keep_larger, multi_row, sql};
+use crate::db::sql::{Columns, Tuple, Value, add_up, keep_larger, multi_row};
 
 /// The route under which an account's calls to all routes are summed. No [`label`] holds a tab.
 const ALL_ROUTES: &str = "\tall";
@@ -102,7 +102,7 @@ impl Connection {
             counts,
         });
 
-        let stored_at = self.row(sql("SELECT moment FROM retention_clock", &[]), Columns::number).await?;
+        let stored_at = self.retention_clock().await?;
         let mut hours = BTreeMap::<RowKey, Hour>::new();
         for row in with_peaks.chain(merged) {
             let hour = hours.entry(RowKey::of_minute(row.hour, row.account, row.route)).or_default();

@@ -29,7 +29,7 @@ fn slides(rule: &Rule) -> bool {
 impl View {
     fn next(&self, rule: &Rule) -> Self {
         let previous = if slides(rule) { self.current } else { 0 };
-        Self { start: self.end, end: rule.rate.period.window(self.end).1, current: 0, previous }
+        Self { start: self.end, end: rule.window(self.end).1, current: 0, previous }
     }
 
     /// When the window before has faded enough for `amount` to fit.
@@ -52,10 +52,10 @@ impl Window {
     }
 
     fn view(&self, rule: &Rule, at: Micros) -> View {
-        let (start, end) = rule.rate.period.window(at.max(self.last));
+        let (start, end) = rule.window(at.max(self.last));
         let (current, previous) = if self.last >= start {
             (self.current, self.previous)
-        } else if slides(rule) && self.last >= rule.rate.period.window(start - 1).0 {
+        } else if slides(rule) && self.last >= rule.window(start - 1).0 {
             (0, self.current)
         } else {
             (0, 0)
@@ -81,10 +81,10 @@ impl Window {
     }
 
     pub fn give_back(&mut self, rule: &Rule, stamp: Micros, amount: u64) {
-        let (start, _) = rule.rate.period.window(self.last);
+        let (start, _) = rule.window(self.last);
         if stamp >= start {
             self.current = self.current.saturating_sub(narrow(amount));
-        } else if stamp >= rule.rate.period.window(start - 1).0 {
+        } else if stamp >= rule.window(start - 1).0 {
             self.previous = self.previous.saturating_sub(narrow(amount));
         }
     }

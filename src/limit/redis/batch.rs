@@ -21,13 +21,25 @@ const MOST_CHARGES: usize = 400;
 const TIME_BYTES: usize = 8;
 const OUTCOME_BYTES: usize = 1 + 4 * 8;
 
+/// The starts of four windows in a row, of which the second is the current one. The script knows only the UTC calendar, so
+/// it is given these for any other. They are zeros for UTC.
+type WindowStarts = [Micros; 4];
+
+fn window_starts(rule: &Rule, now: Micros) -> WindowStarts {
+    if rule.is_in_utc() {
+        return WindowStarts::default();
+    }
+    let (start, end) = rule.window(now);
+    [rule.window(start.saturating_sub(1)).0, start, end, rule.window(end).1]
+}
+
 #[derive(Default)]
 pub(super) struct Batch {
     keys: Vec<CounterKey>,
     key_numbers: HashMap<CounterKey, u16>,
     /// For each key, the tails of its two former keys, or spaces. Keys past the end have none.
     former_tails: Vec<u8>,
-    rules: Vec<Rule>,
+    rules: Vec<(Rule, WindowStarts)>,
     actions: Vec<u8>,
     charges: usize,
 }
@@ -74,7 +86,7 @@ impl Batch {
         let needs_exemption = !needs_counter || matches!(action, Action::Admit { .. });
         let exemption = charge.exemption.filter(|_| needs_exemption);
 
-        let rule_number = self.rule_number(&charge.rule);
+        let rule_number = self.rule_number((charge.rule, window_starts(&charge.rule, charge.outcome.at)));
         let counter_number = if needs_counter { self.counter_number(charge, uptime) } else { 0 };
         let exemption_number = exemption.map_or(0, |exemption| self.key_number(exemption.key));
         let stamp = exemption.map_or(charge.outcome.stamp, |exemption| exemption.fingerprint);
@@ -113,9 +125,9 @@ impl Batch {
         })
     }
 
-    fn rule_number(&mut self, rule: &Rule) -> u16 {
-        let index = self.rules.iter().position(|known| known == rule).unwrap_or_else(|| {
-            self.rules.push(*rule);
+    fn rule_number(&mut self, rule: (Rule, WindowStarts)) -> u16 {
+        let index = self.rules.iter().position(|known| *known == rule).unwrap_or_else(|| {
+            self.rules.push(rule);
             self.rules.len() - 1
         });
         index as u16 + 1
@@ -132,12 +144,15 @@ impl Batch {
         }
         let mut rules = Vec::with_capacity(TIME_BYTES + self.rules.len() * 48);
         rules.put_f64_le(now.unwrap_or(0) as f64);
-        for rule in &self.rules {
+        for (rule, window_starts) in &self.rules {
             let months = if let Period::Months(months) = rule.rate.period { months as u8 } else { 0 };
-            rules.put_slice(&[rule.algorithm as u8, rule.shadow.into(), months]);
+            rules.put_slice(&[rule.algorithm as u8, rule.shadow.into(), months, (!rule.is_in_utc()).into()]);
             let length = rule.rate.period.length();
             for number in [rule.capacity, length, rule.wait, rule.ticks_per_micro, rule.ticks_per_token] {
                 rules.put_f64_le(number as f64);
+            }
+            if !rule.is_in_utc() {
+                window_starts.iter().for_each(|start| rules.put_f64_le(*start as f64));
             }
         }
         command.arg(&rules[..]).arg(&self.actions[..]).arg(&self.former_tails[..]);

@@ -11,7 +11,8 @@
 --
 -- Returns the time, and then an outcome for each charge.
 
-local RULE = '<BBBddddd' -- algorithm, is shadow, months, capacity, period, wait, ticks a microsecond, ticks a token
+local RULE = '<BBBBddddd' -- algorithm, is shadow, months, has starts, capacity, period, wait, ticks a microsecond, ticks a token
+local STARTS = '<dddd' -- after a rule that has them: the starts of the last window, this one, and the next two
 local CALL = '<BHdc8' -- action, number of charges, lifetime of a lease or an exemption, lease
 local CHARGE = '<HHHddI4B' -- rule, counter, exemption, amount, stamp, least that is in use, whether the counter must exist
 local OUTCOME = '<Bdddd' -- status, wait, remaining, time until whole, stamp
@@ -40,6 +41,7 @@ local floor, ceil, min, max, sub = math.floor, math.ceil, math.min, math.max, st
 ---@field wait number the longest that a call may queue
 ---@field ticks number in a microsecond
 ---@field token number ticks in a token
+---@field starts number[]? of the windows around now, for a calendar other than UTC
 ---@field start number of the last window that was asked for
 ---@field finish number of that window
 
@@ -173,7 +175,16 @@ local function windows()
   ---@param at number
   local function bounds(rule, at)
     if at >= rule.start and at < rule.finish then return rule.start, rule.finish end
-    if rule.months == 0 then
+    local starts = rule.starts
+    if starts and at >= starts[1] and at < starts[4] then
+      local index = at < starts[2] and 1 or at < starts[3] and 2 or 3
+      rule.start, rule.finish = starts[index], starts[index + 1]
+    elseif starts then
+      -- Only an old counter or a wrong clock is this far off, so any window that overlaps none of the others will do.
+      local edge = at < starts[1] and starts[1] or starts[4]
+      rule.start = edge + floor((at - edge) / rule.length) * rule.length
+      rule.finish = rule.start + rule.length
+    elseif rule.months == 0 then
       -- Weeks start on Monday, and the epoch was a Thursday.
       local shift = rule.length % (7 * DAY) == 0 and 3 * DAY or 0
       rule.start = at - math.fmod(at + shift, rule.length)
@@ -453,8 +464,13 @@ do
   local made = {}
   local position = 9
   while position < #ARGV[1] do
-    local algorithm, shadow, months, capacity, length, wait, ticks, token
-    algorithm, shadow, months, capacity, length, wait, ticks, token, position = read(RULE, ARGV[1], position)
+    local algorithm, shadow, months, has_starts, capacity, length, wait, ticks, token
+    algorithm, shadow, months, has_starts, capacity, length, wait, ticks, token, position = read(RULE, ARGV[1], position)
+    local starts
+    if has_starts == 1 then
+      starts = { read(STARTS, ARGV[1], position) }
+      position = table.remove(starts)
+    end
     local make = slots
     if algorithm <= LEAKY_BUCKET then
       make = buckets
@@ -466,7 +482,7 @@ do
     made[make] = made[make] or make()
     rules[#rules + 1] = {
       kind = made[make], algorithm = algorithm, shadow = shadow == 1, months = months, capacity = capacity,
-      length = length, wait = wait, ticks = ticks, token = token, start = 0, finish = 0,
+      length = length, wait = wait, ticks = ticks, token = token, starts = starts, start = 0, finish = 0,
     }
   end
 end
