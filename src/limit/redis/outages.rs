@@ -14,7 +14,7 @@ pub(in crate::limit) struct Outages(Mutex<Vec<Outage>>);
 struct Outage {
     settings: RedisSettings,
     cause: Failure,
-    /// How many pools it has reached.
+    /// How many pools are in it. With none, it is remembered until one connects, so that the next does not log it again.
     pools: usize,
 }
 
@@ -22,7 +22,10 @@ impl Outages {
     pub(super) fn join(&self, settings: &RedisSettings, cause: &Failure) {
         let mut outages = self.0.lock();
         match outages.iter_mut().find(|outage| outage.settings == *settings) {
-            Some(outage) => outage.pools += 1,
+            Some(outage) => {
+                outage.pools += 1;
+                outage.cause = cause.clone();
+            }
             None => {
                 tracing::warn!("Redis is unavailable ({cause}); `counters.on_failure` applies until it is back");
                 outages.push(Outage { settings: settings.clone(), cause: cause.clone(), pools: 1 });
@@ -37,19 +40,24 @@ impl Outages {
         }
     }
 
-    /// Returns whether this was the last pool in the outage.
-    pub(super) fn leave(&self, settings: &RedisSettings) -> bool {
-        let mut outages = self.0.lock();
-        let Some(index) = outages.iter().position(|outage| outage.settings == *settings) else { return false };
-        outages[index].pools -= 1;
-        let is_over = outages[index].pools == 0;
-        if is_over {
-            outages.swap_remove(index);
+    pub(super) fn leave(&self, settings: &RedisSettings) {
+        if let Some(outage) = self.0.lock().iter_mut().find(|outage| outage.settings == *settings) {
+            outage.pools -= 1;
         }
-        is_over
+    }
+
+    /// A pool can count. That ends the outage, unless other pools are still in it.
+    pub(super) fn note_up(&self, settings: &RedisSettings) {
+        let mut outages = self.0.lock();
+        if let Some(index) = outages.iter().position(|outage| outage.settings == *settings && outage.pools == 0) {
+            outages.swap_remove(index);
+            tracing::info!("Redis is back; counters are shared again");
+        }
     }
 
     pub(super) fn cause(&self, settings: &RedisSettings) -> Option<Failure> {
-        self.0.lock().iter().find(|outage| outage.settings == *settings).map(|outage| outage.cause.clone())
+        let outages = self.0.lock();
+        let current = outages.iter().find(|outage| outage.settings == *settings && outage.pools > 0);
+        current.map(|outage| outage.cause.clone())
     }
 }

@@ -174,7 +174,7 @@ impl Pool {
                 let link = links[index].as_ref()?;
                 Some(self.probe(link, &layout, index))
             });
-            if join_all(probes).await.iter().all(Result::is_ok) {
+            if join_all(probes).await.iter().all(Result::is_ok) && self.is_whole() {
                 self.enter(State::Up);
             }
         }
@@ -193,17 +193,18 @@ impl Pool {
 
     fn enter(&self, state: State) {
         let before = self.state.replace(state);
-        if before != state {
-            tracing::debug!(from = ?before, to = ?state, "Redis pool");
+        if before == state {
+            return;
         }
-        if before.is_outage() && !state.is_outage() && self.leave_outage() {
-            tracing::info!("Redis is back; counters are shared again");
+        tracing::debug!(from = ?before, to = ?state, "Redis pool");
+        if state == State::Up
+            && let Some(node) = self.node.get()
+        {
+            if before.is_outage() {
+                node.redis_outages.leave(self.settings());
+            }
+            node.redis_outages.note_up(self.settings());
         }
-    }
-
-    /// Returns whether that ends the outage for the node.
-    fn leave_outage(&self) -> bool {
-        self.node.get().is_some_and(|node| node.redis_outages.leave(self.settings()))
     }
 
     fn is_whole(&self) -> bool {
@@ -289,8 +290,8 @@ impl Pool {
 
 impl Drop for Pool {
     fn drop(&mut self) {
-        if self.state.get().is_outage() {
-            self.leave_outage();
+        if let Some(node) = self.node.get().filter(|_| self.state.get().is_outage()) {
+            node.redis_outages.leave(self.settings());
         }
     }
 }

@@ -236,6 +236,20 @@ async fn redis_up_says_whether_counting_works_and_the_cause_is_logged_once() {
 }
 
 #[tokio::test]
+#[ignore = "needs Redis: run tests/run"]
+async fn an_outage_that_began_before_the_start_is_logged_once() {
+    let mut redis = Redis::start().await;
+    redis.kill();
+    let (_upstream, setup) =
+        setup(&(limited("pace: 9/s") + &format!("counters: {{ redis: '{}' }}", redis.url()))).await;
+    let served = Served::start(&setup.variable("WORKERS", 3)).await;
+    assert_eq!(served.call("GET /a").key("ann").await.status, 200);
+    redis.restart().await;
+    served.wait_for_log("Redis is back").await;
+    assert_eq!(served.log().matches("Redis is unavailable").count(), 1, "{}", served.log());
+}
+
+#[tokio::test]
 #[ignore = "needs PostgreSQL: run tests/run"]
 async fn without_redis_nodes_learn_each_others_use_from_the_database() {
     let server = Postgres::launch();
