@@ -35,6 +35,8 @@ async fn hasura_gets_the_callers_credentials_and_no_others() {
 
     hasura.will(Act::json(json!({ "errors": [{ "message": "no", "extensions": { "code": "parse-failed" } }] })));
     assert_eq!(gateway.call("GET /api/rest/me").await.verdict(), "400 parse-failed");
+    hasura.will(Act::json(json!({ "errors": [{ "message": "Sold out", "extensions": { "code": "of-an-action" } }] })));
+    assert_eq!(gateway.call("GET /api/rest/me").await.json()["detail"], "Sold out");
 }
 
 #[tokio::test]

@@ -100,6 +100,7 @@ fn upstream(url: &str, session_variables: BTreeSet<String>) -> Map {
         .with("timeout", "60s")
         .explained("forward_headers", Vec::from_iter(forwarded), ["The caller's own. The gateway adds no secret."])
         .with("errors", Map::of("default", 400).with("unexpected", 500))
+        .explained("expose_errors", true, ["Hasura showed these callers each message, and hides its own internals."])
 }
 
 fn queries(collections: &Setting) -> HashMap<(String, String), String> {
