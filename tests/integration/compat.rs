@@ -2,6 +2,7 @@
 //!
 //! The servers are in tests/compat, and `tests/compat/install` puts them in target/compat with their packages.
 
+mod partners;
 mod server;
 mod tools;
 
@@ -135,7 +136,7 @@ fn next_link(header: &str) -> String {
 #[tokio::test]
 #[ignore = "needs Node.js packages: run tests/run"]
 async fn apollo_server() {
-    let api = Api::new(Server::node("node/apollo.js", &[], &[]).await).await;
+    let api = Api::new(Server::node("node/apollo.js").await).await;
     api.behaves_as_rest(&Habits { deleted: 204, ..USUAL }).await;
     assert!(!api.expect(404, "PATCH /books/999", json!({})).await.text.contains("stacktrace"));
 }
@@ -143,7 +144,7 @@ async fn apollo_server() {
 #[tokio::test]
 #[ignore = "needs Node.js packages: run tests/run"]
 async fn graphql_yoga() {
-    let api = Api::new(Server::node("node/yoga.js", &[], &[]).await).await;
+    let api = Api::new(Server::node("node/yoga.js").await).await;
     api.behaves_as_rest(&Habits { login: "POST /sign-in", ..USUAL }).await;
     assert_eq!(api.expect(200, "GET /books", Value::Null).await.json()["total"], BOOKS);
     tools::a_generated_client_pages_through_a_list(&api).await;
@@ -164,8 +165,12 @@ async fn postgraphile_with_error_codes() {
 
 async fn postgraphile(extended_errors: &[&str]) {
     let database = Postgres::launch();
-    let server = Server::node("postgraphile/server.js", extended_errors, &[("DATABASE_URL", &database.url())]).await;
-    let api = Api::new(server).await;
+    let options = json!({
+        "jwtSecret": "the-secret-that-signs-sessions",
+        "jwtPgTypeIdentifier": "library.jwt_token",
+        "extendedErrors": extended_errors,
+    });
+    let api = Api::new(Server::postgraphile(&database, "library", options).await).await;
     api.behaves_as_rest(&USUAL).await;
     let newest_first = api.walk("/books?sort=-id&fields=id").await.concat();
     assert_eq!(newest_first, Vec::from_iter((1..=BOOKS).rev().map(|id| json!({ "id": id }))));

@@ -4,6 +4,9 @@ use std::io::{BufRead, BufReader, Read, Seek};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
+use serde_json::Value;
+
+use crate::support::postgres::Postgres;
 use crate::support::process::Process;
 
 /// Stops when dropped.
@@ -19,12 +22,22 @@ pub fn installed(path: &str) -> PathBuf {
     path
 }
 
+fn node(script: &str) -> Command {
+    let mut command = Command::new("node");
+    // With these, a server would take the developer's own mode or Apollo key.
+    command.arg(installed(script)).env_remove("NODE_ENV").env_remove("APOLLO_KEY");
+    command
+}
+
 impl Server {
-    pub async fn node(script: &str, arguments: &[&str], variables: &[(&str, &str)]) -> Self {
-        let mut command = Command::new("node");
-        // Without these, a server would take the developer's own mode or Apollo key.
-        command.env_remove("NODE_ENV").env_remove("APOLLO_KEY");
-        command.arg(installed(script)).args(arguments).envs(variables.iter().copied());
+    pub async fn node(script: &str) -> Self {
+        Self::start(node(script)).await
+    }
+
+    /// `schema` names a file of SQL in tests/compat/postgraphile, and the schema that it creates.
+    pub async fn postgraphile(database: &Postgres, schema: &str, options: Value) -> Self {
+        let mut command = node("postgraphile/server.js");
+        command.arg(schema).arg(options.to_string()).env("DATABASE_URL", database.url());
         Self::start(command).await
     }
 
