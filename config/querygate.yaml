@@ -29,6 +29,9 @@ plans:
 #   querygate accounts create acme --plan free
 #   querygate keys create acme
 
+# Callers can see their plan, limits and usage at /account, and rotate their keys.
+self_service: { keys: true }
+
 # A route needs a key in X-API-Key unless it is public or a login.
 routes:
   GET /home:
@@ -63,6 +66,7 @@ routes:
   DELETE /users/{id}:
     operation: DeleteUser
     select: deleteUser
+    scopes: [cleanup] # a key with scopes needs this one, or `write`
 
   GET /photos:
     operation: ListPhotos
@@ -79,7 +83,7 @@ routes:
     fields: true # callers may ask for less: ?fields=title,publisher.fullName
     params:
       first: { name: limit, default: 10, min: 1, max: 100 }
-      offset: { min: 0 }
+      offset: { default: 0, min: 0 }
   POST /photos/search:
     operation: SearchPhotos
     select: searchPhotos

@@ -40,18 +40,18 @@ enum OwnerKind {
 
 #[derive(Serialize)]
 pub struct Counter {
-    name: String,
+    pub name: String,
     /// Set for a route's own limit.
-    route: Option<String>,
+    pub route: Option<String>,
     /// Set for a limit that counts each key.
-    key: Option<String>,
-    rule: String,
-    unit: &'static str,
-    shadow: bool,
-    limit: u64,
-    remaining: u64,
+    pub key: Option<String>,
+    pub rule: String,
+    pub unit: &'static str,
+    pub shadow: bool,
+    pub limit: u64,
+    pub remaining: u64,
     /// Seconds until the full limit is available again.
-    reset: u64,
+    pub reset: u64,
 }
 
 /// Lists `likeliest` first, and then every plan.
@@ -89,6 +89,13 @@ impl<'a> CounterSelection<'a> {
             only: None,
             kind: OwnerKind::Account(account, keys),
         })
+    }
+
+    /// The counters that a caller's own calls use: those of its present plan, and of the key that it came with.
+    pub fn caller(snapshot: &'a Snapshot, account: Arc<Account>, plan: Option<&'a Plan>, key: Option<KeyHash>) -> Self {
+        let label = account.name.clone();
+        let keys = Vec::from_iter(key.map(|hash| (String::new(), hash)));
+        Self { snapshot, label, plans: vec![plan], address: None, only: None, kind: OwnerKind::Account(account, keys) }
     }
 
     pub fn address(snapshot: &'a Snapshot, address: IpAddr) -> Self {

@@ -14,6 +14,12 @@ pub enum AccountError {
     /// The message leaves the id out, because it may be the key itself, given by mistake.
     #[error("account {account:?} has no key with this id")]
     NoKey { account: String },
+    #[error("no account has this key; it may have been revoked")]
+    UnknownKey,
+    #[error("this API key has been revoked")]
+    KeyRevoked,
+    #[error("only the operator can change this account's keys")]
+    KeysAreInYaml,
     #[error("an account of this name is in the YAML")]
     NameTakenInYaml,
     #[error("account {0:?} is in the YAML; change it there")]
@@ -39,9 +45,13 @@ impl AccountError {
 
     fn code(&self) -> Code {
         match self {
-            Self::NoAccount(_) | Self::NoKey { .. } | Self::Database(DbError::NotFound) => Code::NotFound,
+            Self::NoAccount(_) | Self::UnknownKey | Self::NoKey { .. } | Self::Database(DbError::NotFound) => {
+                Code::NotFound
+            }
             Self::NameTakenInYaml | Self::Database(DbError::Exists) => Code::AccountExists,
-            Self::ReadOnly(_) => Code::ReadOnly,
+            Self::ReadOnly(_) | Self::KeysAreInYaml => Code::ReadOnly,
+            Self::KeyRevoked | Self::Database(DbError::MakerRevoked) => Code::Unauthenticated,
+            Self::Database(DbError::TooManyKeys(_)) => Code::TooManyKeys,
             Self::EmptyUpdate => Code::MissingParameter,
             Self::Invalid { .. } | Self::Database(DbError::Invalid(_)) => Code::InvalidParameter,
             Self::RedisUnavailable => Code::LimiterUnavailable,

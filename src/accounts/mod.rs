@@ -1,27 +1,33 @@
-//! What can be done to accounts, their keys, their counters and their usage. The admin API and the commands both go
-//! through [`AccountService`]. Nothing here knows about HTTP or needs a running gateway.
+//! What can be done to accounts, their keys, their counters and their usage. The admin API, the commands and
+//! self-service all go through [`AccountService`]. Nothing here needs a running gateway.
 
 mod audit;
 mod counters;
 mod error;
 mod export;
+mod input;
 mod keys;
+mod own_keys;
 mod periods;
 mod records;
 mod suggest;
 mod time;
 mod usage;
+mod usage_query;
 
 use std::sync::Arc;
 
 pub use self::counters::CounterSelection;
 pub use self::error::AccountError;
 pub use self::export::ExportFormat;
-pub use self::keys::KeyView;
+pub use self::input::{Fields, invalid, parse_address};
+pub use self::keys::{FoundKey, KeyView};
+pub use self::own_keys::KeyHolder;
 pub use self::periods::PeriodRow;
 pub use self::records::{AccountUpdate, AccountView, Source};
 pub use self::time::{parse_expiry, parse_time};
 pub use self::usage::UsageRow;
+pub use self::usage_query::{Rows, UsageQuery};
 use crate::clock::Micros;
 use crate::db::{Db, Stamp};
 use crate::snapshot::Snapshot;

@@ -1,7 +1,6 @@
 //! The admin listener's side of a call: the admin API, the metrics and the dashboard's files.
 
 mod dashboard;
-mod input;
 mod metrics;
 mod reply;
 mod routes;
@@ -10,10 +9,12 @@ mod status;
 use std::sync::Arc;
 
 use bytes::Bytes;
+use http::Method;
 use subtle::ConstantTimeEq;
 
 pub use self::reply::AdminReply;
 use self::routes::AdminCall;
+use crate::config::Admin;
 use crate::db::hash_key;
 use crate::message::Request;
 use crate::node::Node;
@@ -53,20 +54,32 @@ impl AdminApi {
         body: impl Future<Output = Result<Bytes, Problem>>,
     ) -> Result<AdminReply, Problem> {
         let snapshot = self.node.gateway.snapshot();
-        // The token comes from the files in use, so a reload replaces it.
-        let token = snapshot.config().admin.as_ref().map(|admin| admin.token.trim());
-        if !token.is_some_and(|token| has_token(request, token)) {
-            let problem =
-                Problem::new(Code::Unauthenticated, "send the admin token as `Authorization: Bearer <token>`");
-            return Err(problem.with_header("www-authenticate", "Bearer"));
-        }
+        // The tokens come from the files in use, so a reload replaces them.
+        authorize(request, snapshot.config().admin.as_ref())?;
         let limiter = self.limiters.limiter(&snapshot);
         AdminCall { node: &self.node, snapshot, limiter, request, body: body.await? }.route().await
+    }
+}
+
+fn authorize(request: Request, admin: Option<&Admin>) -> Result<(), Problem> {
+    if admin.is_some_and(|admin| has_token(request, &admin.token)) {
+        return Ok(());
+    }
+    if !admin.and_then(|admin| admin.read_token.as_ref()).is_some_and(|token| has_token(request, token)) {
+        let problem = Problem::new(Code::Unauthenticated, "send the admin token as `Authorization: Bearer <token>`");
+        return Err(problem.with_header("www-authenticate", "Bearer"));
+    }
+    // Finding a key changes nothing. It is a POST only to keep the key out of the URL.
+    let only_reads = matches!(*request.method, Method::GET | Method::HEAD) || request.path == "/keys/find";
+    if only_reads {
+        Ok(())
+    } else {
+        Err(Problem::new(Code::Forbidden, "this is `admin.read_token`, which can only read"))
     }
 }
 
 /// Compares hashes in constant time, so that timing reveals neither the token's text nor its length.
 fn has_token(request: Request, token: &str) -> bool {
     let Some(given) = request.header("authorization").and_then(crate::auth::bearer) else { return false };
-    hash_key(given).ct_eq(&hash_key(token.as_bytes())).into()
+    hash_key(given).ct_eq(&hash_key(token.trim().as_bytes())).into()
 }

@@ -1,17 +1,16 @@
 //! What the admin listener sends back.
 
 use bytes::Bytes;
-use futures_util::stream::LocalBoxStream;
 use serde::Serialize;
 
-use crate::accounts::AccountError;
+use crate::accounts::Rows;
 use crate::message::Response;
 use crate::problem::Problem;
 
 pub struct AdminReply {
     pub response: Response,
     /// Sent in place of the response's body. An error in it breaks the connection, so a part never looks complete.
-    pub stream: Option<LocalBoxStream<'static, Result<Bytes, AccountError>>>,
+    pub stream: Option<Rows>,
 }
 
 impl AdminReply {

@@ -4,26 +4,24 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use futures_util::StreamExt;
 use http::Method;
-use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use serde::Serialize;
 
-use super::input::{Fields, invalid, parse_address, path_segments};
 use super::reply::AdminReply;
 use super::{metrics, status};
 use crate::accounts::{
-    AccountError, AccountService, AccountUpdate, CounterSelection, ExportFormat, parse_expiry, parse_time,
+    AccountError, AccountService, AccountUpdate, CounterSelection, Fields, UsageQuery, parse_address,
 };
 use crate::clock::parse_day;
-use crate::db::{Page, UsageFilter};
+use crate::db::Page;
 use crate::limit::{Limiter, RedisStore};
 use crate::message::Request;
 use crate::node::Node;
 use crate::problem::{Code, Problem};
 use crate::snapshot::Snapshot;
 
-const NO_SUCH_PATH: &str = "the admin API has no such path; it has /accounts, /addresses/{address}/counters, \
+const NO_SUCH_PATH: &str = "the admin API has no such path; it has /accounts, /keys/find, /addresses/{address}/counters, \
     /logins/{name}/counters, /usage, /audit, /routes, /status, /stats and /metrics";
 
 type Outcome = Result<AdminReply, Problem>;
@@ -47,16 +45,18 @@ impl AdminCall<'_> {
             (["accounts"], "POST") => self.create_account().await,
             (["accounts"], _) => not_allowed("GET, POST"),
 
-            (["accounts", name], "GET") => ok(self.service_without_query()?.account(name).await?),
+            (["accounts", name], "GET") => ok(self.service_for_keys().await?.account(name).await?),
             (["accounts", name], "PATCH") => self.update_account(name).await,
             (["accounts", name], "DELETE") => self.delete_account(name).await,
             (["accounts", _], _) => not_allowed("GET, PATCH, DELETE"),
 
-            (["accounts", name, "keys"], "GET") => ok(one_page(self.service_without_query()?.keys(name).await?)),
+            (["accounts", name, "keys"], "GET") => ok(one_page(self.service_for_keys().await?.keys(name).await?)),
             (["accounts", name, "keys"], "POST") => self.create_key(name).await,
             (["accounts", _, "keys"], _) => not_allowed("GET, POST"),
             (["accounts", name, "keys", id], "DELETE") => self.revoke_key(name, id).await,
             (["accounts", _, "keys", _], _) => not_allowed("DELETE"),
+            (["keys", "find"], "POST") => self.find_key().await,
+            (["keys", "find"], _) => not_allowed("POST"),
 
             (["accounts", name, "counters"], "GET" | "DELETE") => self.account_counters(name).await,
             (["addresses", address, "counters"], "GET" | "DELETE") => self.address_counters(address).await,
@@ -110,12 +110,16 @@ impl AdminCall<'_> {
     }
 
     async fn create_key(&self, account: &str) -> Outcome {
-        let body = Fields::of_body(&self.body, &["expires_at"])?;
         let service = self.service_without_query()?;
-        let expires_at = body.parsed("expires_at", |text| parse_expiry(text, service.now))?;
-        let issued = service.create_key(account, expires_at).await?;
+        let issued = service.create_key(account, Fields::key_settings(&self.body, service.now)?).await?;
         self.apply_changes().await;
         Ok(AdminReply::json(201, issued))
+    }
+
+    /// The key comes in the body, because a URL ends up in logs.
+    async fn find_key(&self) -> Outcome {
+        let key: String = Fields::of_body(&self.body, &["key"])?.required("key")?;
+        ok(self.service_for_keys().await?.find_key(&key).await?)
     }
 
     async fn revoke_key(&self, account: &str, id: &str) -> Outcome {
@@ -157,54 +161,12 @@ impl AdminCall<'_> {
         ok(one_page(selection.read(&self.limiter).await?))
     }
 
-    /// Sends every row unless a page is asked for, so that no bill is made from the first hundred rows alone.
     async fn usage(&self, account: Option<&str>) -> Outcome {
-        let query = self.query(&["from", "to", "by", "format", "cursor", "limit"])?;
-        let filter = UsageFilter {
-            account: account.map(str::to_owned),
-            from: query.parsed("from", parse_time)?,
-            to: query.parsed("to", parse_time)?,
-        };
-        let is_by_period = match query.text("by") {
-            Some("period") => true,
-            Some("hour") | None => false,
-            Some(_) => return Err(invalid("by", "expected `hour` or `period`")),
-        };
-        let format = self.export_format(&query)?;
+        let query = UsageQuery::read(self.request, account)?;
         let service = self.service()?;
         self.node.storage.flush(&self.node.gateway).await;
-
-        let wants_page = query.cursor().is_some() || query.text("limit").is_some();
-        let mut reply = match (format, wants_page) {
-            (ExportFormat::Json, true) if is_by_period => {
-                return ok(service.usage_by_period(&filter, query.cursor(), query.page_size()?).await?);
-            }
-            (ExportFormat::Json, true) => {
-                return ok(service.usage(&filter, query.cursor(), query.page_size()?).await?);
-            }
-            (ExportFormat::Csv, true) => {
-                return Err(invalid("format", "CSV has no pages; narrow it with `from` and `to`"));
-            }
-            (ExportFormat::Json, false) => AdminReply::new(200, "application/json", ""),
-            (ExportFormat::Csv, false) => AdminReply::new(200, "text/csv; charset=utf-8", "")
-                .with_header("content-disposition", r#"attachment; filename="usage.csv""#),
-        };
-        reply.stream = Some(if is_by_period {
-            service.export_by_period(filter, format).await?.boxed_local()
-        } else {
-            service.export(filter, format).await?.boxed_local()
-        });
-        Ok(reply)
-    }
-
-    fn export_format(&self, query: &Fields) -> Result<ExportFormat, Problem> {
-        let accepts_csv = self.request.header("accept").is_some_and(|types| types.starts_with(b"text/csv"));
-        match query.text("format") {
-            Some("csv") => Ok(ExportFormat::Csv),
-            None if accepts_csv => Ok(ExportFormat::Csv),
-            Some("json") | None => Ok(ExportFormat::Json),
-            Some(_) => Err(invalid("format", "expected `json` or `csv`")),
-        }
+        let (response, stream) = service.answer_usage(query).await?;
+        Ok(AdminReply { response, stream })
     }
 
     async fn audit_log(&self) -> Outcome {
@@ -238,6 +200,13 @@ impl AdminCall<'_> {
         Ok(self.service()?)
     }
 
+    /// For a reply that says when keys were last used, which this node may know better than the database.
+    async fn service_for_keys(&self) -> Result<AccountService, Problem> {
+        let service = self.service_without_query()?;
+        self.node.save_key_uses().await;
+        Ok(service)
+    }
+
     /// Brings the database's changes into this node, so that a change is in force here before its reply is sent.
     async fn apply_changes(&self) {
         self.node.storage.sync(&self.node.gateway).await;
@@ -247,6 +216,15 @@ impl AdminCall<'_> {
     fn is_redis_up(&self) -> Option<bool> {
         self.limiter.redis().map(RedisStore::is_up)
     }
+}
+
+/// Splits the path before decoding it, so an escaped slash stays inside its segment.
+fn path_segments(path: &str) -> Result<Vec<String>, Problem> {
+    let decode = |segment| match percent_decode_str(segment).decode_utf8() {
+        Ok(text) => Ok(text.into_owned()),
+        Err(_) => Err(Problem::new(Code::InvalidParameter, "the path is not UTF-8")),
+    };
+    path.trim_matches('/').split('/').map(decode).collect()
 }
 
 fn account_update(body: &Fields) -> Result<AccountUpdate, Problem> {

@@ -77,6 +77,7 @@ fn route(snapshot: &Snapshot, endpoint: &Endpoint) -> Value {
         "operation": endpoint.route().map(|route| &route.operation.name),
         "upstream": endpoint.backend.upstream.name,
         "public": endpoint.public,
+        "scopes": endpoint.route().map_or(&[][..], |route| &route.scopes),
         "cost": endpoint.default_cost(),
         "plans": Vec::from_iter(limits),
     })

@@ -1,17 +1,12 @@
 //! Accounts, whether from the YAML, the database or a token.
 
-use std::sync::Arc;
-
 use jiff::civil::Date;
 use serde_json::Value;
 
-use crate::clock::Micros;
 use crate::config::Overrides;
 use crate::db::Attributes;
 use crate::limit::Subject;
 use crate::upstream::HeaderValue;
-
-pub type KeyHash = [u8; 32];
 
 pub struct Account {
     pub name: String,
@@ -26,13 +21,6 @@ pub struct Account {
     pub subject: Subject,
     /// The name as it is sent upstream.
     pub header: HeaderValue,
-}
-
-/// What an API key stands for.
-#[derive(Clone)]
-pub struct Credential {
-    pub account: Arc<Account>,
-    pub expires: Micros,
 }
 
 impl Account {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use parking_lot::RwLock;
 
-use super::{Account, Credential, KeyHash};
+use super::{Account, Credential, KeyHash, KeyUses, KnownKey};
 use crate::clock::Micros;
 use crate::config::overrides_from_json;
 use crate::db::{AccountWithKeys, Changes};
@@ -16,7 +16,7 @@ pub struct Directory(RwLock<Entries>);
 
 #[derive(Default)]
 struct Entries {
-    by_key: HashMap<KeyHash, Credential>,
+    by_key: HashMap<KeyHash, KnownKey>,
     by_name: HashMap<String, Holder>,
     by_plan: BTreeMap<String, usize>,
     is_loaded: bool,
@@ -34,8 +34,12 @@ impl Directory {
         self.0.read().by_name.get(name).map(|(account, _)| account.clone())
     }
 
-    pub fn credential(&self, key: &KeyHash) -> Option<Credential> {
-        self.0.read().by_key.get(key).cloned()
+    /// Looks a key up for a call, and notes that use.
+    pub fn use_key(&self, hash: &KeyHash, now: Micros, uses: &KeyUses) -> Option<Credential> {
+        let entries = self.0.read();
+        let key = entries.by_key.get(hash)?;
+        uses.note(hash, key, now);
+        Some(key.credential.clone())
     }
 
     /// Until then, a key that is not known may still be good.
@@ -95,7 +99,8 @@ impl Entries {
         let account = Arc::new(Account { suspended: stored.suspended, ..account });
         for key in &keys {
             let expires = key.expires_at.unwrap_or(Micros::MAX);
-            self.by_key.insert(key.hash, Credential { account: account.clone(), expires });
+            let scopes = key.scopes.as_deref().map(Arc::from);
+            self.by_key.insert(key.hash, Credential { account: account.clone(), expires, scopes }.into());
         }
         self.by_name.insert(stored.name, (account, keys.into_iter().map(|key| (key.id, key.hash)).collect()));
     }

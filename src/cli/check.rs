@@ -10,7 +10,7 @@ use super::{ConfigFile, Result, output, print_json};
 use crate::config::{ConfigPath, Problems, Report};
 use crate::db::{Db, DbError};
 use crate::node::Schemas;
-use crate::snapshot::{Endpoint, EndpointKind, Idempotency, Limit, Plan, Snapshot};
+use crate::snapshot::{Endpoint, EndpointKind, Idempotency, Limit, Plan, Snapshot, scopes_allowing};
 use crate::upstream::NoSchema;
 
 #[derive(clap::Args)]
@@ -30,6 +30,8 @@ struct Summary {
     cost: Option<u64>,
     limits: Vec<String>,
     idempotency: Option<String>,
+    /// A key that has scopes needs one of these. Empty unless the route lists scopes.
+    scopes: Vec<String>,
     /// What `paginate`, `flatten` and `fields` do to replies.
     replies: Vec<String>,
     /// The entries of dynamic mode's `expose`.
@@ -86,6 +88,11 @@ fn notes(snapshot: &Snapshot, schemas: &Schemas) -> std::result::Result<Vec<Stri
             _ => notes.push(format!("fields, types and costs were not checked against upstream `{name}`: {problem}")),
         }
     }
+    if let Some(service) = &snapshot.self_service {
+        let keys = service.max_keys.map(|max| format!(", and manage up to {max} keys")).unwrap_or_default();
+        let limit = describe(&service.limit, &[]);
+        notes.push(format!("at {}, callers see their own limits and usage{keys} ({limit})", service.path));
+    }
     let formulas = snapshot.endpoints.iter().filter_map(|endpoint| endpoint.route()?.formula.as_ref());
     let unsized_lists: BTreeSet<_> =
         formulas.flat_map(|formula| formula.unsized_lists()).map(|field| field.to_string()).collect();
@@ -139,6 +146,9 @@ fn summarise(snapshot: &Snapshot, endpoint: &Endpoint) -> Summary {
         },
         cost: endpoint.default_cost(),
         limits,
+        scopes: endpoint.route().filter(|route| !route.scopes.is_empty()).map_or(Vec::new(), |route| {
+            scopes_allowing(route.operation.kind, &route.scopes).into_iter().map(str::to_owned).collect()
+        }),
         idempotency: endpoint.route().and_then(|route| route.idempotency.as_ref()).map(describe_idempotency),
         replies: endpoint
             .route()
@@ -171,6 +181,9 @@ fn print(route: &Summary, out: &mut impl Write) -> io::Result<()> {
     )?;
     for line in route.summary.iter().chain(&route.replies).chain(&route.idempotency).chain(&route.limits) {
         writeln!(out, "  {line}")?;
+    }
+    if !route.scopes.is_empty() {
+        writeln!(out, "  a key with scopes needs {}", route.scopes.join(" or "))?;
     }
     if route.limits.is_empty() {
         writeln!(out, "  no limits")?;

@@ -76,7 +76,7 @@ enum Command {
     },
     /// List, create, change and delete the accounts in the database
     Accounts(accounts::Arguments),
-    /// Create, list and revoke an account's API keys
+    /// Create, list, find and revoke API keys
     Keys(keys::Arguments),
     /// Print usage by hour, account and route, or propose limits from it
     Usage(usage::Arguments),

@@ -159,6 +159,9 @@ pub struct Route {
     pub limits: IndexMap<String, Limit>,
     pub login: Option<Login>,
     pub cache: Option<Cache>,
+    /// A key that has scopes needs one of these, or else `read` for a query or `write` for a mutation.
+    #[serde(default)]
+    pub scopes: Vec<String>,
     /// Lets callers repeat the mutation safely, by sending an Idempotency-Key.
     pub idempotency: Option<super::Idempotency>,
 }

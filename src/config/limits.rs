@@ -112,13 +112,23 @@ pub struct Plan {
 pub struct Account {
     pub plan: Option<String>,
     /// API keys, each as itself or as `sha256:` and its hash in hex.
-    pub keys: Vec<String>,
+    pub keys: Vec<ApiKey>,
     /// Other rates for this account, by limit name.
     pub overrides: Overrides,
     /// The day from which its billing months run, such as 2030-01-31.
     pub starts: Option<String>,
     /// Facts about the account that `from: account.NAME` can send upstream.
     pub attributes: IndexMap<String, super::Literal>,
+}
+
+#[derive(Clone, Deserialize, JsonSchema)]
+pub struct ApiKey {
+    /// The key itself, or `sha256:` and its hash in hex.
+    pub key: String,
+    /// What the key is for.
+    pub name: Option<String>,
+    /// `read`, `write`, or scopes that routes list. Default: the key may do all that its plan may.
+    pub scopes: Option<Vec<String>>,
 }
 
 #[derive(Clone, Default, Deserialize, JsonSchema)]

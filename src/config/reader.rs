@@ -14,11 +14,11 @@ use crate::limit::parse_count;
 use crate::spelling::{hint, nearest};
 
 /// Types that may be written as the value of their first key alone, such as `100/min` for `{ rate: 100/min }`.
-pub(super) const SHORTHANDS: [&str; 5] = ["Deprecation", "Header", "Idempotency", "Limit", "Override"];
+pub(super) const SHORTHANDS: [&str; 6] = ["Deprecation", "Header", "Idempotency", "Limit", "Override", "ApiKey"];
 /// Keys of a parameter for which an explicit null is a value. Elsewhere it is an empty section, and the default applies.
 const NULLABLE: [&str; 2] = ["value", "default"];
 /// Keys that are refused when empty: the default would leave the route open.
-pub(super) const GUARDS: [&str; 5] = ["from", "allow_plans", "login", "idempotency", "expose"];
+pub(super) const GUARDS: [&str; 6] = ["from", "allow_plans", "login", "idempotency", "expose", "scopes"];
 
 /// Returns `None` if the value as a whole cannot be read.
 pub(super) fn read<T: DeserializeOwned>(root: &Node, problems: &mut Problems) -> Option<T> {

@@ -76,6 +76,8 @@ pub struct Config {
     pub cost: CostRule,
     /// Takes raw GraphQL, and limits its cost.
     pub dynamic: Option<Dynamic>,
+    /// Lets callers see their own plan, limits and usage. Write `{}` for the defaults.
+    pub self_service: Option<super::SelfService>,
 }
 
 impl Default for Config {
@@ -113,6 +115,7 @@ impl Default for Config {
             scalars: Scalars::new(),
             cost: CostRule::default(),
             dynamic: None,
+            self_service: None,
         }
     }
 }
@@ -137,11 +140,13 @@ pub struct Admin {
     pub listen: Address,
     /// Required. Callers send it as `Authorization: Bearer <token>`.
     pub token: String,
+    /// A second token that can only read, as for Prometheus. Default: none.
+    pub read_token: Option<String>,
 }
 
 impl Default for Admin {
     fn default() -> Self {
-        Self { listen: preset("127.0.0.1:9090"), token: String::new() }
+        Self { listen: preset("127.0.0.1:9090"), token: String::new(), read_token: None }
     }
 }
 

@@ -150,6 +150,8 @@ impl Db {
     pub async fn delete_account(&self, name: &str, stamp: Stamp<'_>) -> Result<()> {
         let (mut transaction, revision) = self.begin_change().await?;
         let account = transaction.account(name).await?;
+        let forget_uses = "DELETE FROM key_uses WHERE hash IN (SELECT hash FROM api_keys WHERE account = $1)";
+        transaction.execute(sql(forget_uses, &[&name])).await?;
         transaction.execute(sql("DELETE FROM accounts WHERE name = $1", &[&name])).await?;
         let remember = sql(
             "INSERT INTO deleted_accounts (name, revision) VALUES ($1, $2)
@@ -189,7 +191,7 @@ impl Connection {
     }
 }
 
-fn check_name(what: &str, name: &str) -> Result<()> {
+pub(super) fn check_name(what: &str, name: &str) -> Result<()> {
     let max_bytes = if name.starts_with(TOKEN_PREFIX) { MAX_TOKEN_NAME_BYTES } else { MAX_NAME_BYTES };
     let problem = if name.is_empty() || name.len() > max_bytes {
         format!("must be 1 to {max_bytes} bytes long")

@@ -9,6 +9,10 @@ pub enum DbError {
     NotFound,
     #[error("an account of this name already exists")]
     Exists,
+    #[error("an account can have at most {0} keys; revoke one first")]
+    TooManyKeys(u32),
+    #[error("this API key has been revoked")]
+    MakerRevoked,
     #[error("{0}")]
     Invalid(String),
     /// The only error that is not the caller's fault. A write that ends in it may still have been committed.

@@ -82,6 +82,15 @@ impl Value for String {
     }
 }
 
+impl Value for Option<String> {
+    fn bind_to(&self, statement: Statement) -> Statement {
+        match self {
+            Some(text) => text.bind_to(statement),
+            None => statement.bind(None::<String>),
+        }
+    }
+}
+
 impl Value for u64 {
     fn bind_to(&self, statement: Statement) -> Statement {
         statement.bind((*self).min(MAX_SUM) as i64)

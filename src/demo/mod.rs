@@ -28,6 +28,7 @@ const QUERIES: [&str; 4] = [
 
 /// These keys are no secret, which is safe because the demo listens on loopback only.
 const FREE_KEY: &str = "demo-free-plan-key";
+const READ_KEY: &str = "demo-read-only-key";
 const PRO_KEY: &str = "demo-pro-plan-key";
 
 pub struct Demo {
@@ -68,7 +69,7 @@ trusted_proxies: [127.0.0.1] # lets the sample traffic come from other addresses
 
 # Anyone can know these keys. Remove them before you listen on another address.
 accounts:
-  sample-free: {{ plan: free, keys: [{FREE_KEY}] }}
+  sample-free: {{ plan: free, keys: [{FREE_KEY}, {{ key: {READ_KEY}, name: Reports, scopes: [read] }}] }}
   sample-pro: {{ plan: pro, keys: [{PRO_KEY}] }}
 "#
         );

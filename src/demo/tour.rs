@@ -1,6 +1,6 @@
 //! What the demo tells its user to try.
 
-use super::{Demo, FREE_KEY};
+use super::{Demo, FREE_KEY, READ_KEY};
 
 fn album_query(photos: u32) -> String {
     let fields =
@@ -30,8 +30,14 @@ A stored query as a REST route:
 A page of a list, with only the fields that you ask for. The Link header leads to the next page:
   curl -i '{gateway}/feed?limit=2&fields=title,publisher.fullName'
 
-A mutation, with an API key:
-  curl {key} {gateway}/users -d '{{"fullName":"Sam Sample","email":"sam@example.com"}}'
+A mutation, with an API key. It is sent twice with one Idempotency-Key, so it runs once and its reply is replayed:
+  for i in 1 2; do curl -i {key} -H 'Idempotency-Key: sam-1' {gateway}/users -d '{{"fullName":"Sam Sample","email":"sam@example.com"}}'; echo; done
+
+A key with only the scope `read` cannot run a mutation:
+  curl -H 'X-API-Key: {READ_KEY}' -X DELETE {gateway}/users/2
+
+A caller sees its own plan, and what is left of each limit:
+  curl {key} {gateway}/account
 
 This route allows 3 calls a minute, so the fourth gets a 429:
   for i in 1 2 3 4; do curl -s -o /dev/null -w '%{{http_code}}\n' {gateway}/home; done

@@ -64,7 +64,7 @@ pub(super) async fn start(server: &Server) -> Result<(), Box<dyn Error>> {
         let mut headers = vec![("X-Forwarded-For", visitor.address.to_owned())];
         if let Some((name, plan)) = visitor.account {
             service.create_account(name, plan, Default::default()).await?;
-            headers.push(("X-API-Key", service.create_key(name, None).await?.key));
+            headers.push(("X-API-Key", service.create_key(name, Default::default()).await?.key));
             node.storage.sync(&node.gateway).await;
         }
         tokio::task::spawn_local(visitor.visit(node.gateway.clone(), caller.clone(), headers));

@@ -56,6 +56,12 @@ impl<'a> Exchange<'a> {
         }
     }
 
+    /// An empty share of `max_buffered`, for the caller that has been identified.
+    pub fn callers_memory(&self) -> Share<'a> {
+        let holder = self.record.caller.fair_share_holder(self.call);
+        self.worker.gateway.buffered.share(holder, self.call.snapshot.config().max_buffered.0)
+    }
+
     /// Reads the request's body into the caller's share of memory. Before a large body is read, the call must pass
     /// the limits on its address.
     pub async fn read_body(
@@ -63,8 +69,7 @@ impl<'a> Exchange<'a> {
         endpoint: &'a Endpoint,
         transport: &mut impl Transport,
     ) -> Result<Bytes, Problem> {
-        let holder = self.record.caller.fair_share_holder(self.call);
-        self.memory = self.worker.gateway.buffered.share(holder, self.call.snapshot.config().max_buffered.0);
+        self.memory = self.callers_memory();
         match transport.body_length() {
             BodyLength::Known(..=SMALL_BODY) => body::read(self.call, transport, &mut self.memory).await,
             _ => Box::pin(self.read_large_body(endpoint, transport)).await,

@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use super::call::Call;
+use super::scopes::require_scope;
 use crate::auth::jwt::TokenError;
-use crate::auth::{Account, Directory, KeyHash, Token, bearer};
+use crate::auth::{Account, Credential, Directory, KeyHash, KeyUses, Token, bearer};
 use crate::config::Per;
 use crate::db::hash_key;
 use crate::limit::Subject;
@@ -15,6 +16,8 @@ pub(super) struct Caller<'a> {
     pub account: Option<Arc<Account>>,
     pub plan: Option<&'a Plan>,
     pub key: Option<KeyHash>,
+    /// `None` unless the caller's key is restricted to these scopes.
+    pub scopes: Option<Arc<[String]>>,
     pub token: Option<Arc<Token>>,
 }
 
@@ -22,18 +25,20 @@ pub(super) struct Caller<'a> {
 #[derive(Clone, Copy)]
 pub(super) struct DatabaseKeys<'a> {
     pub directory: &'a Directory,
+    /// Where the use of any key is noted, to be saved in the database later.
+    pub uses: &'a KeyUses,
     /// Whether there is a database. Until it has been read, an unknown key cannot be called wrong.
     pub is_expected: bool,
 }
 
 impl<'a> Caller<'a> {
     pub fn anonymous(call: &Call<'a>) -> Self {
-        Self { account: None, plan: call.snapshot.limits.plans.get("anonymous"), key: None, token: None }
+        Self { account: None, plan: call.snapshot.limits.plans.get("anonymous"), key: None, scopes: None, token: None }
     }
 
     fn with_account(call: &Call<'a>, account: Arc<Account>) -> Self {
         let plan = account.plan.as_ref().and_then(|plan| call.snapshot.limits.plans.get(plan));
-        Self { account: Some(account), plan, key: None, token: None }
+        Self { account: Some(account), plan, key: None, scopes: None, token: None }
     }
 
     pub fn plan_name(&self) -> Option<&'a str> {
@@ -68,7 +73,7 @@ impl<'a> Caller<'a> {
 /// Finds the caller from an API key or a bearer token. A call with neither is anonymous.
 pub(super) async fn authenticate<'a>(
     call: &Call<'a>,
-    endpoint: &Endpoint,
+    is_public: bool,
     keys: DatabaseKeys<'_>,
 ) -> Result<Caller<'a>, Problem> {
     if let Some(caller) = by_key(call, keys)? {
@@ -78,22 +83,34 @@ pub(super) async fn authenticate<'a>(
         Ok(Some(caller)) => Ok(caller),
         Ok(None) => Ok(Caller::anonymous(call)),
         // On a public route, a token that is not ours may be the upstream's own.
-        Err(_) if endpoint.public => Ok(Caller::anonymous(call)),
+        Err(_) if is_public => Ok(Caller::anonymous(call)),
         Err(problem) => Err(problem),
     }
 }
 
 pub(super) fn authorize(call: &Call, caller: &Caller, endpoint: &Endpoint) -> Result<(), Problem> {
+    if caller.account.is_some() || !endpoint.public {
+        active_account(call, caller)?;
+    }
+    if !endpoint.allows(caller.plan_name()) {
+        return Err(Problem::new(Code::Forbidden, "your plan does not include this"));
+    }
+    // Dynamic mode checks scopes once it has read the query.
+    match endpoint.route() {
+        Some(route) => require_scope(caller.scopes.as_deref(), route.operation.kind, &route.scopes),
+        None => Ok(()),
+    }
+}
+
+/// The caller's account, if it has one that may make calls.
+pub(super) fn active_account<'c>(call: &Call, caller: &'c Caller) -> Result<&'c Arc<Account>, Problem> {
     match &caller.account {
-        None if !endpoint.public => Err(credential_needed(call)),
+        None => Err(credential_needed(call)),
         Some(account) if account.suspended => Err(Problem::new(Code::Suspended, "this account is suspended")),
         Some(account) if account.plan.is_some() && caller.plan.is_none() => {
             Err(Problem::new(Code::AuthUnavailable, "this account's plan is not set up here"))
         }
-        _ if !endpoint.allows(caller.plan_name()) => {
-            Err(Problem::new(Code::Forbidden, "your plan does not include this"))
-        }
-        _ => Ok(()),
+        Some(account) => Ok(account),
     }
 }
 
@@ -102,20 +119,23 @@ fn by_key<'a>(call: &Call<'a>, keys: DatabaseKeys) -> Result<Option<Caller<'a>>,
     let Some(value) = call.request.header(header) else { return Ok(None) };
     let as_bearer = bearer(value).filter(|_| header == "authorization");
     let hash = hash_key(as_bearer.unwrap_or(value));
-    match account_of(call, &hash, keys) {
-        Ok(account) => Ok(Some(Caller { key: Some(hash), ..Caller::with_account(call, account) })),
+    match credential_of(call, &hash, keys) {
+        Ok(Credential { account, scopes, .. }) => {
+            Ok(Some(Caller { key: Some(hash), scopes, ..Caller::with_account(call, account) }))
+        }
         // Keys and tokens share this header, so a value that is no key may be a token.
         Err(_) if as_bearer.is_some() && call.snapshot.callers.tokens.is_some() => Ok(None),
         Err(problem) => Err(problem),
     }
 }
 
-fn account_of(call: &Call, hash: &KeyHash, keys: DatabaseKeys) -> Result<Arc<Account>, Problem> {
-    if let Some(account) = call.snapshot.callers.by_key.get(hash) {
-        return Ok(account.clone());
+fn credential_of(call: &Call, hash: &KeyHash, keys: DatabaseKeys) -> Result<Credential, Problem> {
+    if let Some(key) = call.snapshot.callers.by_key.get(hash) {
+        keys.uses.note(hash, key, call.started);
+        return Ok(key.credential.clone());
     }
-    match keys.directory.credential(hash) {
-        Some(credential) if call.started < credential.expires => Ok(credential.account),
+    match keys.directory.use_key(hash, call.started, keys.uses) {
+        Some(credential) if call.started < credential.expires => Ok(credential),
         Some(_) => Err(Problem::new(Code::Unauthenticated, "this API key has expired")),
         None if keys.is_expected && !keys.directory.is_loaded() => {
             Err(Problem::new(Code::AuthUnavailable, "API keys cannot be checked until the database answers"))
@@ -176,8 +196,8 @@ mod tests {
             let head = Head::new(&format!("GET /{path}")).with("x-api-key", key);
             let call = fixture.call(&head);
             let endpoint = fixture.endpoint(&call);
-            let keys = DatabaseKeys { directory: &directory, is_expected: has_database };
-            let caller = authenticate(&call, endpoint, keys).await;
+            let keys = DatabaseKeys { directory: &directory, uses: &KeyUses::default(), is_expected: has_database };
+            let caller = authenticate(&call, endpoint.public, keys).await;
             let allowed = caller.and_then(|caller| authorize(&call, &caller, endpoint).map(|()| caller));
             let found =
                 allowed.map_or_else(|problem| problem.code.to_string(), |caller| caller.plan_name().unwrap().into());

@@ -25,6 +25,8 @@ mod repeats;
 mod reply;
 mod respond;
 mod route;
+mod scopes;
+mod self_service;
 mod send;
 mod settle;
 mod shared;

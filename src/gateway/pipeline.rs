@@ -8,7 +8,7 @@ use super::outcome::CallOutcome;
 use super::route::Target;
 use super::transport::Transport;
 use super::worker::Worker;
-use super::{admit, bind, conditional, cors, idempotency, identify, price, reply, route, send};
+use super::{admit, bind, conditional, cors, idempotency, identify, price, reply, route, self_service, send};
 use crate::message::Request;
 use crate::problem::Problem;
 
@@ -33,10 +33,11 @@ async fn serve(exchange: &mut Exchange<'_>, transport: &mut impl Transport) -> R
     let (endpoint, path_values) = match route::find(call)? {
         Target::Endpoint(endpoint, path_values) => (endpoint, path_values),
         Target::BuiltIn(page) => return Box::pin(exchange.serve_page(page, transport)).await,
+        Target::OwnAccount(resource) => return Box::pin(self_service::serve(exchange, resource, transport)).await,
         Target::Preflight(methods) => return Ok(CallOutcome::new(Ok(cors::preflight(call, methods)))),
     };
     exchange.record.endpoint = Some(endpoint);
-    exchange.record.caller = identify::authenticate(call, endpoint, gateway.database_keys()).await?;
+    exchange.record.caller = identify::authenticate(call, endpoint.public, gateway.database_keys()).await?;
     identify::authorize(call, &exchange.record.caller, endpoint)?;
     // Read and bind.
     let body = exchange.read_body(endpoint, transport).await?;

@@ -8,18 +8,23 @@ use smallvec::SmallVec;
 use super::built_in::Page;
 use super::call::Call;
 use crate::problem::{Code, Problem};
-use crate::snapshot::{Endpoint, Found};
+use crate::snapshot::{Endpoint, Found, OwnResource};
 
 pub(super) enum Target<'a> {
     /// A stored route or dynamic mode, with the decoded values of the path's parameters.
     Endpoint(&'a Endpoint, SmallVec<[Cow<'a, str>; 4]>),
     BuiltIn(Page),
+    OwnAccount(OwnResource<'a>),
     /// An `OPTIONS` request, with the methods that the path takes.
     Preflight(String),
 }
 
 pub(super) fn find<'a>(call: &Call<'a>) -> Result<Target<'a>, Problem> {
     let method = call.request.method;
+    if let Some(resource) = call.snapshot.self_service.as_ref().and_then(|own| own.resource_at(call.request.path)) {
+        let is_allowed = resource.methods().contains(&method.as_str());
+        return if is_allowed { Ok(Target::OwnAccount(resource)) } else { other_method(method, resource.methods()) };
+    }
     let found = call.snapshot.router.find(method, call.request.path);
     // A built-in page yields to a route that spells its path out, but `/{name}` does not swallow health checks.
     let is_literal_route = matches!(&found, Found::Endpoint(_, path_values) if path_values.is_empty());
@@ -54,6 +59,7 @@ mod tests {
         let found = |line: &str| match find(&fixture.call(&Head::new(line))) {
             Ok(Target::Endpoint(endpoint, values)) => format!("{} {values:?}", endpoint.name),
             Ok(Target::BuiltIn(page)) => format!("{page:?}"),
+            Ok(Target::OwnAccount(resource)) => format!("{resource:?}"),
             Ok(Target::Preflight(allowed)) => allowed,
             Err(problem) => problem.code.to_string(),
         };

@@ -10,7 +10,7 @@ use super::bind::QueryCompiler;
 use super::cache::ReplyCache;
 use super::call::Call;
 use super::identify::DatabaseKeys;
-use crate::auth::Directory;
+use crate::auth::{Directory, KeyUses};
 use crate::capacity::FairShare;
 use crate::clock::{Clock, HOUR};
 use crate::db::Db;
@@ -24,6 +24,7 @@ pub struct Gateway {
     pub clock: Clock,
     pub memory: Arc<MemoryStore>,
     pub directory: Directory,
+    pub key_uses: KeyUses,
     pub stats: Arc<Stats>,
     pub tallies: Tallies,
     pub access_log: AccessLog,
@@ -46,6 +47,7 @@ impl Gateway {
         Arc::new(Self {
             memory: Arc::new(MemoryStore::new(clock.clone(), snapshot.config().counters.max_keys)),
             directory: Directory::default(),
+            key_uses: KeyUses::default(),
             tallies: Tallies::default(),
             access_log: AccessLog::new(access_log),
             has_database: AtomicBool::new(snapshot.database.is_needed()),
@@ -99,7 +101,7 @@ impl Gateway {
     }
 
     pub(super) fn database_keys(&self) -> DatabaseKeys<'_> {
-        DatabaseKeys { directory: &self.directory, is_expected: self.has_database.load(Relaxed) }
+        DatabaseKeys { directory: &self.directory, uses: &self.key_uses, is_expected: self.has_database.load(Relaxed) }
     }
 
     /// Warns, at most once an hour, that a forwarding header came from a peer that is not a trusted proxy.

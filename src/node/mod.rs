@@ -1,5 +1,6 @@
 //! One running gateway, and the work that keeps it current: reloads, schemas and the database. No call waits for any of it.
 
+mod key_uses;
 mod quotas;
 mod record_ageing;
 mod reload;

@@ -13,6 +13,7 @@ const WATCH_FILES: Duration = Duration::from_millis(100);
 /// Bounds how much a killed process loses, and how long another node takes to see a change.
 const DATABASE: Duration = Duration::from_millis(400);
 const FOLD_JOURNAL: Duration = Duration::from_secs(30);
+const SAVE_KEY_USES: Duration = Duration::from_secs(5);
 const FLUSH_LOG: Duration = Duration::from_millis(100);
 const SWEEP: Duration = Duration::from_secs(5);
 const PRUNE: Duration = Duration::from_secs(600);
@@ -26,6 +27,7 @@ pub fn start_upkeep(node: &Arc<Node>) -> JoinSet<()> {
     jobs.spawn_local(every(SECOND, node.clone(), refresh_token_keys));
     jobs.spawn_local(every(FLUSH_LOG, node.clone(), flush_log));
     jobs.spawn_local(every(SWEEP, node.clone(), sweep));
+    jobs.spawn_local(every(SAVE_KEY_USES, node.clone(), async |node| node.save_key_uses().await));
     jobs.spawn_local(age_idempotency_records(node.clone()));
     jobs.spawn_local(every(DATABASE, node.clone(), async |node| node.storage.sync(&node.gateway).await));
     jobs.spawn_local(every(DATABASE, node.clone(), async |node| _ = node.storage.flush(&node.gateway).await));

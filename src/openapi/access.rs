@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::config::Source;
-use crate::snapshot::{Endpoint, Plan, Snapshot};
+use crate::snapshot::{Endpoint, Plan, Snapshot, scopes_allowing};
 
 pub(super) fn schemes(snapshot: &Snapshot) -> Value {
     let header = &snapshot.config().auth.key_header.written;
@@ -48,4 +48,11 @@ fn needed_sources(endpoint: &Endpoint, is_anonymous: bool) -> impl Iterator<Item
     let bindings = params.iter().flat_map(|param| &param.bindings).filter(|binding| binding.default.is_none());
     let of_headers = endpoint.backend.header_sources(is_anonymous).filter(|(_, has_default)| !has_default);
     bindings.map(|binding| &binding.source).chain(of_headers.map(|(source, _)| source))
+}
+
+/// Only for a route that lists scopes. The built-in ones are the same everywhere.
+pub(super) fn scopes_in_words(endpoint: &Endpoint) -> Option<String> {
+    let route = endpoint.route().filter(|route| !route.scopes.is_empty())?;
+    let scopes = scopes_allowing(route.operation.kind, &route.scopes);
+    Some(format!("An API key that has scopes needs one of these: `{}`.", scopes.join("`, `")))
 }

@@ -20,6 +20,7 @@ mod responses;
 mod rules;
 mod schema_parts;
 mod selections;
+mod self_service;
 mod types;
 pub mod viewer;
 
@@ -59,7 +60,8 @@ struct Builder<'a> {
 pub fn document(snapshot: &Snapshot) -> Bytes {
     let components = Components::new(&errors::SCHEMA_NAMES);
     let mut builder = Builder { snapshot, components, shapes: Shapes::default(), operation_ids: Names::default() };
-    let (paths, tags) = builder.paths();
+    let (mut paths, mut tags) = builder.paths();
+    builder.add_self_service(&mut paths, &mut tags);
     let mut components = builder.components.into_json();
     components["securitySchemes"] = access::schemes(snapshot);
     let document = Document {

@@ -64,7 +64,10 @@ impl<'a> Builder<'a> {
             }
         };
         self.add_bound_headers(&mut operation, endpoint);
-        operation["description"] = paragraphs([Some(about), Some(limits.to_markdown())]).trim_start().into();
+        operation["description"] =
+            paragraphs([Some(about), access::scopes_in_words(endpoint), Some(limits.to_markdown())])
+                .trim_start()
+                .into();
         operation["security"] = access::security(self.snapshot, endpoint);
         operation["x-rate-limits"] = limits.to_json();
         self.add_responses(&mut operation, endpoint, method, &limits);

@@ -49,6 +49,7 @@ impl Server {
             tracing::error!("the database did not answer, so the usage since it failed is lost");
         }
         if let Some(db) = self.node.storage.db() {
+            let _ = timeout(Duration::from_secs(1), self.node.save_key_uses()).await;
             db.close().await;
         }
         let _ = timeout(LAST_WRITES, tokio::task::spawn_blocking(move || gateway.access_log.flush())).await;

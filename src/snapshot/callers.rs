@@ -7,12 +7,13 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use ipnet::IpNet;
 
+use super::scopes::check_key_scopes;
 use super::warnings::{hash_digits, is_unexpanded_variable};
 use super::{Build, Endpoint, Limit, LimitSet};
 use crate::auth::jwt::{Fetch, Verifier};
-use crate::auth::{Account, KeyHash, Tokens};
-use crate::clock::parse_day;
-use crate::config::{ConfigPath, Jwt, Literal, Network, Overrides, Problems};
+use crate::auth::{Account, Credential, KeyHash, KnownKey, Tokens};
+use crate::clock::{Micros, parse_day};
+use crate::config::{ApiKey, ConfigPath, Jwt, Literal, Network, Overrides, Problems};
 use crate::db::{Attributes, check_attributes, hash_key};
 use crate::spelling::hint;
 use crate::upstream::{self, HeaderValue};
@@ -29,7 +30,8 @@ pub struct Plan {
 #[derive(Default)]
 pub struct Callers {
     pub accounts: BTreeMap<String, Arc<Account>>,
-    pub by_key: HashMap<KeyHash, Arc<Account>>,
+    pub by_key: HashMap<KeyHash, KnownKey>,
+    pub key_names: HashMap<KeyHash, String>,
     pub tokens: Option<Tokens>,
     networks: HashMap<IpNet, Overrides>,
     /// Those that `networks` uses, longest first.
@@ -123,10 +125,17 @@ impl Build<'_> {
 
     /// A token that is missing altogether is reported with the other settings.
     fn check_admin_token(&mut self) {
-        let token = self.config.admin.as_ref().map_or("", |admin| admin.token.trim());
+        let Some(admin) = &self.config.admin else { return };
+        let at = ConfigPath::root().key("admin");
+        let token = admin.token.trim();
         if !token.is_empty() {
-            let at = ConfigPath::root().key("admin").key("token");
-            self.errors.check(&at, check_length(token, SecretError::ShortToken));
+            self.errors.check(&at.key("token"), check_length(token, SecretError::ShortToken));
+        }
+        if let Some(read_token) = admin.read_token.as_deref().map(str::trim) {
+            self.errors.check(&at.key("read_token"), check_length(read_token, SecretError::ShortToken));
+            if read_token == token {
+                self.errors.error(&at.key("read_token"), "this is the same as `token`, so it could change everything");
+            }
         }
     }
 
@@ -177,12 +186,29 @@ impl Build<'_> {
             return self.errors.error(&at, "a name cannot be empty or hold a control character");
         };
         for key in &config.keys {
-            let Some(hash) = self.errors.check(&at.key("keys"), key_hash(key)) else { continue };
-            if let Some(other) = callers.by_key.insert(hash, account.clone()).filter(|other| other.name != name) {
-                self.errors.error(&at.key("keys"), format!("account `{}` has the same key", other.name));
-            }
+            self.add_key(&at.key("keys"), key, &account, callers);
         }
         callers.accounts.insert(name.to_owned(), account);
+    }
+
+    fn add_key(&mut self, at: &ConfigPath, config: &ApiKey, account: &Arc<Account>, callers: &mut Callers) {
+        let Some(hash) = self.errors.check(at, key_hash(&config.key)) else { return };
+        // A route that could not be read is left out, so its scopes would seem to be misspelt.
+        if let Some(scopes) = &config.scopes
+            && !self.errors.has_left_out_within(&ConfigPath::root().key("routes"))
+        {
+            self.errors.check(at, check_key_scopes(self.config, scopes));
+        }
+        let scopes = config.scopes.as_deref().map(Arc::from);
+        let credential = Credential { account: account.clone(), expires: Micros::MAX, scopes: scopes.clone() };
+        if let Some(KnownKey { credential: other, .. }) = callers.by_key.insert(hash, credential.into()) {
+            if other.account.name != account.name {
+                self.errors.error(at, format!("account `{}` has the same key", other.account.name));
+            } else if other.scopes != scopes {
+                self.errors.error(at, "one key is listed twice, with different scopes");
+            }
+        }
+        callers.key_names.extend(config.name.clone().map(|name| (hash, name)));
     }
 
     fn attributes(&mut self, at: &ConfigPath, config: &crate::config::Account) -> Attributes {

@@ -24,6 +24,8 @@ mod route;
 mod route_checks;
 mod route_filter;
 mod router;
+mod scopes;
+mod self_service;
 mod signed_header;
 mod stores;
 mod upstreams;
@@ -53,6 +55,8 @@ pub use self::reply_headers::{CACHING_HEADERS, ReplyHeader, TemplatePart};
 pub use self::reshaping::{FIELDS_PARAMETER, PrunedOperation, Pruner, Reshaping};
 pub use self::route::Route;
 pub use self::router::{Found, Router};
+pub use self::scopes::{check_key_scopes, scopes_allowing};
+pub use self::self_service::{OwnResource, SelfService};
 pub use self::signed_header::SignedHeader;
 pub use self::stores::Database;
 pub use self::upstreams::{Backend, SchemaKey, upstreams};
@@ -68,6 +72,7 @@ pub struct Snapshot {
     pub router: Router,
     pub limits: LimitSet,
     pub callers: Callers,
+    pub self_service: Option<SelfService>,
     pub cors: Option<Cors>,
     pub redis: Option<RedisSettings>,
     pub database: Database,
@@ -118,6 +123,7 @@ impl Snapshot {
         let router = build.router(&endpoints);
         build.check_narrowed_limits(&limits, &endpoints);
         let callers = build.callers(&limits, &endpoints);
+        let self_service = build.self_service(&endpoints);
         let cors = build.cors();
         let redis = build.redis();
         let database = build.database(limits.all(&endpoints).any(|limit| limit.is_lasting()));
@@ -136,6 +142,7 @@ impl Snapshot {
             router,
             limits,
             callers,
+            self_service,
             cors,
             redis,
             database,

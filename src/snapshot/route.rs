@@ -44,6 +44,7 @@ pub struct Route {
     /// `response: graphql`.
     pub passes_through: bool,
     pub login: Option<Login>,
+    pub scopes: Vec<String>,
     pub idempotency: Option<Idempotency>,
     pub cache: Option<Cache>,
     /// A hash of the settings and the operation that a cached reply depends on. It is part of each cache key, so a
@@ -170,6 +171,7 @@ impl Build<'_> {
                 &self.config.upstreams[&backend.upstream.name],
                 &backend.error_rules,
             ),
+            scopes: self.route_scopes(at, config),
             idempotency: self.idempotency(at, config, &operation, backend),
             argument_variables: ArgumentVariables::new(&operation, &mutation_fields),
             mutation_fields,

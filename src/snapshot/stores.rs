@@ -26,7 +26,7 @@ impl Database {
 /// The database that the files name, or the default one. A relative path starts at the configuration file.
 fn database(files: &Files) -> Database {
     let config = &files.config;
-    let is_required = config.database.is_some() || config.admin.is_some();
+    let is_required = config.database.is_some() || config.admin.is_some() || config.self_service.is_some();
     let url = config.database.as_deref().map_or(DEFAULT_FILE, str::trim);
     // A bare name is a file, unless it is PostgreSQL's `host=... password=...`, which must not end up as a file's name.
     let is_bare = !url.contains("://") && !url.split('?').next().is_some_and(|name| name.contains('='));

@@ -1,6 +1,7 @@
 //! Settings that load, but are unsafe or probably not what was meant. No warning repeats a secret.
 
 use super::Build;
+use crate::config::ApiKey;
 
 const MOST_NAMED: usize = 5;
 const UNEXPANDED: &str = "is taken as written, with its `$`; a variable needs braces, as in `${NAME}`";
@@ -37,7 +38,7 @@ impl Build<'_> {
 
     /// One warning for all accounts, as there may be thousands. A key that is given as a hash cannot be judged.
     fn warn_of_keys(&mut self, is_doubtful: fn(&str) -> bool, doubt: &str) {
-        let is_doubtful = |key: &String| hash_digits(key).is_none() && is_doubtful(key.trim());
+        let is_doubtful = |ApiKey { key, .. }: &ApiKey| hash_digits(key).is_none() && is_doubtful(key.trim());
         let mut accounts = self.config.accounts.iter().filter(|(_, account)| account.keys.iter().any(is_doubtful));
         let named: Vec<_> = accounts.by_ref().take(MOST_NAMED).map(|(name, _)| format!("`{name}`")).collect();
         if !named.is_empty() {

@@ -22,7 +22,7 @@ async fn open(url: &str) -> Db {
     Db::open(url).await.unwrap()
 }
 
-async fn connect(url: &str) -> AnyConnection {
+pub async fn connect(url: &str) -> AnyConnection {
     sqlx::any::install_default_drivers();
     let direct = url.strip_prefix("sqlite://").map(|file| format!("sqlite:{}?mode=rwc", file.replace('#', "%23")));
     AnyConnection::connect(direct.as_deref().unwrap_or(url)).await.unwrap()

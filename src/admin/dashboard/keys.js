@@ -4,7 +4,10 @@
 import { accountPath, call } from "./api.js";
 import { element, fill, find, reporting, row, say } from "./dom.js";
 
-/** @typedef {{ id: string, created_at: string | null, expires_at: string | null, expired: boolean }} Key */
+/**
+ * @typedef {{ id: string, name: string | null, prefix: string | null, scopes: string[] | null,
+ *   created_at: string | null, expires_at: string | null, expired: boolean, last_used_at: string | null }} Key
+ */
 
 const dialog = find("#keys", HTMLDialogElement);
 const form = find("#new-key", HTMLFormElement);
@@ -51,9 +54,19 @@ function revokeButton(id) {
 }
 
 /** @param {Key} key */
-function keyRow({ id, created_at, expires_at, expired }) {
+function keyRow({ id, name, prefix, scopes, created_at, expires_at, expired, last_used_at }) {
   const expiry = expired ? "Expired" : (date(expires_at) ?? "Never");
-  return row(element("code", "", id), date(created_at) ?? "In the YAML", expiry, created_at ? revokeButton(id) : "");
+  const label = element("code", "", prefix ? `${prefix}…` : id);
+  label.title = `Id ${id}`;
+  return row(
+    label,
+    name ?? "",
+    scopes?.join(", ") ?? "All",
+    date(created_at) ?? "In the YAML",
+    expiry,
+    date(last_used_at) ?? "",
+    created_at ? revokeButton(id) : "",
+  );
 }
 
 async function showKeys() {

@@ -91,6 +91,15 @@ pub(in crate::gateway) fn for_unserved_call<'a>(
     once_each(call, caller, top_level.filter(|limit| limit.counts_bad_calls() && limit.applies_to(endpoint_key)))
 }
 
+/// The charges of a self-service call: its own limit, and the top-level rates by address. It uses no quota.
+pub(in crate::gateway) fn for_self_service<'a>(call: &Call<'a>, caller: &Caller) -> Charges<'a> {
+    let top_level =
+        call.snapshot.limits.top_level.iter().filter(|limit| limit.counts_bad_calls() && limit.applies_to(""));
+    let own = call.snapshot.self_service.iter().map(|service| &service.limit);
+    let charges = once_each(call, caller, top_level.chain(own).map(|limit| &**limit));
+    charges.only(|_, charge| !charge.rule.is_lasting())
+}
+
 /// The charges that a call must pass before a large body is read: the endpoint's rates by address.
 pub(in crate::gateway) fn before_large_body<'a>(
     call: &Call,

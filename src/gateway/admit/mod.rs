@@ -5,4 +5,4 @@ mod charges;
 mod login;
 
 pub(super) use self::admission::Admission;
-pub(super) use self::charges::{Charges, before_large_body, for_call, for_unserved_call};
+pub(super) use self::charges::{Charges, before_large_body, for_call, for_self_service, for_unserved_call};

@@ -11,6 +11,7 @@ use super::graphql_request::GraphqlRequest;
 use super::request::RequestWriter;
 use crate::gateway::call::Call;
 use crate::gateway::identify::Caller;
+use crate::gateway::scopes::require_scope;
 use crate::graphql::{Kind, Query, Schema, input};
 use crate::problem::{Code, Problem};
 use crate::snapshot::{Compiled, Digest, Dynamic, Rules, digest, parse_digest};
@@ -48,6 +49,7 @@ pub(super) async fn bind(
         return Err(Problem::new(Code::MethodNotAllowed, "send a mutation by POST").with_header("allow", "POST"));
     }
     refuse_forbidden(dynamic, rules, &compiled.query, caller.plan_name())?;
+    require_scope(caller.scopes.as_deref(), compiled.query.kind, &[])?;
     let writer = bind_variables(&compiled, request.variables.as_deref(), rules.pricing.schema())?;
     Ok((compiled, writer))
 }

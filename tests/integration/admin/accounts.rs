@@ -70,7 +70,8 @@ pub async fn keys_rotate_and_expire(database: &str) {
     assert_eq!(statuses().await, [200, 200]);
     for request in ["GET /accounts/acme", "GET /accounts/acme/keys", "GET /audit"] {
         let text = admin.call(request).await.text;
-        assert!(text.contains(issued["id"].as_str().unwrap()) && !text.contains("qg_"), "{text}");
+        assert!(text.contains(issued["id"].as_str().unwrap()) && !text.contains(&new[..12]), "{text}");
+        assert!(!text.contains(&old[..12]), "{text}");
     }
 
     let ids = admin.column("GET /accounts/acme/keys", "id").await;

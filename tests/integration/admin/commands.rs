@@ -27,7 +27,8 @@ pub async fn the_commands_manage_a_running_gateway(database: &str) {
     drop(upstream);
 
     assert_eq!(json_of(setup, "accounts list").await, admin.call("GET /accounts").await.json());
-    assert_eq!(json_of(setup, "accounts show acme").await, admin.call("GET /accounts/acme").await.json());
+    // The API goes first, because it saves the key's last use before it answers.
+    assert_eq!(admin.call("GET /accounts/acme").await.json(), json_of(setup, "accounts show acme").await);
     assert!(printed(setup, "accounts list acm").await.ends_with("acme  pro   active  database  monthly=9000/month\n"));
     assert_eq!(json_of(setup, "accounts update acme --suspend --no-overrides").await["overrides"], json!({}));
     eventually("it is suspended", async || gives(403).await).await;

@@ -108,3 +108,27 @@ async fn a_wrong_token_is_refused_without_waiting_for_the_body() {
     BufReader::new(connection).read_line(&mut status_line).await.unwrap();
     assert_eq!(status_line, "HTTP/1.1 401 Unauthorized\r\n");
 }
+
+#[tokio::test]
+async fn the_read_token_reads_everything_and_changes_nothing() {
+    const READ_TOKEN: &str = "sample-read-token";
+    let (_upstream, gateway, admin) = start(SQLITE).await;
+    let key = admin.sign_up("acme", "free").await;
+    let with_read_token = |token: &str| YAML.replace("token:", &format!("read_token: '{token}', token:"));
+    gateway.reload(&with_read_token(READ_TOKEN)).await.unwrap();
+    let audit = admin.call("GET /audit").await.text;
+    let call = |request| admin.without_token(request).header("Authorization", format!("Bearer {READ_TOKEN}"));
+    for request in ["GET /metrics", "GET /accounts/acme", "GET /accounts/acme/counters", "HEAD /usage"] {
+        assert_eq!(call(request).await.status, 200, "{request}");
+    }
+    assert_eq!(call("POST /keys/find").body(json!({ "key": key })).await.json()["account"], "acme");
+    for request in
+        ["POST /accounts/acme/keys", "PATCH /accounts/acme", "DELETE /accounts/acme", "DELETE /accounts/acme/counters"]
+    {
+        assert_eq!(call(request).await.verdict(), "403 FORBIDDEN", "{request}");
+    }
+    assert_eq!(admin.call("GET /audit").await.text, audit);
+    for token in ["", "short", TOKEN] {
+        assert!(gateway.reload(&with_read_token(token)).await.unwrap_err().to_string().contains("admin.read_token"));
+    }
+}

@@ -1,5 +1,5 @@
 use querygate::clock::DAY;
-use querygate::db::{Account, AccountChange, DbError, hash_key};
+use querygate::db::{Account, AccountChange, DbError, KeySettings, hash_key};
 
 use super::{ADMIN, NOW, open};
 
@@ -49,22 +49,26 @@ pub async fn accounts_are_paged_and_counted(url: &str) {
     assert_eq!(db.count_by_plan().await.unwrap(), [("free".to_owned(), 3), ("pro".to_owned(), 1)]);
 }
 
+fn expiring_at(expiry: u64) -> KeySettings {
+    KeySettings { expires_at: Some(expiry), ..Default::default() }
+}
+
 pub async fn keys_are_stored_hashed_and_revoked(url: &str) {
     let db = open(url).await;
-    assert_eq!(db.create_key("acme", None, ADMIN).await.err(), Some(DbError::NotFound));
+    assert_eq!(db.create_key("acme", Default::default(), None, ADMIN).await.err(), Some(DbError::NotFound));
     for name in ["acme", "other"] {
         db.create_account(name, "free", Default::default(), ADMIN).await.unwrap();
     }
-    let old = db.create_key("acme", None, ADMIN).await.unwrap();
-    let new = db.create_key("acme", Some(NOW + DAY), ADMIN).await.unwrap();
+    let old = db.create_key("acme", Default::default(), None, ADMIN).await.unwrap();
+    let new = db.create_key("acme", expiring_at(NOW + DAY), None, ADMIN).await.unwrap();
     assert!(new.key.starts_with("qg_") && new.key.len() == 67 && new.key != old.key);
-    assert!(matches!(db.create_key("acme", Some(NOW), ADMIN).await, Err(DbError::Invalid(_))));
+    assert!(matches!(db.create_key("acme", expiring_at(NOW), None, ADMIN).await, Err(DbError::Invalid(_))));
     assert_eq!(db.keys("acme").await.unwrap().len(), 2);
 
-    assert_eq!(db.revoke_key("other", &old.id, ADMIN).await, Err(DbError::NotFound));
-    db.revoke_key("acme", &old.id, ADMIN).await.unwrap();
+    assert_eq!(db.revoke_key("other", &old.stored.id, ADMIN).await, Err(DbError::NotFound));
+    db.revoke_key("acme", &old.stored.id, ADMIN).await.unwrap();
     let [left] = &db.keys("acme").await.unwrap()[..] else { panic!("one key should be left") };
-    assert_eq!((&left.id, left.hash, left.expires_at), (&new.id, hash_key(new.key.as_bytes()), Some(NOW + DAY)));
+    assert_eq!((&left.id, left.hash, left.expires_at), (&new.stored.id, hash_key(new.key.as_bytes()), Some(NOW + DAY)));
 
     db.delete_account("acme", ADMIN).await.unwrap();
     assert_eq!(db.keys("acme").await, Err(DbError::NotFound));
@@ -77,8 +81,8 @@ pub async fn every_change_is_audited_and_no_failure(url: &str) {
     db.create_account("acme", "free", Default::default(), ADMIN).await.unwrap();
     db.create_account("acme", "free", Default::default(), ADMIN).await.unwrap_err();
     db.update_account("acme", AccountChange { plan: Some("pro".into()), ..Default::default() }, ADMIN).await.unwrap();
-    let key = db.create_key("acme", None, ADMIN).await.unwrap();
-    db.revoke_key("acme", &key.id, ADMIN).await.unwrap();
+    let key = db.create_key("acme", Default::default(), None, ADMIN).await.unwrap();
+    db.revoke_key("acme", &key.stored.id, ADMIN).await.unwrap();
     db.delete_account("acme", ADMIN).await.unwrap();
     db.publish_reset(&[1], "acme", "monthly", ADMIN).await.unwrap();
 

@@ -18,8 +18,8 @@ pub async fn the_feed_carries_each_change_once(url: &str) {
     for name in ["gone", "back", "acme"] {
         admin.create_account(name, "free", Default::default(), ADMIN).await.unwrap();
     }
-    let key = admin.create_key("acme", None, ADMIN).await.unwrap();
-    admin.create_key("acme", None, ADMIN).await.unwrap();
+    let key = admin.create_key("acme", Default::default(), None, ADMIN).await.unwrap();
+    admin.create_key("acme", Default::default(), None, ADMIN).await.unwrap();
     let first = node.changes_since(empty.revision).await.unwrap();
     assert_eq!(key_counts(&first), [("gone", 0), ("back", 0), ("acme", 2)]);
     assert_eq!(
@@ -27,7 +27,7 @@ pub async fn the_feed_carries_each_change_once(url: &str) {
         Ok(Changes { revision: first.revision, ..Changes::default() })
     );
 
-    admin.revoke_key("acme", &key.id, ADMIN).await.unwrap();
+    admin.revoke_key("acme", &key.stored.id, ADMIN).await.unwrap();
     admin.delete_account("gone", ADMIN).await.unwrap();
     admin.delete_account("back", ADMIN).await.unwrap();
     admin.create_account("back", "pro", Default::default(), ADMIN).await.unwrap();

@@ -1,40 +1,32 @@
-//! Reads a request's path, query string and body. An unknown name is refused, so that a typo is never ignored.
+//! Reads a request's query string and body. An unknown name is refused, so that a typo is never ignored.
 
 use std::fmt;
 use std::net::IpAddr;
 
-use percent_encoding::percent_decode_str;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
-use crate::accounts::AccountError;
-use crate::db::MAX_PAGE_SIZE;
+use super::error::AccountError;
+use super::time::parse_expiry;
+use crate::clock::Micros;
+use crate::db::{KeySettings, MAX_PAGE_SIZE};
 use crate::problem::{Code, Problem};
 use crate::spelling::hint;
 
 const DEFAULT_PAGE_SIZE: usize = 100;
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
-/// Splits the path before decoding it, so an escaped slash stays inside its segment.
-pub(super) fn path_segments(path: &str) -> Result<Vec<String>, Problem> {
-    let decode = |segment| match percent_decode_str(segment).decode_utf8() {
-        Ok(text) => Ok(text.into_owned()),
-        Err(_) => Err(Problem::new(Code::InvalidParameter, "the path is not UTF-8")),
-    };
-    path.trim_matches('/').split('/').map(decode).collect()
-}
-
-pub(super) fn parse_address(text: &str) -> Result<IpAddr, Problem> {
+pub fn parse_address(text: &str) -> Result<IpAddr, Problem> {
     text.trim_matches(['[', ']']).parse().map_err(|_| invalid("address", "expected an IPv4 or IPv6 address"))
 }
 
-pub(super) fn invalid(parameter: &str, reason: impl fmt::Display) -> Problem {
+pub fn invalid(parameter: &str, reason: impl fmt::Display) -> Problem {
     AccountError::invalid(parameter, reason).into()
 }
 
 /// The named values of a query string or a JSON object.
-pub(super) struct Fields(Map<String, Value>);
+pub struct Fields(Map<String, Value>);
 
 impl Fields {
     pub fn of_query(query: &str, known: &[&str]) -> Result<Self, Problem> {
@@ -57,6 +49,16 @@ impl Fields {
             Ok(fields) => Self::checked(fields, known),
             Err(error) => Err(Problem::new(Code::InvalidBody, format!("the body must be a JSON object: {error}"))),
         }
+    }
+
+    /// Reads the body of a request for a new key.
+    pub fn key_settings(body: &[u8], now: Micros) -> Result<KeySettings, Problem> {
+        let body = Self::of_body(body, &["name", "scopes", "expires_at"])?;
+        Ok(KeySettings {
+            name: body.optional("name")?,
+            scopes: body.optional("scopes")?,
+            expires_at: body.parsed("expires_at", |text| parse_expiry(text, now))?,
+        })
     }
 
     fn checked(fields: Map<String, Value>, known: &[&str]) -> Result<Self, Problem> {
