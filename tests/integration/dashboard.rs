@@ -41,6 +41,7 @@ async fn an_operator_signs_a_customer_up_and_watches_its_calls() {
     browser.click("#new-key button").await;
     wait_for(&browser, "#key-list", "Revoke").await;
     let key = text(&browser, "#issued-key").await;
+    assert!(text(&browser, "#key-list").await.starts_with(&format!("{}…", &key[..11])));
     assert_eq!(gateway.statuses(5, |gateway| gateway.call("GET /a").key(&key)).await, [200, 200, 200, 429, 429]);
     gateway.advance(SECOND);
     wait_for(&browser, "#accounts", "97 of 100").await;

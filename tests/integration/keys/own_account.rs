@@ -1,10 +1,13 @@
 use querygate::clock::DAY;
 use serde_json::{Value, json};
+use sqlx::Executor;
 
-use super::{YAML, issue, start};
-use crate::admin::{SQLITE, column};
+use super::{YAML, issue, setup, start};
+use crate::admin::{SQLITE, another_node, column};
+use crate::db::connect;
 use crate::json_schema::Validator;
 use crate::support::postgres::Postgres;
+use crate::support::redis::Redis;
 
 fn limit_named<'a>(account: &'a Value, name: &str) -> &'a Value {
     account["limits"].as_array().unwrap().iter().find(|limit| limit["name"] == name).unwrap_or(&Value::Null)
@@ -103,6 +106,40 @@ async fn each_reply_matches_the_api_reference() {
         assert!(Validator::new(schema.clone()).takes(&reply.json()), "{request}: {}", reply.text);
     }
     assert!(document["paths"]["/account/keys/{id}"]["delete"]["responses"]["204"].is_object());
+}
+
+#[tokio::test]
+async fn usage_too_large_for_one_reply_is_refused_whole_and_can_be_paged() {
+    let (_upstream, gateway, _admin) = start(SQLITE).await;
+    let seed = "
+        WITH RECURSIVE numbers (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < 5000)
+        INSERT INTO usage_hours
+            (hour, account, route, month, calls, refusals, errors, cost, busiest_minute, account_busiest_minute)
+        SELECT 1894665600000000, 'filed', n || hex(zeroblob(500)), 203001, 1, 0, 0, 0, 1, 1 FROM numbers";
+    let file = gateway.setup.path("config/querygate.db");
+    connect(&format!("sqlite://{}", file.display())).await.execute(seed).await.unwrap();
+    let refusal = gateway.call("GET /account/usage").key("filed").await;
+    assert!(refusal.status == 400 && refusal.text.contains("ask for pages"), "{}", refusal.status);
+    assert!(gateway.call("GET /account/usage?limit=10").key("filed").await.json()["next"].is_string());
+    assert_eq!(gateway.node.gateway.buffered_bytes(), 0);
+}
+
+#[tokio::test]
+#[ignore = "needs Redis: run tests/run"]
+async fn with_redis_any_node_says_what_is_left_and_they_share_its_limit() {
+    let redis = Redis::start().await;
+    let (_upstream, setup) = setup(SQLITE).await;
+    let yaml = format!("{YAML}counters: {{ redis: '{}', timeout: 5s }}", redis.url());
+    let setup = setup.yaml(&yaml.replace("1000/min", "1/min").replace("plan: pro", "plan: free"));
+    let second = another_node(&setup).start().await;
+    let first = setup.start().await;
+    first.call("GET /a").key("filed").await;
+    let account = second.call("GET /account").key("filed").await.json();
+    assert_eq!(
+        [&limit_named(&account, "monthly")["remaining"], &limit_named(&account, "each_key")["remaining"]],
+        [2, 49]
+    );
+    assert_eq!(first.call("GET /account").key("filed").await.status, 429);
 }
 
 #[tokio::test]
