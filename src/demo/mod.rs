@@ -70,7 +70,7 @@ trusted_proxies: [127.0.0.1] # lets the sample traffic come from other addresses
 # Anyone can know these keys. Remove them before you listen on another address.
 accounts:
   sample-free: {{ plan: free, keys: [{FREE_KEY}, {{ key: {READ_KEY}, name: Reports, scopes: [read] }}] }}
-  sample-pro: {{ plan: pro, keys: [{PRO_KEY}] }}
+  sample-pro: {{ plan: pro, starts: 2024-01-15, keys: [{PRO_KEY}] }}
 "#
         );
         let folder = write_files(&(CONFIG.replace("127.0.0.1:4000", &album.to_string()) + &settings))?;

@@ -51,6 +51,9 @@ Raw GraphQL is priced. This query costs 3400, and is refused:
 
 This one costs 340, so a budget of 2000 a minute lets five through:
   for i in 1 2 3 4 5 6; do curl -s -o /dev/null -w '%{{http_code}} cost %header{{x-query-cost}}\n' {key} {gateway}/graphql -d '{affordable}'; done
+
+The lines of that caller's invoice so far. Calls that were refused or replayed are not in them:
+  curl {key} '{gateway}/account/usage?by=period&format=csv'
 "#
     )
 }

@@ -7,7 +7,7 @@ use crate::support::process::{Process, command};
 use crate::support::{Setup, free_port};
 
 /// What each command must print, in the order of the tour.
-const EXPECTED: [&[&str]; 10] = [
+const EXPECTED: [&[&str]; 11] = [
     &["200 OK", "Ann Example"],
     &[r#"rel="next""#, r#"{"items":[{"title":"Harbour at sunset","publisher":{"fullName":"Ann Example"}},"#],
     &["201 Created", "location: /users/6", "idempotent-replayed: true"],
@@ -18,6 +18,7 @@ const EXPECTED: [&[&str]; 10] = [
     &["401\n401\n401\n401\n401\n429\n"],
     &["COST_TOO_HIGH", "3400"],
     &["200 cost 340\n429"],
+    &["account,quota,route,start,end,plan,included,used,overage"],
 ];
 
 #[tokio::test]

@@ -66,7 +66,7 @@ impl ObjectValue for Resolver<'_, '_> {
             (Object::User(user), "email") => text(&user.email),
             (Object::User(user), "avatar") => user.avatar.as_deref().map_or(ResolvedValue::null(), text),
             (Object::User(user), "photos") => {
-                let published = Photo::newest_first().filter(|photo| photo.publisher() == user.id);
+                let published = Photo::public().filter(|photo| photo.publisher() == user.id);
                 context.page(info, published.map(Object::Photo))?
             }
 

@@ -28,7 +28,7 @@ impl ObjectValue for Root<'_, '_> {
             "users" => context.page(info, context.store.borrow().users.values().cloned().map(Object::User)),
             "me" if context.has_session => Ok(context.user_or_null(Some(ANN))),
             "me" => Err(failure(UNAUTHENTICATED, "log in first")),
-            "photos" => context.page(info, Photo::newest_first().map(Object::Photo)),
+            "photos" => context.page(info, Photo::public().map(Object::Photo)),
             "searchPhotos" => {
                 let wanted = text("text").unwrap_or_default().to_lowercase();
                 let found = Photo::newest_first()

@@ -52,6 +52,11 @@ impl Photo {
         (1..=Self::COUNT).map(Self)
     }
 
+    /// What lists show. Only a search can find a photo that is for friends.
+    pub fn public() -> impl Iterator<Item = Self> {
+        Self::newest_first().filter(|photo| photo.visibility() == "PUBLIC")
+    }
+
     pub fn title(self) -> String {
         let index = self.0 - 1;
         format!("{} {}", SUBJECTS[index % SUBJECTS.len()], MOMENTS[index / SUBJECTS.len()])

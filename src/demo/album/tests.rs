@@ -50,6 +50,13 @@ fn the_album_query_fills_every_list() {
 }
 
 #[test]
+fn only_a_search_finds_a_photo_that_is_for_friends() {
+    let lists = query("{ photos(first: 99) { visibility } users { photos(first: 99) { visibility } } }").to_string();
+    assert!(lists.contains("PUBLIC") && !lists.contains("FRIENDS"), "{lists}");
+    assert!(query(r#"{ searchPhotos(text: "", first: 99) { visibility } }"#).to_string().contains("FRIENDS"));
+}
+
+#[test]
 fn the_stored_queries_run() {
     let album = Album::new().unwrap();
     for name in ["ListUsers", "GetUser", "Home", "ListPhotos", "SearchPhotos"] {
