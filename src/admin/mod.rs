@@ -55,15 +55,16 @@ impl AdminApi {
     ) -> Result<AdminReply, Problem> {
         let snapshot = self.node.gateway.snapshot();
         // The tokens come from the files in use, so a reload replaces them.
-        authorize(request, snapshot.config().admin.as_ref())?;
+        let is_read_only = authorize(request, snapshot.config().admin.as_ref())?;
         let limiter = self.limiters.limiter(&snapshot);
-        AdminCall { node: &self.node, snapshot, limiter, request, body: body.await? }.route().await
+        AdminCall { node: &self.node, snapshot, limiter, request, is_read_only, body: body.await? }.route().await
     }
 }
 
-fn authorize(request: Request, admin: Option<&Admin>) -> Result<(), Problem> {
+/// Returns whether the request came with the token that can only read.
+fn authorize(request: Request, admin: Option<&Admin>) -> Result<bool, Problem> {
     if admin.is_some_and(|admin| has_token(request, &admin.token)) {
-        return Ok(());
+        return Ok(false);
     }
     if !admin.and_then(|admin| admin.read_token.as_ref()).is_some_and(|token| has_token(request, token)) {
         let problem = Problem::new(Code::Unauthenticated, "send the admin token as `Authorization: Bearer <token>`");
@@ -72,7 +73,7 @@ fn authorize(request: Request, admin: Option<&Admin>) -> Result<(), Problem> {
     // Finding a key changes nothing. It is a POST only to keep the key out of the URL.
     let only_reads = matches!(*request.method, Method::GET | Method::HEAD) || request.path == "/keys/find";
     if only_reads {
-        Ok(())
+        Ok(true)
     } else {
         Err(Problem::new(Code::Forbidden, "this is `admin.read_token`, which can only read"))
     }

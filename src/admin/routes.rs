@@ -32,6 +32,7 @@ pub(super) struct AdminCall<'a> {
     pub snapshot: Arc<Snapshot>,
     pub limiter: Rc<Limiter>,
     pub request: Request<'a>,
+    pub is_read_only: bool,
     pub body: Bytes,
 }
 
@@ -67,7 +68,7 @@ impl AdminCall<'_> {
             (["usage"], "GET") => self.usage(None).await,
             (["audit"], "GET") => self.audit_log().await,
             (["routes"], "GET") => self.list_routes(),
-            (["status"], "GET") => ok(status::status(self.node, self.limiter.redis())),
+            (["status"], "GET") => ok(status::status(self.node, self.limiter.redis(), self.is_read_only)),
             (["stats"], "GET") => ok(status::stats(self.node)),
             (["metrics"], "GET") => Ok(metrics::scrape(self.node.clone(), self.is_redis_up())),
             (["accounts", _, "usage"] | ["usage" | "audit" | "routes" | "status" | "stats" | "metrics"], _) => {

@@ -26,7 +26,7 @@ pub(super) fn missing_plans(node: &Node) -> BTreeMap<String, usize> {
     plans
 }
 
-pub(super) fn status(node: &Node, redis: Option<&RedisStore>) -> Value {
+pub(super) fn status(node: &Node, redis: Option<&RedisStore>, is_read_only: bool) -> Value {
     let snapshot = node.gateway.snapshot();
     let reloads = node.reloads.lock().clone();
     let upstreams = snapshot.backends.iter().map(|backend| &backend.upstream).map(|upstream| {
@@ -39,6 +39,7 @@ pub(super) fn status(node: &Node, redis: Option<&RedisStore>) -> Value {
     });
     json!({
         "version": env!("CARGO_PKG_VERSION"),
+        "read_only": is_read_only,
         "routes": snapshot.endpoints.len(),
         "plans": Vec::from_iter(snapshot.limits.plans.keys()),
         "missing_plans": missing_plans(node),

@@ -121,6 +121,8 @@ async fn the_read_token_reads_everything_and_changes_nothing() {
     for request in ["GET /metrics", "GET /accounts/acme", "GET /accounts/acme/counters", "HEAD /usage"] {
         assert_eq!(call(request).await.status, 200, "{request}");
     }
+    assert_eq!(call("GET /status").await.json()["read_only"], true);
+    assert_eq!(admin.call("GET /status").await.json()["read_only"], false);
     assert_eq!(call("POST /keys/find").body(json!({ "key": key })).await.json()["account"], "acme");
     for request in
         ["POST /accounts/acme/keys", "PATCH /accounts/acme", "DELETE /accounts/acme", "DELETE /accounts/acme/counters"]
