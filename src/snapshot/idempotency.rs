@@ -1,6 +1,6 @@
 //! Checks a route's `idempotency` setting.
 
-use http::HeaderName;
+use std::collections::BTreeSet;
 
 use super::{Backend, Build};
 use crate::clock::micros;
@@ -11,9 +11,25 @@ use crate::limit::Period;
 pub struct Idempotency {
     pub is_required: bool,
     pub keep: Span,
-    /// The request headers that parameters and upstream headers are bound to. They are part of a call's payload.
-    pub bound_headers: Vec<HeaderName>,
+    /// The request headers that the upstream sees, forwarded or bound, apart from [`VARYING_HEADERS`]. Any of them
+    /// may say which user is acting. Names are in lower case.
+    pub headers: BTreeSet<String>,
+    /// The paths of the token's claims that the upstream sees, in a parameter, a header or a signed token.
+    pub claims: BTreeSet<String>,
 }
+
+/// Forwarded headers that clients and proxies change between attempts, and that say nothing about who is acting.
+const VARYING_HEADERS: [&str; 9] = [
+    "accept-language",
+    "baggage",
+    "idempotency-key",
+    "referer",
+    "sentry-trace",
+    "user-agent",
+    "x-amzn-trace-id",
+    "x-cloud-trace-context",
+    "x-correlation-id",
+];
 
 impl Idempotency {
     /// As in "1 day" or "90 minutes".
@@ -59,15 +75,18 @@ impl Build<'_> {
         let upstream = &self.config.upstreams[&backend.upstream.name];
         let of_params = route.params.values().filter_map(|param| param.from.as_ref());
         let of_upstream = upstream.headers.values().flat_map(|header| header.sources());
-        let mut bound_headers = Vec::new();
+        let forwarded = backend.upstream.forward_headers.iter().map(|name| name.parsed.as_str());
+        let mut headers: BTreeSet<_> =
+            forwarded.filter(|name| !VARYING_HEADERS.contains(name)).map(str::to_owned).collect();
+        let mut claims = BTreeSet::new();
         for source in of_params.chain(of_upstream) {
-            if let Source::Header(name) = source {
-                bound_headers.push(name.parsed.clone());
+            match source {
+                Source::Header(name) => headers.extend([name.parsed.as_str().to_owned()]),
+                Source::Claim(claim) => claims.extend([claim.path.clone()]),
+                // These follow from the account, or may change between one user's attempts. The body is hashed whole.
+                Source::Account | Source::Attribute(_) | Source::Plan | Source::Ip | Source::Body => {}
             }
         }
-        // The order of keys in the file must not change a payload's fingerprint.
-        bound_headers.sort_by(|one, other| one.as_str().cmp(other.as_str()));
-        bound_headers.dedup();
-        Some(Idempotency { is_required: settings.required, keep: settings.keep, bound_headers })
+        Some(Idempotency { is_required: settings.required, keep: settings.keep, headers, claims })
     }
 }

@@ -2,6 +2,8 @@
 //!
 //! Both hashes are stored. A change to what goes into them would let a retry across an upgrade run twice.
 
+use serde_json::Value;
+
 use super::docs_link::add_docs_link;
 use super::payload::{PartHasher, hash_body};
 use crate::clock::micros;
@@ -28,7 +30,7 @@ pub(in crate::gateway) fn attempt_of(
     let Some(key) = key else { return Ok(None) };
     Ok(Some(Box::new(KeyAttempt {
         id: record_id(call, caller, endpoint, key),
-        fingerprint: fingerprint(call, caller, endpoint, settings, body),
+        fingerprint: fingerprint(call, caller, settings, body),
         token: fastrand::u128(..),
         timeout: micros(endpoint.timeout),
         keep: micros(settings.keep.0),
@@ -59,15 +61,20 @@ fn record_id(call: &Call, caller: &Caller, endpoint: &Endpoint, key: &[u8]) -> [
     hasher.add("route", &endpoint.key);
     hasher.add("key", key);
     // A phone that retries has often changed its address, so the address is the last resort.
-    match (&caller.account, forwarded(call, endpoint, "authorization").next()) {
+    match (&caller.account, forwarded_authorization(call, endpoint)) {
         (Some(account), _) => hasher.add("account", &account.name),
         (None, Some(authorization)) => hasher.add("authorization", authorization),
         (None, None) => hasher.add("network", CounterId::new(&[]).key(call.network()).0.to_be_bytes()),
     }
+    // With `account_claim`, the tokens of many users name one account.
+    if let Some(user) = claim(caller, "sub") {
+        hasher.add("sub", user.to_string());
+    }
     hasher.finish()
 }
 
-fn fingerprint(call: &Call, caller: &Caller, endpoint: &Endpoint, settings: &Idempotency, body: &[u8]) -> [u8; 32] {
+/// Hashes the payload, and all else that tells users apart upstream, so that no user can get another's reply.
+fn fingerprint(call: &Call, caller: &Caller, settings: &Idempotency, body: &[u8]) -> [u8; 32] {
     let mut hasher = PartHasher::default();
     hasher.add("path", call.request.path);
     let mut query = Vec::from_iter(form_urlencoded::parse(call.request.query.as_bytes()));
@@ -77,36 +84,36 @@ fn fingerprint(call: &Call, caller: &Caller, endpoint: &Endpoint, settings: &Ide
         hasher.add("value", &*value);
     }
     hasher.add("body", hash_body(body));
-    for name in &settings.bound_headers {
-        for value in call.request.header_lines(name.as_str()) {
-            hasher.add(name.as_str(), value);
+    for name in settings.headers.iter().filter(|name| !is_own_credential(call, caller, name)) {
+        for value in call.request.header_lines(name) {
+            hasher.add(name, value);
         }
     }
-    if let Some(name) = end_user_header(call, caller, endpoint) {
-        for value in forwarded(call, endpoint, name) {
-            hasher.add(name, value);
+    for path in &settings.claims {
+        if let Some(value) = claim(caller, path) {
+            hasher.add("claim", path);
+            hasher.add("value", value.to_string());
         }
     }
     hasher.finish()
 }
 
-/// Several of the upstream's users can share one API key or one address. This is the header that tells them apart.
-fn end_user_header(call: &Call, caller: &Caller, endpoint: &Endpoint) -> Option<&'static str> {
-    let has_authorization = forwarded(call, endpoint, "authorization").next().is_some();
-    let key_is_in_authorization = call.snapshot.config().auth.key_header.parsed == "authorization";
-    if caller.key.is_some() && !key_is_in_authorization {
-        Some("authorization")
-    } else if caller.account.is_none() && !has_authorization {
-        Some("cookie")
-    } else {
-        None
+/// Whether the header holds the key or token that named the caller, which a repeat may replace with a newer one. A
+/// token with no `sub` does not count, because only its text tells its user from the others of its account.
+fn is_own_credential(call: &Call, caller: &Caller, header: &str) -> bool {
+    match caller.key {
+        Some(_) => call.snapshot.config().auth.key_header.parsed == header,
+        None => header == "authorization" && claim(caller, "sub").is_some(),
     }
 }
 
-/// The lines of a header, if the upstream is sent them.
-fn forwarded<'a>(call: &Call<'a>, endpoint: &Endpoint, name: &'static str) -> impl Iterator<Item = &'a [u8]> {
-    let is_forwarded = endpoint.backend.upstream.forward_headers.iter().any(|own| own.parsed == name);
-    call.request.header_lines(name).filter(move |value| is_forwarded && !value.trim_ascii().is_empty())
+fn claim<'c>(caller: &'c Caller, path: &str) -> Option<&'c Value> {
+    caller.token.as_ref()?.claims.claim(path)
+}
+
+fn forwarded_authorization<'a>(call: &Call<'a>, endpoint: &Endpoint) -> Option<&'a [u8]> {
+    let is_forwarded = endpoint.backend.upstream.forward_headers.iter().any(|name| name.parsed == "authorization");
+    call.request.header("authorization").filter(|_| is_forwarded)
 }
 
 #[cfg(test)]

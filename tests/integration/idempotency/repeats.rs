@@ -3,8 +3,8 @@ use serde_json::json;
 use tokio::io::AsyncWriteExt;
 use tokio::net::TcpStream;
 
-use super::{SQLITE, keyed, order, start};
-use crate::support::{Act, Call, Gate, Gateway, eventually};
+use super::{OPERATIONS, SQLITE, keyed, order, start};
+use crate::support::{Act, Call, Gate, Gateway, Setup, Upstream, eventually};
 
 pub async fn a_repeat_gets_the_first_reply_from_any_node_and_after_a_restart(database: &str) {
     let (upstream, gateway) = start(database).await;
@@ -59,15 +59,64 @@ async fn an_error_is_replayed_too() {
     assert_eq!((repeat.status, repeat.header("idempotent-replayed"), upstream.calls()), (409, Some("true"), 1));
 }
 
+const RUNS: &str = "runs";
+const REPLAYED: &str = "replayed";
+const REUSED: &str = "422 IDEMPOTENCY_KEY_REUSED";
+
+async fn result_of(upstream: &Upstream, call: Call) -> String {
+    let calls_before = upstream.calls();
+    let reply = call.await;
+    match (upstream.calls() > calls_before, reply.header("idempotent-replayed")) {
+        (true, _) => RUNS.to_owned(),
+        (false, Some(_)) => REPLAYED.to_owned(),
+        (false, None) => reply.verdict(),
+    }
+}
+
+#[tokio::test]
+async fn users_who_share_an_account_or_an_address_never_get_each_others_replies() {
+    const SECRET: &str = "a-secret-that-is-at-least-32-bytes-long";
+    let upstream = Upstream::start(|_| order(1)).await;
+    let settings = "schema: none, forward_headers: [Authorization, Shop-Session, X-Correlation-Id], headers: { \
+        X-Team: { from: claim.team, default: none }, \
+        X-Signed: { jwt: { secret: '${SECRET}', skip_anonymous: true, claims: { role: { from: claim.role, default: none } } } } }";
+    let yaml = "auth: { jwt: { secret: '${SECRET}', account_claim: org } }
+routes: { POST /orders: { operation: Order, public: true, idempotency: true, params: { note: { from: claim.shop, default: none } } } }";
+    let setup = Setup::with_upstream(&upstream.url(), settings).variable("SECRET", SECRET);
+    let gateway = setup.operations(OPERATIONS).yaml(yaml).start().await;
+    let signing_key = jsonwebtoken::EncodingKey::from_secret(SECRET.as_bytes()).unwrap();
+    for (mut claims, expected) in [
+        (json!({ "sub": "alice" }), RUNS),
+        (json!({ "sub": "alice", "jti": "refreshed" }), REPLAYED),
+        (json!({ "sub": "bob" }), RUNS),
+        (json!({ "sub": "alice", "shop": "other" }), REUSED),
+        (json!({ "sub": "alice", "team": "other" }), REUSED),
+        (json!({ "sub": "alice", "role": "other" }), REUSED),
+        (json!({ "uid": 1 }), RUNS),
+        (json!({ "uid": 1 }), REPLAYED),
+        (json!({ "uid": 2 }), REUSED),
+    ] {
+        claims["org"] = "acme".into();
+        claims["exp"] = 4_000_000_000_u64.into();
+        let token = jsonwebtoken::encode(&jsonwebtoken::Header::default(), &claims, &signing_key).unwrap();
+        let call = keyed(&gateway, "/orders", "k").header("Authorization", format!("Bearer {token}"));
+        assert_eq!(result_of(&upstream, call).await, expected, "{claims}");
+    }
+    for (attempt, (session, expected)) in
+        [("alice", RUNS), ("alice", REPLAYED), ("bob", REUSED)].into_iter().enumerate()
+    {
+        let call = keyed(&gateway, "/orders", "k").header("Shop-Session", session);
+        assert_eq!(result_of(&upstream, call.header("X-Correlation-Id", attempt.to_string())).await, expected);
+    }
+}
+
 #[tokio::test]
 async fn a_key_belongs_to_one_caller_one_route_and_one_payload() {
-    const RUNS: &str = "runs";
-    const REPLAYED: &str = "replayed";
-    const REUSED: &str = "422 IDEMPOTENCY_KEY_REUSED";
     type Change = fn(Call) -> Call;
-    let cases: [(&str, Change, &str); 19] = [
+    let cases: [(&str, Change, &str); 20] = [
         ("/orders?n=1&note=a", |call| call.key("ann"), RUNS),
-        ("/orders?note=%61&n=1", |call| call.key("ann").address("192.0.2.9").header("Cookie", "a=1"), REPLAYED),
+        ("/orders?note=%61&n=1", |call| call.key("ann").address("192.0.2.9").header("Accept-Language", "de"), REPLAYED),
+        ("/orders?n=1&note=a", |call| call.key("ann").header("Cookie", "session=end-user"), REUSED),
         ("/orders?n=2&note=a", |call| call.key("ann"), REUSED),
         ("/orders?n=1&note=a", |call| call.key("ann").header("Authorization", "Bearer end-user"), REUSED),
         ("/orders?n=1&note=a", |call| call.key("bob"), RUNS),
@@ -88,13 +137,7 @@ async fn a_key_belongs_to_one_caller_one_route_and_one_payload() {
     ];
     let (upstream, gateway) = start(SQLITE).await;
     for (index, (target, change, expected)) in cases.into_iter().enumerate() {
-        let calls_before = upstream.calls();
-        let reply = change(keyed(&gateway, target, "k")).await;
-        let found = match (upstream.calls() > calls_before, reply.header("idempotent-replayed")) {
-            (true, _) => RUNS.to_owned(),
-            (false, Some(_)) => REPLAYED.to_owned(),
-            (false, None) => reply.verdict(),
-        };
+        let found = result_of(&upstream, change(keyed(&gateway, target, "k"))).await;
         assert_eq!(found, expected, "case {index}");
     }
 }
