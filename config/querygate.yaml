@@ -6,6 +6,10 @@ upstreams:
 
 queries: ../queries
 
+docs: # the API reference at /docs
+  title: Photo album API
+  description: Read and manage the album's users and photos.
+
 # Limits stack: a call must pass those here, those of its plan and those of its route.
 limits:
   flood: { rate: 50/s, burst: 200, per: ip }
@@ -36,22 +40,27 @@ self_service: { keys: true }
 routes:
   GET /home:
     operation: Home
+    summary: Show the home page
+    tags: [photos]
     public: true
     limits:
       home: { rate: 3/min }
 
   GET /users:
     operation: ListUsers
+    summary: List users
     select: users
     params:
       first: { default: 10, min: 1, max: 100 }
       offset: { min: 0 }
   GET /users/{id}:
     operation: GetUser
+    summary: Get a user
     public: true
     select: user # reply with data.user, or 404 if it is null
   POST /users:
     operation: CreateUser
+    summary: Add a user
     status: 201
     select: createUser
     params:
@@ -60,13 +69,17 @@ routes:
     idempotency: true # a repeat with the same Idempotency-Key gets the first reply
   PUT /users/{id}:
     operation: UpdateUser
+    summary: Change a user
     select: updateUser
     params:
-      changes: { from: body }
+      changes: { from: body, example: { fullName: New Name } }
   DELETE /users/{id}:
     operation: DeleteUser
+    summary: Remove a user
     select: deleteUser
     scopes: [cleanup] # a key with scopes needs this one, or `write`
+    params:
+      id: { example: 5 }
 
   GET /photos:
     operation: ListPhotos
@@ -77,6 +90,8 @@ routes:
       comments: { default: 10, min: 0, max: 20 }
   GET /feed:
     operation: Feed
+    summary: Page through photos
+    tags: [photos]
     public: true
     select: photos
     paginate: true # reply with `items` and `next`, and a Link to the next page
@@ -86,18 +101,27 @@ routes:
       offset: { default: 0, min: 0 }
   POST /photos/search:
     operation: SearchPhotos
+    summary: Search photos
     select: searchPhotos
     params:
       first: { default: 10, min: 1, max: 100 }
+      text: { example: sunset }
       visibility: { value: PUBLIC } # fixed: the caller cannot set it
     limits:
       search: { rate: 10/min, plans: { pro: 100/min } }
 
   POST /login:
     operation: Login
+    summary: Log in
+    tags: [session]
     login: { account: email, success: login.token } # limits guesses by address and by account
+    params:
+      email: { example: ann@example.com }
+      password: { example: correct horse }
   GET /me:
     operation: Me
+    summary: Get the user who is logged in
+    tags: [session]
     public: true # the album checks its own session cookie
     select: me
 

@@ -103,6 +103,12 @@ pub struct Route {
     pub summary: Option<String>,
     /// More about the route, in Markdown, for the API reference.
     pub description: Option<String>,
+    /// The groups that the API reference lists the route under. Default: the path's first word.
+    #[serde(default)]
+    pub tags: Vec<String>,
+    /// Keeps the route out of the API reference. It is served as before.
+    #[serde(default)]
+    pub hidden: bool,
     pub deprecated: Option<Deprecation>,
     /// Whether callers with no credential are served.
     #[serde(default)]

@@ -105,6 +105,8 @@ pub struct Override {
 #[serde(default)]
 pub struct Plan {
     pub limits: IndexMap<String, Limit>,
+    /// Keeps the plan out of the API reference.
+    pub hidden: bool,
 }
 
 #[derive(Clone, Default, Deserialize, JsonSchema)]

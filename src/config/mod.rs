@@ -1,6 +1,7 @@
 //! The YAML's types, loading and diagnostics. Whether the values make sense together is for `snapshot` to say.
 
 mod deprecation;
+mod docs;
 mod dynamic;
 mod endpoints;
 mod environment;
@@ -27,6 +28,7 @@ mod tree;
 mod values;
 
 pub use deprecation::{Deprecation, Moment};
+pub use docs::Docs;
 pub use dynamic::*;
 pub use endpoints::*;
 pub use environment::Environment;

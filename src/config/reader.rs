@@ -14,7 +14,8 @@ use crate::limit::parse_count;
 use crate::spelling::{hint, nearest};
 
 /// Types that may be written as the value of their first key alone, such as `100/min` for `{ rate: 100/min }`.
-pub(super) const SHORTHANDS: [&str; 6] = ["Deprecation", "Header", "Idempotency", "Limit", "Override", "ApiKey"];
+pub(super) const SHORTHANDS: [&str; 7] =
+    ["Deprecation", "Docs", "Header", "Idempotency", "Limit", "Override", "ApiKey"];
 /// Keys of a parameter for which an explicit null is a value. Elsewhere it is an empty section, and the default applies.
 const NULLABLE: [&str; 2] = ["value", "default"];
 /// Keys that are refused when empty: the default would leave the route open.

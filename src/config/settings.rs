@@ -35,8 +35,8 @@ pub struct Config {
     pub time_zone: Option<Zone>,
     /// The listener for the admin API, the dashboard and metrics. Default: none.
     pub admin: Option<Admin>,
-    /// Whether to serve /docs and /openapi.json.
-    pub docs: bool,
+    /// The API reference at /docs and /openapi.json. `false` turns it off.
+    pub docs: super::Docs,
     /// The most that cached replies may take up. Default: 64MiB.
     pub max_cache: Size,
     /// Proxies whose word is taken for the client's address.
@@ -91,7 +91,7 @@ impl Default for Config {
             usage: Usage::default(),
             time_zone: None,
             admin: None,
-            docs: true,
+            docs: super::Docs::default(),
             max_cache: preset("64MiB"),
             trusted_proxies: Vec::new(),
             client_ip_header: preset("X-Forwarded-For"),

@@ -28,7 +28,7 @@ pub(super) fn find<'a>(call: &Call<'a>) -> Result<Target<'a>, Problem> {
     let found = call.snapshot.router.find(method, call.request.path);
     // A built-in page yields to a route that spells its path out, but `/{name}` does not swallow health checks.
     let is_literal_route = matches!(&found, Found::Endpoint(_, path_values) if path_values.is_empty());
-    if !is_literal_route && let Some(page) = Page::at(call.request.path, call.snapshot.config().docs) {
+    if !is_literal_route && let Some(page) = Page::at(call.request.path, call.snapshot.config().docs.enabled) {
         let is_read = matches!(*method, Method::GET | Method::HEAD);
         return if is_read { Ok(Target::BuiltIn(page)) } else { other_method(method, &["GET", "HEAD"]) };
     }

@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::config::Source;
+use crate::graphql::Kind;
 use crate::snapshot::{Endpoint, Plan, Snapshot, scopes_allowing};
 
 pub(super) fn schemes(snapshot: &Snapshot) -> Value {
@@ -26,13 +27,18 @@ pub(super) fn security(snapshot: &Snapshot, endpoint: &Endpoint) -> Value {
     ways.into_iter().flatten().collect()
 }
 
-/// The plans whose callers are served. `None` stands for callers who have no plan.
+/// The plans whose callers are served, apart from hidden ones. `None` stands for callers who have no plan.
 pub(super) fn plans<'a>(snapshot: &'a Snapshot, endpoint: &'a Endpoint) -> Vec<Option<&'a Plan>> {
     let is_served = |plan: &Plan| plan.name != "anonymous" || serves_anonymous(snapshot, endpoint);
-    endpoint.plans(&snapshot.limits).filter(|plan| plan.is_none_or(is_served)).collect()
+    let is_shown = |plan: &Plan| is_served(plan) && !is_hidden(snapshot, plan);
+    endpoint.plans(&snapshot.limits).filter(|plan| plan.is_none_or(is_shown)).collect()
 }
 
-fn serves_anonymous(snapshot: &Snapshot, endpoint: &Endpoint) -> bool {
+pub(super) fn is_hidden(snapshot: &Snapshot, plan: &Plan) -> bool {
+    snapshot.config().plans.get(&plan.name).is_some_and(|settings| settings.hidden)
+}
+
+pub(super) fn serves_anonymous(snapshot: &Snapshot, endpoint: &Endpoint) -> bool {
     let plan = snapshot.limits.plans.get("anonymous").map(|plan| plan.name.as_str());
     let is_lacking = |source: &Source| match source {
         Source::Account | Source::Attribute(_) | Source::Claim(_) => true,
@@ -51,8 +57,14 @@ fn needed_sources(endpoint: &Endpoint, is_anonymous: bool) -> impl Iterator<Item
 }
 
 /// Only for a route that lists scopes. The built-in ones are the same everywhere.
-pub(super) fn scopes_in_words(endpoint: &Endpoint) -> Option<String> {
+pub(super) fn scopes_in_words(snapshot: &Snapshot, endpoint: &Endpoint) -> Option<String> {
     let route = endpoint.route().filter(|route| !route.scopes.is_empty())?;
-    let scopes = scopes_allowing(route.operation.kind, &route.scopes);
+    let scopes = public_scopes(snapshot, endpoint, route.operation.kind);
     Some(format!("An API key that has scopes needs one of these: `{}`.", scopes.join("`, `")))
+}
+
+/// The scopes that allow a call of this kind, without the route's own if those are private.
+pub(super) fn public_scopes<'a>(snapshot: &Snapshot, endpoint: &'a Endpoint, kind: Kind) -> Vec<&'a str> {
+    let route = endpoint.route().filter(|_| !snapshot.files.is_private(&endpoint.at.key("scopes")));
+    scopes_allowing(kind, route.map_or(&[], |route| &route.scopes)).to_vec()
 }

@@ -54,6 +54,12 @@ impl Components {
         (reference("schemas", &name), Some(name))
     }
 
+    /// The component that a part refers to. `None` if the part is no reference.
+    pub fn resolve(&self, part: &Value) -> Option<&Value> {
+        let (section, name) = part["$ref"].as_str()?.strip_prefix("#/components/")?.split_once('/')?;
+        self.sections.get(section)?.get(name)
+    }
+
     pub fn into_json(self) -> Value {
         self.sections.into_iter().map(|(name, section)| (name, Value::from_iter(section))).collect()
     }

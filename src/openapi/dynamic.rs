@@ -9,6 +9,8 @@ use super::schema_parts::{Object, described, json_body, json_content, nullable};
 use crate::config::{ConfigPath, Files};
 use crate::snapshot::Dynamic;
 
+const EXAMPLE_QUERY: &str = "{ __typename }";
+
 /// A name, whether it is an object rather than text, and a description.
 const PARTS: [(&str, bool, &str); 5] = [
     ("query", false, "The GraphQL document. Required unless `documentId` or `extensions` names one."),
@@ -29,6 +31,11 @@ pub(super) fn add_inputs(operation: &mut Value, method: &Method) {
         } else {
             parameter["schema"] = schema.clone();
         }
+        if name == "query" {
+            parameter["example"] = EXAMPLE_QUERY.into();
+            // The parameter is optional, but a call with no parameter at all fails.
+            parameter["x-send-example"] = true.into();
+        }
         parameters.push(parameter);
         body.add(name, described(nullable(schema), Some(description)), false);
     }
@@ -36,7 +43,7 @@ pub(super) fn add_inputs(operation: &mut Value, method: &Method) {
         operation["parameters"] = parameters.into();
     } else {
         operation["requestBody"] = json_body(body.into_schema(), true);
-        operation["requestBody"]["content"]["application/json"]["example"] = json!({ "query": "{ __typename }" });
+        operation["requestBody"]["content"]["application/json"]["example"] = json!({ "query": EXAMPLE_QUERY });
     }
 }
 

@@ -1,14 +1,21 @@
 //! Replies to calls that fail.
 
-use serde_json::{Value, json};
+use std::collections::BTreeMap;
+
+use indexmap::IndexMap;
+use serde_json::{Map, Value, json};
+use twox_hash::XxHash3_64;
 
 use super::components::Components;
 use super::{Builder, headers};
+use crate::problem::{PROBLEM_JSON, Problem};
 
 const PROBLEM: &str = "Problem";
 const GRAPHQL_ERROR: &str = "GraphQLError";
 const GRAPHQL_REPLY: &str = "GraphQLReply";
 pub(super) const SCHEMA_NAMES: [&str; 3] = [PROBLEM, GRAPHQL_ERROR, GRAPHQL_REPLY];
+
+const EXAMPLE_REQUEST_ID: &str = "6f1c2b9e04d7a8535be0c41d97f2a6e8";
 
 /// Dynamic mode answers with this type when `Accept` asks for it.
 pub(super) const GRAPHQL_RESPONSE: &str = "application/graphql-response+json";
@@ -24,8 +31,8 @@ pub(super) enum Format {
 
 fn meaning(status: Option<u16>) -> &'static str {
     match status {
-        Some(400) => "A value is missing, unknown or not valid, or the call costs too much.",
-        Some(401) => "A credential is missing or wrong, or a login failed.",
+        Some(400) => "The request is not valid.",
+        Some(401) => "A credential is missing or wrong.",
         Some(403) => "The caller may not do this.",
         Some(404) => "Nothing was found.",
         Some(405) => "A mutation must be sent by POST.",
@@ -35,24 +42,52 @@ fn meaning(status: Option<u16>) -> &'static str {
         Some(413) => "The body is too large.",
         Some(415) => "The body is compressed or multipart.",
         Some(422) => "The service refused the values.",
-        Some(424) => {
-            "The mutation ran, but part of its result could not be read (`REPLY_INCOMPLETE`); or it may have run. Do not repeat it."
-        }
+        Some(424) => "The change was made, or may have been, but its result could not be read. Do not repeat it.",
         Some(429) => "The call is over a limit.",
         Some(502) => "The service failed, or could not be reached.",
-        Some(503) => "The call cannot be served at the moment, for instance because the gateway is `OVERLOADED`.",
+        Some(503) => "The call cannot be served at the moment. Try again later.",
         Some(504) => "The service did not answer in time. It may have run the call.",
         Some(_) => "The service reported an error.",
-        None => "Any other status that the service chose.",
+        None => "Any other error, such as one with a status that the service chose.",
     }
 }
 
+/// The body that the gateway writes for a problem.
+pub(super) fn as_problem(problem: Problem) -> Value {
+    serde_json::from_slice(&problem.into_response(Some(EXAMPLE_REQUEST_ID)).body).expect("a problem is JSON")
+}
+
+fn as_graphql(problem: Problem) -> Value {
+    serde_json::from_slice(&problem.into_graphql_response().body).expect("a problem is JSON")
+}
+
 impl Builder<'_> {
-    /// With no status, this is the `default` response.
-    pub(super) fn error(&mut self, status: Option<u16>, format: Format) -> Value {
-        let key = status.map_or("default".into(), |status| status.to_string());
+    /// A response for each status among the problems, with the first problem of each code as an example.
+    pub(super) fn errors(&mut self, problems: Vec<Problem>, format: Format) -> Vec<(String, Value)> {
+        let mut by_status: BTreeMap<u16, IndexMap<String, Problem>> = BTreeMap::new();
+        for problem in problems {
+            by_status.entry(problem.status).or_default().entry(problem.code.to_string()).or_insert(problem);
+        }
+        let mut responses = Vec::new();
+        for (status, by_code) in by_status {
+            responses.push((status.to_string(), self.error_with_examples(Some(status), format, by_code)));
+        }
+        responses
+    }
+
+    /// The `default` response.
+    pub(super) fn other_errors(&mut self, format: Format) -> Value {
+        self.error_with_examples(None, format, IndexMap::new())
+    }
+
+    fn error_with_examples(
+        &mut self,
+        status: Option<u16>,
+        format: Format,
+        by_code: IndexMap<String, Problem>,
+    ) -> Value {
         let config = self.snapshot.config();
-        self.components.shared("responses", &format!("{format:?}.{key}"), |components| {
+        self.components.shared("responses", &response_name(status, format, &by_code), |components| {
             let own = match status {
                 Some(401) => vec![headers::CHALLENGE],
                 Some(429) => headers::of_limits(config).chain([headers::RETRY_AFTER]).collect(),
@@ -65,7 +100,7 @@ impl Builder<'_> {
                 if matches!(status, Some(500..)) {
                     schema["not"] = json!({ "required": ["data"] });
                 }
-                response["content"]["application/problem+json"]["schema"] = schema;
+                response["content"][PROBLEM_JSON]["schema"] = schema;
             }
             if format != Format::Problem {
                 response["content"]["application/json"]["schema"] = any_envelope(components);
@@ -73,9 +108,26 @@ impl Builder<'_> {
             if format == Format::GraphQL {
                 response["content"][GRAPHQL_RESPONSE]["schema"] = any_envelope(components);
             }
+            let mut examples = Map::new();
+            for (code, problem) in by_code {
+                let value = if format == Format::GraphQL { as_graphql(problem) } else { as_problem(problem) };
+                examples.insert(code, json!({ "value": value }));
+            }
+            if !examples.is_empty() {
+                let media_type = if format == Format::GraphQL { "application/json" } else { PROBLEM_JSON };
+                response["content"][media_type]["examples"] = examples.into();
+            }
             response
         })
     }
+}
+
+/// Operations share a response if they have the same examples for its status.
+fn response_name(status: Option<u16>, format: Format, by_code: &IndexMap<String, Problem>) -> String {
+    let Some(status) = status else { return format!("{format:?}.default") };
+    let details: Vec<_> = by_code.values().map(|problem| &**problem).collect();
+    let hash = XxHash3_64::oneshot(&serde_json::to_vec(&details).expect("keys are strings"));
+    format!("{format:?}.{status}.{:010x}", hash >> 24)
 }
 
 fn problem(components: &mut Components) -> Value {

@@ -2,12 +2,10 @@
 
 use serde_json::{Value, json};
 
-use super::errors::Format;
 use super::headers::Header;
 use super::{Builder, headers};
 use crate::snapshot::{Endpoint, Idempotency};
 
-const STATUSES: [u16; 3] = [409, 422, 424];
 const REPLAYED: Header =
     ("Idempotent-Replayed", "boolean", "Present if this is the stored reply to an earlier call with the same key.");
 
@@ -28,11 +26,6 @@ impl Builder<'_> {
         for (_, success) in responses.iter_mut().filter(|(status, _)| status.starts_with('2')) {
             success["headers"][REPLAYED.0] = replayed.clone();
         }
-        let format = if route.passes_through { Format::ProblemOrGraphQL } else { Format::Problem };
-        for status in STATUSES {
-            responses.entry(status.to_string()).or_insert(self.error(Some(status), format));
-        }
-        responses.sort_keys();
     }
 }
 

@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::access;
 use super::markdown::table;
+use super::{access, listing};
 use crate::clock::{Micros, SECOND};
 use crate::config::{ConfigPath, Files, Overage, Per, Starts, Unit};
 use crate::limit::Algorithm;
@@ -49,6 +49,27 @@ fn is_private(limit: &Limit, plan: Option<&str>, endpoint: &Endpoint, files: &Fi
         || plan.is_some_and(|plan| files.is_private(&at.key("plans").key(plan)))
 }
 
+/// The limits that belong to plans, and not to single routes. `None` if there are none to show.
+pub(super) fn table_of_plans(snapshot: &Snapshot) -> Option<String> {
+    let endpoints: Vec<_> = listing::endpoints(snapshot).collect();
+    let mut rows = Vec::new();
+    for plan in snapshot.limits.plans.values().filter(|plan| !access::is_hidden(snapshot, plan)) {
+        let name = Some(plan.name.as_str());
+        for limit in plan.limits.iter().filter(|limit| !limit.shadow) {
+            let Some(&endpoint) = endpoints.iter().find(|endpoint| limit.applies_to(&endpoint.key)) else { continue };
+            let Some(quota) = limit.quota(name, std::iter::empty()) else { continue };
+            let is_public = !is_private(limit, name, endpoint, &snapshot.files);
+            let shown = ShownLimit { limit, quota: is_public.then_some(quota) };
+            let mut words = Limits { endpoint, by_plan: Vec::new() }.in_words(name, &shown);
+            if !endpoints.iter().all(|endpoint| limit.applies_to(&endpoint.key)) {
+                words += ", on some routes";
+            }
+            rows.push([plan.name.clone(), limit.name.clone(), words]);
+        }
+    }
+    (!rows.is_empty()).then(|| table(["Plan", "Limit", "Allows"], rows))
+}
+
 impl<'a> Limits<'a> {
     pub fn of(snapshot: &'a Snapshot, endpoint: &'a Endpoint) -> Self {
         let mut by_plan = Vec::new();
@@ -73,11 +94,23 @@ impl<'a> Limits<'a> {
         self.by_plan.iter().flat_map(|of_plan| &of_plan.limits).map(|shown| shown.limit)
     }
 
+    /// The size of each plan's smallest budget, which no single call can exceed. A plan with a private budget is left out.
+    pub fn smallest_budgets(&self) -> impl Iterator<Item = (Option<&'a str>, Option<u64>)> {
+        self.by_plan.iter().filter_map(|PlanLimits { plan, limits }| {
+            let budgets = limits.iter().filter(|shown| shown.limit.unit == Unit::Cost);
+            let sizes: Option<Vec<u64>> = budgets.map(|shown| Some(shown.quota?.rule.capacity)).collect();
+            Some((*plan, sizes?.into_iter().min()))
+        })
+    }
+
     pub fn plan_in_words(&self, plan: Option<&str>) -> String {
         plan.unwrap_or(if self.by_plan.len() == 1 { "all callers" } else { "no plan" }).to_owned()
     }
 
     pub fn to_markdown(&self) -> String {
+        if self.by_plan.is_empty() {
+            return "## Limits\n\nNone of the listed plans includes this route.".to_owned();
+        }
         let mut rows = Vec::new();
         for PlanLimits { plan, limits } in &self.by_plan {
             for shown in limits {
@@ -88,7 +121,7 @@ impl<'a> Limits<'a> {
             }
         }
         let others = if self.endpoint.allow_plans.is_some() { "\n\nOther plans get 403." } else { "" };
-        table(["Plan", "Limit", "Allows"], rows) + others
+        format!("## Limits\n\n{}{others}", table(["Plan", "Limit", "Allows"], rows))
     }
 
     pub fn to_json(&self) -> Value {

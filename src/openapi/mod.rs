@@ -5,11 +5,16 @@
 
 mod access;
 mod components;
+mod cost;
 mod dynamic;
 mod errors;
+mod examples;
+mod failures;
 mod headers;
 mod idempotency;
+mod introduction;
 mod limits;
+mod listing;
 mod lists;
 mod markdown;
 mod names;
@@ -34,10 +39,6 @@ use self::paths::Paths;
 use self::reply::Shapes;
 use crate::snapshot::Snapshot;
 
-const INTRODUCTION: &str = "Each route lists its limits for each plan. A call must pass all of its plan's limits. \
-    A limit on calls of a day or longer is a quota: a 304, a 5xx or a replayed reply does not use it up. \
-    After a 429 or a 503, wait for as many seconds as `Retry-After` says.";
-
 #[derive(Serialize)]
 struct Document {
     openapi: &'static str,
@@ -60,13 +61,13 @@ struct Builder<'a> {
 pub fn document(snapshot: &Snapshot) -> Bytes {
     let components = Components::new(&errors::SCHEMA_NAMES);
     let mut builder = Builder { snapshot, components, shapes: Shapes::default(), operation_ids: Names::default() };
-    let (mut paths, mut tags) = builder.paths();
+    let (mut paths, mut tags) = builder.paths(listing::endpoints(snapshot));
     builder.add_self_service(&mut paths, &mut tags);
     let mut components = builder.components.into_json();
     components["securitySchemes"] = access::schemes(snapshot);
     let document = Document {
         openapi: "3.1.0",
-        info: json!({ "title": "REST API", "version": "1", "description": INTRODUCTION }),
+        info: introduction::info(snapshot),
         // Relative to the document, so it holds behind a proxy that adds a path prefix.
         servers: json!([{ "url": "." }]),
         tags: tags.into_iter().map(|name| json!({ "name": name })).collect(),

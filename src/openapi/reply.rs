@@ -12,6 +12,7 @@ use super::components::Components;
 use super::schema_parts::{Object, annotated, any_of, described};
 use super::selections::{Identity, Occurrence, Selections, Set, Variant, identity, sets_under};
 use super::types::{Medium, Types, wrapped};
+use crate::config::DottedPath;
 use crate::graphql::{Effort, ErrorPlace, Reshape, Shape, Type, is_index};
 use crate::snapshot::{Endpoint, Route};
 
@@ -67,10 +68,8 @@ impl ErrorMembers<'_> {
 type Place<'a> = (Vec<Occurrence<'a>>, Option<&'a Type>);
 
 impl Builder<'_> {
-    /// `data`, or the part at `select`. Neither is null in a good reply.
-    pub(super) fn selected(&mut self, endpoint: &Endpoint, route: &Route) -> Value {
-        let types = Types::of(self.snapshot, endpoint);
-        let mut reply = Reply {
+    fn reply<'a>(&mut self, types: Types<'a>, route: &'a Route) -> Reply<'a, '_> {
+        Reply {
             route,
             types,
             selections: Selections::new(&route.operation, types.schema.filter(|_| route.typed.is_some())),
@@ -78,7 +77,26 @@ impl Builder<'_> {
             shapes: &mut self.shapes,
             effort: Effort::new(route.operation.text.len() * FIELDS_PER_BYTE),
             error_members: Vec::new(),
-        };
+        }
+    }
+
+    /// Whether the schema lets the value at `select`, or one on the way to it, be null or absent.
+    pub(super) fn may_select_null(&mut self, endpoint: &Endpoint, route: &Route) -> bool {
+        let Some(DottedPath(path)) = &route.select else { return false };
+        // Under `status: 204`, `false` and `0` count as null.
+        if route.status == 204 || path.iter().any(|segment| is_index(segment)) {
+            return true;
+        }
+        let mut reply = self.reply(Types::of(self.snapshot, endpoint), route);
+        (1..=path.len()).any(|length| match &reply.follow(&path[..length])[..] {
+            [(occurrences, Some(ty))] => !ty.is_non_null() || !occurrences.iter().any(|one| one.is_certain),
+            _ => true,
+        })
+    }
+
+    /// `data`, or the part at `select`. Neither is null in a good reply.
+    pub(super) fn selected(&mut self, endpoint: &Endpoint, route: &Route) -> Value {
+        let mut reply = self.reply(Types::of(self.snapshot, endpoint), route);
         reply.find_error_members();
         let plan = route.reshaping.as_ref().map_or(&Reshape::Value(Shape::Opaque), |reshaping| &reshaping.plan);
         let mut choices = Vec::new();

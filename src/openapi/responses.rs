@@ -1,26 +1,20 @@
 //! Every status that an endpoint answers with.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use http::Method;
 use serde_json::{Value, json};
 
 use super::errors::{self, Format, GRAPHQL_RESPONSE};
+use super::failures::Failures;
 use super::headers::Header;
 use super::limits::Limits;
 use super::markdown::plain;
 use super::parameters::add_parameter;
 use super::schema_parts::{json_content, nullable};
-use super::{Builder, headers};
+use super::{Builder, headers, listing};
 use crate::config::{ConfigPath, Unit};
-use crate::graphql::Kind;
 use crate::snapshot::{Endpoint, Route};
-
-/// The gateway's own refusals and failures.
-const EVERYWHERE: [u16; 7] = [400, 401, 403, 429, 502, 503, 504];
-/// The other statuses that the gateway gives to the usual codes of GraphQL errors.
-const FOR_CODES: [u16; 2] = [404, 409];
-const WITH_BODY: [u16; 3] = [408, 413, 415];
 
 struct Success {
     status: u16,
@@ -59,10 +53,10 @@ impl Builder<'_> {
             Some(route) if route.passes_through => Format::ProblemOrGraphQL,
             Some(_) => Format::Problem,
         };
-        for status in error_statuses(endpoint, is_get, operation.get("requestBody").is_some()) {
-            responses.insert(status.to_string(), self.error(Some(status), format));
-        }
-        responses.insert("default".into(), self.error(None, format));
+        let may_find_nothing = endpoint.route().is_some_and(|route| self.may_select_null(endpoint, route));
+        let failures = Failures { snapshot: self.snapshot, endpoint, method, limits, operation, may_find_nothing };
+        responses.extend(self.errors(failures.list(), format));
+        responses.insert("default".into(), self.other_errors(format));
         operation["responses"] = Value::from_iter(responses);
     }
 
@@ -127,8 +121,7 @@ impl Builder<'_> {
     fn configured_headers(&self, endpoint: &Endpoint) -> Vec<(String, String)> {
         let files = &self.snapshot.files;
         let mut configured = Vec::new();
-        let route_settings = endpoint.at.last_key().filter(|_| endpoint.route().is_some());
-        let route_settings = route_settings.and_then(|written| files.config.routes.get(written));
+        let route_settings = listing::settings(self.snapshot, endpoint);
         for (name, template) in route_settings.iter().flat_map(|settings| &settings.reply_headers) {
             let is_private = files.is_private(&endpoint.at.key("reply_headers").key(&name.written));
             let description =
@@ -163,36 +156,6 @@ fn route_headers(route: &Route) -> Vec<Header> {
         own.extend(deprecation.settings.link.as_ref().map(|_| headers::LINK));
     }
     own
-}
-
-fn error_statuses(endpoint: &Endpoint, is_get: bool, has_body: bool) -> BTreeSet<u16> {
-    let mut statuses = BTreeSet::from(EVERYWHERE);
-    if has_body {
-        statuses.extend(WITH_BODY);
-    }
-    let may_mutate = endpoint.route().map_or(!is_get, |route| route.operation.kind == Kind::Mutation);
-    if may_mutate && !endpoint.passes_on_if_match() {
-        statuses.insert(412);
-    }
-    match endpoint.route() {
-        // Dynamic mode refuses a mutation on GET.
-        None if is_get => _ = statuses.insert(405),
-        Some(route) if !route.passes_through => {
-            statuses.extend(FOR_CODES);
-            statuses.extend(route.error_policy.all_configured());
-            if !route.error_places.is_empty() {
-                statuses.insert(422);
-            }
-            if may_mutate {
-                statuses.insert(424);
-            }
-            if route.null_status >= 400 {
-                statuses.insert(route.null_status);
-            }
-        }
-        _ => {}
-    }
-    statuses
 }
 
 fn if_none_match() -> Value {

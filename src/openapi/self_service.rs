@@ -4,22 +4,27 @@ use indexmap::IndexSet;
 use serde_json::value::to_raw_value;
 use serde_json::{Value, json};
 
-use super::Builder;
 use super::errors::Format;
 use super::paths::Paths;
 use super::schema_parts::nullable;
+use super::{Builder, examples, failures};
+use crate::accounts::AccountError;
 use crate::config::ConfigPath;
+use crate::problem::{Code, Problem};
+use crate::snapshot::{SelfService, Snapshot};
 
 const TAG: &str = "Your account";
-const ERRORS: [u16; 5] = [400, 401, 403, 429, 503];
 const ONLY_UNSCOPED: &str = "This needs an API key without scopes.";
+
+/// `None` if self-service is off, or its path is private.
+pub(super) fn published(snapshot: &Snapshot) -> Option<&SelfService> {
+    let is_private = snapshot.files.is_private(&ConfigPath::root().key("self_service").key("path"));
+    snapshot.self_service.as_ref().filter(|_| !is_private)
+}
 
 impl<'a> Builder<'a> {
     pub(super) fn add_self_service(&mut self, paths: &mut Paths, tags: &mut IndexSet<&'a str>) {
-        let Some(service) = &self.snapshot.self_service else { return };
-        if self.snapshot.files.is_private(&ConfigPath::root().key("self_service").key("path")) {
-            return;
-        }
+        let Some(service) = published(self.snapshot) else { return };
         let mut operations = vec![("", "get", "GetOwnAccount", account()), ("/usage", "get", "GetOwnUsage", usage())];
         if service.max_keys.is_some() {
             operations.push(("/keys", "get", "ListOwnKeys", list_keys()));
@@ -33,18 +38,41 @@ impl<'a> Builder<'a> {
             let takes_tokens = self.snapshot.callers.tokens.is_some() && !suffix.starts_with("/keys");
             operation["security"] =
                 if takes_tokens { json!([{ "apiKey": [] }, { "bearer": [] }]) } else { json!([{ "apiKey": [] }]) };
-            let more_errors: &[u16] = match method {
-                "post" => &[409],
-                "delete" => &[404, 409],
-                _ => &[],
-            };
-            for status in ERRORS.iter().chain(more_errors) {
-                operation["responses"][status.to_string()] = self.error(Some(*status), Format::Problem);
+            for (status, response) in self.errors(problems(suffix, method, &service.limit.name), Format::Problem) {
+                operation["responses"][status] = response;
             }
+            operation["responses"]["default"] = self.other_errors(Format::Problem);
+            examples::add_to_inputs(&mut operation, &self.components);
             let item = paths.entry(format!("{}{suffix}", service.path)).or_default();
             item.insert(method.to_owned(), to_raw_value(&operation).expect("keys are strings"));
         }
     }
+}
+
+fn problems(suffix: &str, method: &str, limit: &str) -> Vec<Problem> {
+    let mut problems = Vec::from(failures::of_credentials());
+    problems.push(failures::rate_limited(limit));
+    if !suffix.is_empty() {
+        problems.push(Problem::new(Code::DatabaseUnavailable, "your account cannot be read or changed at the moment"));
+    }
+    if suffix == "/usage" {
+        let detail =
+            "this is too much usage for one reply; narrow it with `from` and `to`, or ask for pages with `limit`";
+        problems.push(Problem::new(Code::BadRequest, detail));
+    }
+    if suffix.starts_with("/keys") {
+        problems.push(Problem::new(Code::InsufficientScope, "only an API key without scopes can manage keys"));
+    }
+    if method != "get" {
+        problems.push(AccountError::KeysAreInYaml.into());
+    }
+    if method == "post" {
+        problems.push(Problem::new(Code::TooManyKeys, "an account can have at most 10 keys; revoke one first"));
+    }
+    if method == "delete" {
+        problems.push(AccountError::NoKey { account: "acme".into() }.into());
+    }
+    problems
 }
 
 fn account() -> Value {

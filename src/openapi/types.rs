@@ -6,6 +6,7 @@ use apollo_compiler::schema::{EnumType, ExtendedType, InputObjectType};
 use serde_json::{Map, Value, json};
 
 use super::components::Components;
+use super::examples;
 use super::markdown::{paragraphs, table};
 use super::schema_parts::{Object, annotated, deprecation, described, nullable, with_default};
 use crate::graphql::{ScalarKind, Scalars, Schema, Type, input, to_json};
@@ -99,7 +100,7 @@ impl<'a> Types<'a> {
     }
 
     fn scalar(&self, name: &Name, medium: Medium) -> Value {
-        let schema = match (name.as_str(), self.kind(name), medium) {
+        let mut schema = match (name.as_str(), self.kind(name), medium) {
             ("Int", ..) => json!({ "type": "integer", "format": "int32" }),
             ("Float", ..) => json!({ "type": "number", "format": "double" }),
             ("ID", _, Medium::JsonInput) => json!({ "type": ["string", "integer"] }),
@@ -110,6 +111,14 @@ impl<'a> Types<'a> {
             _ => json!({ "not": { "type": "null" } }),
         };
         let custom = self.get(name).filter(|ty| !ty.is_built_in());
+        let may_be_text = matches!(self.kind(name), None | Some(ScalarKind::String));
+        if custom.is_some()
+            && may_be_text
+            && medium != Medium::Reply
+            && let Some(text) = examples::text_for(name)
+        {
+            schema["examples"] = json!([text]);
+        }
         described(schema, custom.and_then(|ty| ty.description()).map(|text| &**text))
     }
 

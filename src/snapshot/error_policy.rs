@@ -68,11 +68,6 @@ impl ErrorPolicy {
     pub fn named_types(&self) -> impl Iterator<Item = &str> {
         self.rules.iter().filter_map(|rule| rule.when_type.as_deref())
     }
-
-    /// Every status that `errors` or a rule can give.
-    pub fn all_configured(&self) -> impl Iterator<Item = u16> {
-        self.statuses.values().copied().chain(self.rules.iter().map(|rule| rule.status))
-    }
 }
 
 impl Build<'_> {

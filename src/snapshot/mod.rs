@@ -6,6 +6,7 @@ mod cors;
 mod counter_names;
 mod counting;
 mod deprecation;
+mod docs;
 mod documents;
 mod dynamic;
 mod endpoint;
@@ -114,6 +115,7 @@ impl Snapshot {
         let mut build = Build::new(&files, context);
         build.check_settings();
         build.check_public_url();
+        build.check_docs();
         build.warn_of_doubtful_settings();
         let backends = build.backends();
         let limits = build.limit_set();

@@ -1,7 +1,10 @@
 //! The OpenAPI document, as a caller fetches it.
 
 mod access;
+mod errors;
+pub mod examples;
 mod inputs;
+mod introduction;
 mod private;
 mod replies;
 mod scale;

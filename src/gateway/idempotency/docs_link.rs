@@ -5,7 +5,7 @@ use crate::snapshot::Snapshot;
 
 pub(in crate::gateway) fn add_docs_link(problem: Problem, snapshot: &Snapshot) -> Problem {
     let config = snapshot.config();
-    if !config.docs {
+    if !config.docs.enabled {
         return problem;
     }
     let base = config.public_url.as_deref().unwrap_or("").trim().trim_end_matches('/');

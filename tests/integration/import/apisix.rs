@@ -155,7 +155,7 @@ async fn a_peers_text_stays_text() {
     let environment = Default::default();
     let config =
         querygate::config::Files::load(&gateway.setup.config(), &environment, &mut Default::default()).unwrap().config;
-    assert_eq!((config.routes["GET /a"].summary.as_deref(), config.docs), (Some(text), true));
+    assert_eq!((config.routes["GET /a"].summary.as_deref(), config.docs.enabled), (Some(text), true));
 }
 
 #[tokio::test]

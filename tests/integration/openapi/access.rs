@@ -63,7 +63,7 @@ async fn limits_are_listed_for_each_plan_that_may_call() {
     let api = api().await;
     let description = api.operation("get /open")["description"].as_str().unwrap();
     assert_eq!(
-        description.lines().skip(4).collect::<Vec<_>>(),
+        description.lines().skip_while(|line| !line.starts_with("|---")).skip(1).collect::<Vec<_>>(),
         [
             "| anonymous | flood | 50 calls each second, in bursts of up to 200, per ip |",
             "| anonymous | busy | 2 calls at once, per ip |",

@@ -40,7 +40,7 @@ async fn a_query_string_has_plain_values_lists_and_json() {
     assert_eq!(schema("get /total", "above")["type"], "number");
     assert_eq!(
         *schema("get /total", "since"),
-        json!({ "type": "string", "description": "A day, such as 2030-01-15." })
+        json!({ "type": "string", "examples": ["2030-01-15"], "description": "A day, such as 2030-01-15." })
     );
     for (route, name) in [("get /items", "where"), ("get /items", "grid"), ("get /total", "hint")] {
         assert!(api.parameter(route, name)["content"]["application/json"].is_object(), "{name}");

@@ -15,6 +15,11 @@ const OPERATIONS: &str = "
 
 const YAML: &str = r#"
     auth: { key_header: "X-${WORD}", jwt: { secret: "${WORD}${WORD}${WORD}", default_plan: free } }
+    docs:
+      title: "${WORD}"
+      version: "${YEAR}"
+      description: "${WORD}"
+      contact: { name: "${WORD}", email: "${WORD}@example.com", url: "https://example.com/${WORD}" }
     max_body: "${NUMBER}"
     limits:
       flood: { rate: 50/s, burst: "${NUMBER}", per: ip }
@@ -29,6 +34,9 @@ const YAML: &str = r#"
         public: true
         summary: "Ask ${WORD}"
         description: "See ${WORD}"
+        tags: ["${WORD}"]
+        scopes: ["${WORD}"]
+        error_rules: [{ when: { message: never }, status: 409, code: "${WORD}", detail: "${WORD}" }]
         max_cost: "${NUMBER}0"
         deprecated: { since: "${YEAR}-01-01", sunset: "${YEAR}-02-01", link: "https://example.com/${WORD}" }
         params:

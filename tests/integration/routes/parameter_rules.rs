@@ -251,7 +251,7 @@ async fn a_bound_header_is_the_callers_to_mend_and_an_identity_is_not() {
     let schema = json!({ "type": "string", "pattern": r"^\d+$" });
     assert_eq!(
         *header("X-Shop"),
-        json!({ "name": "X-Shop", "in": "header", "required": true, "schema": schema, "description": "Your shop." })
+        json!({ "name": "X-Shop", "in": "header", "required": true, "schema": schema, "description": "Your shop.", "example": "1234567" })
     );
     assert_eq!(header("X-Text")["required"], false);
 }
