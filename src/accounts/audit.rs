@@ -25,10 +25,10 @@ impl From<AuditEntry> for AuditView {
 }
 
 impl AccountService {
-    /// Lists the newest entries first.
-    pub async fn audit_log(&self, cursor: Option<&str>, size: usize) -> Result<Page<AuditView>> {
+    /// Lists the newest entries first. An empty `subject` stands for any.
+    pub async fn audit_log(&self, subject: &str, cursor: Option<&str>, size: usize) -> Result<Page<AuditView>> {
         let start = cursor.map(str::parse).transpose().map_err(|_| AccountError::bad_cursor())?;
-        let page = self.db.audit_log(start, size).await?.map(AuditView::from);
+        let page = self.db.audit_log_about(subject, start, size).await?.map(AuditView::from);
         Ok(Page { items: page.items, next: page.next.map(|id| id.to_string()) })
     }
 }

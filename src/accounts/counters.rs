@@ -17,6 +17,7 @@ use crate::db::{DbError, TOKEN_PREFIX};
 use crate::limit::{Algorithm, Charge, Limiter, Subject};
 use crate::snapshot::{CounterOwner, Endpoint, Limit, Place, Plan, Snapshot};
 use crate::spelling::hint;
+use crate::telemetry::Refusals;
 
 /// Whose counters are wanted.
 pub struct CounterSelection<'a> {
@@ -26,6 +27,10 @@ pub struct CounterSelection<'a> {
     /// The plans that their calls may have been on, the likeliest first.
     plans: Vec<Option<&'a Plan>>,
     address: Option<IpAddr>,
+    /// The addresses that a login name was tried from. They stand in for an `address` that was not given.
+    tried_from: Vec<IpAddr>,
+    /// Whether the limits that belong to single routes are selected too.
+    includes_routes: bool,
     /// If set, only limits of this name are selected.
     only: Option<&'a str>,
     kind: OwnerKind,
@@ -45,6 +50,8 @@ pub struct Counter {
     pub route: Option<String>,
     /// Set for a limit that counts each key.
     pub key: Option<String>,
+    /// Set for a login's counter at an address that it was tried from.
+    pub address: Option<IpAddr>,
     pub rule: String,
     pub unit: &'static str,
     pub shadow: bool,
@@ -86,6 +93,8 @@ impl<'a> CounterSelection<'a> {
             label: name.to_owned(),
             plans,
             address: None,
+            tried_from: Vec::new(),
+            includes_routes: true,
             only: None,
             kind: OwnerKind::Account(account, keys),
         })
@@ -95,30 +104,48 @@ impl<'a> CounterSelection<'a> {
     pub fn caller(snapshot: &'a Snapshot, account: Arc<Account>, plan: Option<&'a Plan>, key: Option<KeyHash>) -> Self {
         let label = account.name.clone();
         let keys = Vec::from_iter(key.map(|hash| (String::new(), hash)));
-        Self { snapshot, label, plans: vec![plan], address: None, only: None, kind: OwnerKind::Account(account, keys) }
+        Self {
+            snapshot,
+            label,
+            plans: vec![plan],
+            address: None,
+            tried_from: Vec::new(),
+            includes_routes: true,
+            only: None,
+            kind: OwnerKind::Account(account, keys),
+        }
     }
 
     pub fn address(snapshot: &'a Snapshot, address: IpAddr) -> Self {
         Self::anonymous(snapshot, "address".into(), OwnerKind::Address).at(Some(address))
     }
 
-    pub fn login(snapshot: &'a Snapshot, name: &str) -> Self {
-        Self::anonymous(
-            snapshot,
-            format!("login {name:?}"),
-            OwnerKind::Login(Subject::of_login(&fold_login_name(name))),
-        )
+    pub fn login(snapshot: &'a Snapshot, refusals: &Refusals, name: &str) -> Self {
+        let subject = Subject::of_login(&fold_login_name(name));
+        let selection = Self::anonymous(snapshot, format!("login {name:?}"), OwnerKind::Login(subject));
+        Self { tried_from: refusals.addresses_of_login(subject), ..selection }
     }
 
     fn anonymous(snapshot: &'a Snapshot, label: String, kind: OwnerKind) -> Self {
-        Self { snapshot, label, plans: every_plan(snapshot, Some("anonymous")), address: None, only: None, kind }
+        let plans = every_plan(snapshot, Some("anonymous"));
+        Self { snapshot, label, plans, address: None, tried_from: Vec::new(), includes_routes: true, only: None, kind }
+    }
+
+    /// Narrows the selection to the top-level limits and the plan's, which is quick however many routes there are.
+    pub fn without_routes(self) -> Self {
+        Self { includes_routes: false, ..self }
     }
 
     /// Adds the counters that count the owner and this address together.
     pub fn at(self, address: Option<IpAddr>) -> Self {
         let Some(address) = address.map(|address| address.to_canonical()) else { return self };
         let separator = if matches!(self.kind, OwnerKind::Address) { "" } else { " at" };
-        Self { label: format!("{}{separator} {address}", self.label), address: Some(address), ..self }
+        Self {
+            label: format!("{}{separator} {address}", self.label),
+            address: Some(address),
+            tried_from: Vec::new(),
+            ..self
+        }
     }
 
     /// Narrows the selection to the limits of one name.
@@ -169,19 +196,21 @@ impl<'a> CounterSelection<'a> {
     fn counters(&self) -> Vec<(Counter, Charge)> {
         let mut found = Vec::new();
         let mut seen = HashSet::new();
-        for &plan in &self.plans {
-            let plan_name = plan.map(|plan| plan.name.as_str());
-            for endpoint in self.snapshot.endpoints.iter().filter(|endpoint| endpoint.allows(plan_name)) {
-                let is_anonymous = endpoint.public && plan_name.is_none_or(|plan| plan == "anonymous");
-                for limit in endpoint.limits(plan).filter(|limit| self.only.is_none_or(|only| only == limit.name)) {
-                    for (key_id, owner) in self.owners(limit, plan_name, is_anonymous) {
+        for tried_from in std::iter::once(None).chain(self.tried_from.iter().copied().map(Some)) {
+            for &plan in &self.plans {
+                let plan_name = plan.map(|plan| plan.name.as_str());
+                for (limit, endpoint) in self.limits(plan) {
+                    let is_public = endpoint.is_some_and(|endpoint| endpoint.public);
+                    let is_anonymous = is_public && plan_name.is_none_or(|plan| plan == "anonymous");
+                    for (key_id, owner) in self.owners(limit, plan_name, tried_from.or(self.address), is_anonymous) {
                         let Some(quota) = self.snapshot.quota(limit, &owner) else { continue };
                         // A call without the header or parameter is counted by its address. Values cannot be listed.
                         let value = |_: &Per| owner.network.filter(|_| matches!(self.kind, OwnerKind::Address));
                         let Some(charge) = limit.charge(quota, &owner, value, 1) else { continue };
                         if seen.insert(charge.key) {
                             let rule = limit.describe(Some(quota)).to_string();
-                            found.push((Counter::unread(limit, endpoint, key_id, rule, &charge), charge));
+                            let counter = Counter::unread(limit, endpoint, key_id, rule, &charge);
+                            found.push((Counter { address: tried_from, ..counter }, charge));
                         }
                     }
                 }
@@ -190,19 +219,37 @@ impl<'a> CounterSelection<'a> {
         found
     }
 
+    /// Lists the selected limits on a plan, each with an endpoint that it applies to.
+    fn limits(&self, plan: Option<&'a Plan>) -> Vec<(&'a Limit, Option<&'a Endpoint>)> {
+        let mut limits = Vec::new();
+        if self.includes_routes {
+            let plan_name = plan.map(|plan| plan.name.as_str());
+            for endpoint in self.snapshot.endpoints.iter().filter(|endpoint| endpoint.allows(plan_name)) {
+                let endpoint: &Endpoint = endpoint;
+                limits.extend(endpoint.limits(plan).map(|limit| (limit, Some(endpoint))));
+            }
+        } else {
+            let of_plan = plan.into_iter().flat_map(|plan| &plan.limits);
+            limits.extend(self.snapshot.limits.top_level.iter().chain(of_plan).map(|limit| (&**limit, None)));
+        }
+        limits.retain(|(limit, _)| self.only.is_none_or(|only| only == limit.name));
+        limits
+    }
+
     /// Lists the owners that the limit may count these calls under. A limit `per: key` has one for each key, which
     /// comes with that key's id. A limit that counts all callers together has none.
     fn owners<'s>(
         &'s self,
         limit: &Limit,
         plan: Option<&'s str>,
+        address: Option<IpAddr>,
         is_anonymous: bool,
     ) -> Vec<(Option<&'s str>, CounterOwner<'s>)> {
         if limit.counts_everyone_together() {
             return Vec::new();
         }
-        let network = self.address.map(|address| address_subject(address, self.snapshot.config().ipv6_prefix));
-        let owner = CounterOwner { plan, address: self.address, network, ..CounterOwner::default() };
+        let network = address.map(|address| address_subject(address, self.snapshot.config().ipv6_prefix));
+        let owner = CounterOwner { plan, address, network, ..CounterOwner::default() };
         match (&self.kind, matches!(limit.place, Place::Login(_))) {
             (OwnerKind::Address, _) => vec![(None, CounterOwner { caller: network.filter(|_| is_anonymous), ..owner })],
             (OwnerKind::Login(name), true) => vec![(None, CounterOwner { login_name: Some(*name), ..owner })],
@@ -219,10 +266,12 @@ impl<'a> CounterSelection<'a> {
 }
 
 impl Counter {
-    fn unread(limit: &Limit, endpoint: &Endpoint, key: Option<&str>, rule: String, charge: &Charge) -> Self {
+    fn unread(limit: &Limit, endpoint: Option<&Endpoint>, key: Option<&str>, rule: String, charge: &Charge) -> Self {
+        let own_endpoint = endpoint.filter(|_| matches!(limit.place, Place::Endpoint | Place::Login(_)));
         Self {
             name: limit.name.clone(),
-            route: matches!(limit.place, Place::Endpoint | Place::Login(_)).then(|| endpoint.stats.name.clone()),
+            route: own_endpoint.map(|endpoint| endpoint.stats.name.clone()),
+            address: None,
             key: key.map(str::to_owned),
             rule,
             unit: if limit.unit == Unit::Cost { "cost" } else { "requests" },

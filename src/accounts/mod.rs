@@ -12,6 +12,7 @@ mod periods;
 mod records;
 mod suggest;
 mod time;
+mod totals;
 mod usage;
 mod usage_query;
 
@@ -26,6 +27,7 @@ pub use self::own_keys::KeyHolder;
 pub use self::periods::PeriodRow;
 pub use self::records::{AccountUpdate, AccountView, Source};
 pub use self::time::{parse_expiry, parse_time};
+pub use self::totals::Grouping;
 pub use self::usage::UsageRow;
 pub use self::usage_query::{Rows, UsageQuery};
 use crate::clock::Micros;

@@ -152,9 +152,9 @@ impl AccountService {
     }
 
     fn yaml_accounts(&self, search: &str, start: &str) -> impl Iterator<Item = AccountView> {
-        let search = search.to_ascii_lowercase();
+        let search = search.to_uppercase();
         let accounts = self.snapshot.callers.accounts.range(start.to_owned()..);
-        let found = accounts.filter(move |(name, _)| name.to_ascii_lowercase().contains(&search));
+        let found = accounts.filter(move |(name, _)| name.to_uppercase().contains(&search));
         found.map(|(_, account)| AccountView::from(&**account))
     }
 

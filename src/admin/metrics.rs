@@ -12,7 +12,8 @@ use prometheus_client::metrics::gauge::ConstGauge;
 use prometheus_client::registry::Registry;
 
 use super::reply::AdminReply;
-use super::status::{missing_plans, route_label};
+use super::status::{count_up, missing_plans, upstream_health};
+use super::traffic::route_label;
 use crate::clock::{Micros, SECOND};
 use crate::node::Node;
 use crate::telemetry::{LATENCY_BOUNDS, RouteCounts};
@@ -20,9 +21,12 @@ use crate::upstream::Upstream;
 
 const CONTENT_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
-pub(super) fn scrape(node: Arc<Node>, is_redis_up: Option<bool>) -> AdminReply {
+pub(super) async fn scrape(node: Arc<Node>, is_redis_up: Option<bool>) -> AdminReply {
+    let snapshot = node.gateway.snapshot();
+    let health = upstream_health(&snapshot).await;
+    let replicas_up = health.iter().map(|(upstream, replicas)| (upstream.name.clone(), count_up(replicas))).collect();
     let mut registry = Registry::with_prefix("querygate");
-    registry.register_collector(Box::new(Scrape { node, is_redis_up }));
+    registry.register_collector(Box::new(Scrape { node, is_redis_up, replicas_up }));
     let mut page = String::new();
     text::encode(&mut page, &registry).expect("writing to a string cannot fail");
     AdminReply::new(200, CONTENT_TYPE, page)
@@ -31,6 +35,8 @@ pub(super) fn scrape(node: Arc<Node>, is_redis_up: Option<bool>) -> AdminReply {
 struct Scrape {
     node: Arc<Node>,
     is_redis_up: Option<bool>,
+    /// Each upstream's name, and how many of its replicas have no problem.
+    replicas_up: Vec<(String, usize)>,
 }
 
 impl fmt::Debug for Scrape {
@@ -92,8 +98,8 @@ impl Scrape {
             upstreams.clone().map(move |one| ([("upstream", one.name.clone())], read(one)))
         };
         page.gauges("upstream_replicas", "Replicas in the YAML.", each(|one| one.replicas.len() as u64))?;
-        let up = each(|one| one.load.replicas_up() as u64);
-        page.gauges("upstream_replicas_up", "Replicas that accepted their last connection.", up)?;
+        let up = self.replicas_up.iter().map(|(name, count)| ([("upstream", name.clone())], *count as u64));
+        page.gauges("upstream_replicas_up", "Replicas that take connections and did not fail their last call.", up)?;
         page.gauges("upstream_in_flight", "Calls in flight.", each(|one| one.load.in_flight() as u64))?;
         page.counters(
             "upstream_failures",

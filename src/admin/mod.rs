@@ -3,8 +3,10 @@
 mod dashboard;
 mod metrics;
 mod reply;
+mod reports;
 mod routes;
 mod status;
+mod traffic;
 
 use std::sync::Arc;
 

@@ -22,9 +22,9 @@ use crate::problem::{Code, Problem};
 use crate::snapshot::Snapshot;
 
 const NO_SUCH_PATH: &str = "the admin API has no such path; it has /accounts, /keys/find, /addresses/{address}/counters, \
-    /logins/{name}/counters, /usage, /audit, /routes, /status, /stats and /metrics";
+    /logins/{name}/counters, /usage, /usage/totals, /suggestions, /refusals, /audit, /routes, /status, /stats and /metrics";
 
-type Outcome = Result<AdminReply, Problem>;
+pub(super) type Outcome = Result<AdminReply, Problem>;
 
 /// A request that came with the right token.
 pub(super) struct AdminCall<'a> {
@@ -66,23 +66,20 @@ impl AdminCall<'_> {
 
             (["accounts", name, "usage"], "GET") => self.usage(Some(name)).await,
             (["usage"], "GET") => self.usage(None).await,
+            (["usage", "totals"], "GET") => self.usage_totals().await,
+            (["suggestions"], "GET") => self.suggestions().await,
+            (["refusals"], "GET") => self.list_refusals(),
+            (["usage", "totals"] | ["suggestions" | "refusals"], _) => not_allowed("GET"),
             (["audit"], "GET") => self.audit_log().await,
             (["routes"], "GET") => self.list_routes(),
-            (["status"], "GET") => ok(status::status(self.node, self.limiter.redis(), self.is_read_only)),
-            (["stats"], "GET") => ok(status::stats(self.node)),
-            (["metrics"], "GET") => Ok(metrics::scrape(self.node.clone(), self.is_redis_up())),
+            (["status"], "GET") => ok(status::status(self.node, self.limiter.redis(), self.is_read_only).await),
+            (["stats"], "GET") => self.stats(),
+            (["metrics"], "GET") => Ok(metrics::scrape(self.node.clone(), self.is_redis_up()).await),
             (["accounts", _, "usage"] | ["usage" | "audit" | "routes" | "status" | "stats" | "metrics"], _) => {
                 not_allowed("GET")
             }
             _ => Err(Problem::new(Code::RouteNotFound, NO_SUCH_PATH)),
         }
-    }
-
-    async fn list_accounts(&self) -> Outcome {
-        let query = self.query(&["search", "cursor", "limit"])?;
-        let search = query.text("search").unwrap_or("");
-        let size = query.page_size()?;
-        ok(self.service()?.accounts(search, query.cursor(), size).await?)
     }
 
     async fn create_account(&self) -> Outcome {
@@ -146,7 +143,8 @@ impl AdminCall<'_> {
 
     async fn login_counters(&self, name: &str) -> Outcome {
         let query = self.query(&["name", "address"])?;
-        self.counters(CounterSelection::login(&self.snapshot, name).at(query.address()?), &query).await
+        let selection = CounterSelection::login(&self.snapshot, &self.node.gateway.stats.refusals, name);
+        self.counters(selection.at(query.address()?), &query).await
     }
 
     /// Reads the counters. A `DELETE` resets them first.
@@ -171,22 +169,16 @@ impl AdminCall<'_> {
     }
 
     async fn audit_log(&self) -> Outcome {
-        let query = self.query(&["cursor", "limit"])?;
+        let query = self.query(&["subject", "cursor", "limit"])?;
         let size = query.page_size()?;
-        ok(self.service()?.audit_log(query.cursor(), size).await?)
+        ok(self.service()?.audit_log(query.text("subject").unwrap_or(""), query.cursor(), size).await?)
     }
 
-    fn list_routes(&self) -> Outcome {
-        let query = self.query(&["cursor", "limit"])?;
-        let start = query.cursor().map_or(Ok(0), str::parse).map_err(|_| AccountError::bad_cursor())?;
-        ok(status::routes(&self.snapshot, start, query.page_size()?))
-    }
-
-    fn query(&self, known: &[&str]) -> Result<Fields, Problem> {
+    pub fn query(&self, known: &[&str]) -> Result<Fields, Problem> {
         Fields::of_query(self.request.query, known)
     }
 
-    fn service(&self) -> Result<AccountService, AccountError> {
+    pub fn service(&self) -> Result<AccountService, AccountError> {
         Ok(AccountService {
             db: self.node.storage.reached()?.clone(),
             snapshot: self.snapshot.clone(),
@@ -238,12 +230,12 @@ fn account_update(body: &Fields) -> Result<AccountUpdate, Problem> {
     })
 }
 
-fn ok(body: impl Serialize) -> Outcome {
+pub(super) fn ok(body: impl Serialize) -> Outcome {
     Ok(AdminReply::json(200, body))
 }
 
 /// Gives a short list the shape that all lists have.
-fn one_page<T>(items: Vec<T>) -> Page<T> {
+pub(super) fn one_page<T>(items: Vec<T>) -> Page<T> {
     Page { items, next: None }
 }
 

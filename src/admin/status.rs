@@ -1,22 +1,17 @@
-//! What this node has loaded, how it is doing, and what it has seen.
+//! What this node has loaded, and how it and the servers behind it are doing.
 
 use std::collections::BTreeMap;
 
+use futures_util::future::join_all;
 use serde_json::{Value, json};
 
+use super::traffic::totals;
 use crate::clock::timestamp;
 use crate::db::Page;
-use crate::limit::RedisStore;
+use crate::limit::{RedisSettings, RedisStore, Topology};
 use crate::node::Node;
 use crate::snapshot::{Endpoint, Limit, Snapshot};
-use crate::telemetry::{LATENCY_BOUNDS, RouteStats};
-
-const MOST_REFUSED: usize = 10;
-
-/// Calls that match no route share one label, because a caller's path must never become a label.
-pub(super) fn route_label(route: &RouteStats) -> &str {
-    if route.name.is_empty() { "(no route)" } else { &route.name }
-}
+use crate::upstream::{ReplicaHealth, Upstream, Url};
 
 /// The plans that accounts are on but that the YAML lacks, with their numbers of accounts.
 pub(super) fn missing_plans(node: &Node) -> BTreeMap<String, usize> {
@@ -26,20 +21,53 @@ pub(super) fn missing_plans(node: &Node) -> BTreeMap<String, usize> {
     plans
 }
 
-pub(super) fn status(node: &Node, redis: Option<&RedisStore>, is_read_only: bool) -> Value {
+pub(super) async fn upstream_health(snapshot: &Snapshot) -> Vec<(&Upstream, Vec<ReplicaHealth>)> {
+    let upstreams = snapshot.backends.iter().map(|backend| &backend.upstream);
+    join_all(upstreams.map(async |upstream| (upstream, upstream.health().await))).await
+}
+
+pub(super) fn count_up(replicas: &[ReplicaHealth]) -> usize {
+    replicas.iter().filter(|replica| replica.problem.is_none()).count()
+}
+
+/// The host and port of a URL, without its credentials. A local socket has none.
+fn address_of(url: &str) -> Option<String> {
+    let url = Url::parse(url).ok()?;
+    let host = url.host_str()?;
+    Some(url.port().map_or_else(|| host.to_owned(), |port| format!("{host}:{port}")))
+}
+
+fn database_address(snapshot: &Snapshot) -> Option<String> {
+    match &snapshot.database.file {
+        Some(file) => Some(file.display().to_string()),
+        None => address_of(&snapshot.database.url),
+    }
+}
+
+fn redis_address(settings: &RedisSettings) -> String {
+    let urls = match &settings.topology {
+        Topology::Single(url) => std::slice::from_ref(url),
+        Topology::Cluster(urls) | Topology::Sentinel { urls, .. } => urls,
+    };
+    Vec::from_iter(urls.iter().filter_map(|url| address_of(url))).join(", ")
+}
+
+pub(super) async fn status(node: &Node, redis: Option<&RedisStore>, is_read_only: bool) -> Value {
     let snapshot = node.gateway.snapshot();
-    let reloads = node.reloads.lock().clone();
-    let upstreams = snapshot.backends.iter().map(|backend| &backend.upstream).map(|upstream| {
+    let upstreams = upstream_health(&snapshot).await.into_iter().map(|(upstream, replicas)| {
         json!({
             "name": upstream.name,
-            "replicas": upstream.replicas.len(),
-            "replicas_up": upstream.load.replicas_up(),
+            "replicas": replicas.len(),
+            "replicas_up": count_up(&replicas),
             "in_flight": upstream.load.in_flight(),
+            "health": replicas,
         })
     });
+    let reloads = node.reloads.lock().clone();
     json!({
         "version": env!("CARGO_PKG_VERSION"),
         "read_only": is_read_only,
+        "now": timestamp(node.gateway.clock.now()),
         "routes": snapshot.endpoints.len(),
         "plans": Vec::from_iter(snapshot.limits.plans.keys()),
         "missing_plans": missing_plans(node),
@@ -52,6 +80,9 @@ pub(super) fn status(node: &Node, redis: Option<&RedisStore>, is_read_only: bool
         },
         "drift": snapshot.drift,
         "database_up": node.storage.is_up(),
+        "database_address": database_address(&snapshot),
+        "database_problem": node.storage.problem().map(|error| error.to_string()),
+        "redis_address": snapshot.redis.as_ref().map(redis_address),
         "redis_up": redis.map(RedisStore::is_up),
         "redis_problem": redis.and_then(RedisStore::outage),
         "upstreams": Vec::from_iter(upstreams),
@@ -59,11 +90,16 @@ pub(super) fn status(node: &Node, redis: Option<&RedisStore>, is_read_only: bool
     })
 }
 
-/// Lists the routes in the order of the YAML, from position `start`.
-pub(super) fn routes(snapshot: &Snapshot, start: usize, size: usize) -> Page<Value> {
-    let items = snapshot.endpoints.iter().skip(start).take(size).map(|endpoint| route(snapshot, endpoint)).collect();
-    let end = start.saturating_add(size);
-    Page { items, next: (end < snapshot.endpoints.len()).then(|| end.to_string()) }
+/// Lists the routes that `is_wanted` accepts in the order of the YAML, from position `start` among them.
+pub(super) fn routes(
+    snapshot: &Snapshot,
+    is_wanted: impl Fn(&Endpoint) -> bool,
+    start: usize,
+    size: usize,
+) -> Page<Value> {
+    let mut wanted = snapshot.endpoints.iter().filter(|endpoint| is_wanted(endpoint)).skip(start);
+    let items = wanted.by_ref().take(size).map(|endpoint| route(snapshot, endpoint)).collect();
+    Page { items, next: wanted.next().map(|_| (start + size).to_string()) }
 }
 
 fn route(snapshot: &Snapshot, endpoint: &Endpoint) -> Value {
@@ -76,39 +112,12 @@ fn route(snapshot: &Snapshot, endpoint: &Endpoint) -> Value {
     json!({
         "route": endpoint.stats.name,
         "operation": endpoint.route().map(|route| &route.operation.name),
+        "query": endpoint.route().map(|route| &route.operation.text),
         "upstream": endpoint.backend.upstream.name,
         "public": endpoint.public,
         "scopes": endpoint.route().map_or(&[][..], |route| &route.scopes),
         "cost": endpoint.default_cost(),
         "plans": Vec::from_iter(limits),
-    })
-}
-
-/// Totals since the start, of the routes that have had a call. The dashboard plots their differences.
-pub(super) fn stats(node: &Node) -> Value {
-    let stats = &node.gateway.stats;
-    let routes = stats.routes().into_iter().filter_map(|route| {
-        let counts = route.counts.lock().clone();
-        if counts.by_status.is_empty() {
-            return None;
-        }
-        let calls = |statuses: std::ops::RangeInclusive<u16>| -> u64 {
-            counts.by_status.iter().filter(|(status, _)| statuses.contains(status)).map(|(_, calls)| calls).sum()
-        };
-        Some(json!({
-            "route": route_label(&route),
-            "calls": calls(0..=u16::MAX),
-            "refusals": calls(429..=429),
-            "failures": calls(500..=599),
-            "by_latency": counts.by_latency,
-        }))
-    });
-    let callers = stats.refused_callers().into_iter().take(MOST_REFUSED);
-    let callers = callers.map(|one| json!({ "caller": one.name, "refusals": one.refusals, "limit": one.limit.name }));
-    json!({
-        "at": timestamp(node.gateway.clock.now()),
-        "latency_bounds_ms": LATENCY_BOUNDS.map(|bound| bound as f64 / 1000.0),
-        "routes": Vec::from_iter(routes),
-        "most_refused": Vec::from_iter(callers),
+        "traffic": totals(&endpoint.stats.counts.lock().clone()),
     })
 }

@@ -138,7 +138,7 @@ pub async fn run(config: &ConfigFile, Arguments { style, action }: Arguments) ->
             style.report(&json!({ "deleted": name }), &format!("Deleted account {name:?} and its keys."))
         }
         Action::Log { limit } => {
-            let entries = service.audit_log(None, limit.into()).await?.items;
+            let entries = service.audit_log("", None, limit.into()).await?.items;
             style.list(entries, &["time", "actor", "action", "subject", "detail"], |entry| {
                 vec![format!("{:.0}", entry.at), entry.actor, entry.action, entry.subject, entry.detail]
             })

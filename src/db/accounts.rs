@@ -162,13 +162,15 @@ impl Db {
         transaction.commit_audited(revision, stamp, "account.delete", name, &account.settings()).await
     }
 
-    /// Accounts whose names hold `search`, in either ASCII case, from the name `start` on in the database's order.
+    /// Accounts whose names hold `search`, in either case, from the name `start` on in the database's order.
     pub async fn accounts(&self, search: &str, start: Option<&str>, size: usize) -> Result<Page<Account>> {
-        let pattern = format!("%{}%", search.replace('!', "!!").replace('%', "!%").replace('_', "!_"));
+        if search.chars().count() > MAX_TOKEN_NAME_BYTES {
+            return Ok(Page { items: Vec::new(), next: None });
+        }
+        let (operator, pattern) = self.engine.contains_ignoring_case(search);
         let select = sql(
             format!(
-                "SELECT {} FROM accounts WHERE name >= $1 AND LOWER(name) LIKE LOWER($2) ESCAPE '!'
-                 ORDER BY name LIMIT $3",
+                "SELECT {} FROM accounts WHERE name >= $1 AND name {operator} $2 ORDER BY name LIMIT $3",
                 Account::COLUMNS
             ),
             &[&start.unwrap_or(""), &pattern, &rows_to_fetch(size)],

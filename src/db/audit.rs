@@ -43,12 +43,22 @@ impl AuditEntry {
 impl Db {
     /// Newest first, from the id `start` back.
     pub async fn audit_log(&self, start: Option<u64>, size: usize) -> Result<Page<AuditEntry, u64>> {
+        self.audit_log_about("", start, size).await
+    }
+
+    /// The entries with this subject, or all entries if it is empty.
+    pub async fn audit_log_about(
+        &self,
+        subject: &str,
+        start: Option<u64>,
+        size: usize,
+    ) -> Result<Page<AuditEntry, u64>> {
         let select = sql(
             format!(
-                "SELECT {} FROM audit_log WHERE revision <= $1 ORDER BY revision DESC LIMIT $2",
+                "SELECT {} FROM audit_log WHERE revision <= $1 AND $2 IN ('', subject) ORDER BY revision DESC LIMIT $3",
                 AuditEntry::COLUMNS
             ),
-            &[&start.unwrap_or(u64::MAX), &rows_to_fetch(size)],
+            &[&start.unwrap_or(u64::MAX), &subject, &rows_to_fetch(size)],
         );
         let entries = self.connect().await?.rows(select, AuditEntry::read).await?;
         Ok(Page::new(entries, size, |entry| entry.id))

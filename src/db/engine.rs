@@ -38,6 +38,25 @@ impl Engine {
         }
     }
 
+    /// An operator and its pattern, which match text that contains `part` in any case. The pattern lists each letter's
+    /// cases, because SQLite's `LOWER` knows only ASCII, and PostgreSQL's depends on the database's locale.
+    pub fn contains_ignoring_case(self, part: &str) -> (&'static str, String) {
+        let mut pattern = String::new();
+        for character in part.chars() {
+            let cases = cases_of(character);
+            pattern += &match self {
+                Self::Sqlite if cases.len() > 1 || "*?[".contains(character) => format!("[{}]", cases.concat()),
+                Self::Postgres if cases.len() > 1 => format!("(?:{})", cases.join("|")),
+                Self::Postgres if character.is_ascii_punctuation() => format!("\\{character}"),
+                _ => character.to_string(),
+            };
+        }
+        match self {
+            Self::Sqlite => ("GLOB", format!("*{pattern}*")),
+            Self::Postgres => ("~", pattern),
+        }
+    }
+
     /// One of the thousands of placeholders in a multi-row statement, counted from 1.
     pub fn placeholder(self, position: usize) -> String {
         match self {
@@ -46,4 +65,18 @@ impl Engine {
             Self::Postgres => format!("${position}"),
         }
     }
+}
+
+/// The forms of a character, in upper and lower case, that are one character long.
+fn cases_of(character: char) -> Vec<String> {
+    let upper = character.to_uppercase().to_string();
+    let mut cases = vec![character.to_string(), character.to_lowercase().to_string(), upper.to_lowercase(), upper];
+    // Sigma has a third form, for the end of a word.
+    if cases.iter().any(|case| case == "σ") {
+        cases.push("ς".into());
+    }
+    cases.retain(|case| case.chars().count() == 1);
+    cases.sort_unstable();
+    cases.dedup();
+    cases
 }

@@ -34,7 +34,9 @@ pub use idempotency::{AttemptEnd, KeyAttempt, KeyRecord, RECORD_CLOCK_STEP, Stor
 pub use keys::{KeyMaker, KeySettings, NewKey, StoredKey, hash_key, random_hex};
 pub use page::{MAX_PAGE_SIZE, Page};
 pub use quotas::{QuotaChanges, QuotaCursor, QuotaRow, Reset};
-pub use usage::{Counts, HourUsage, MergedUsage, MinuteUsage, Peaks, PeriodKey, PeriodUsage, UsageFilter};
+pub use usage::{
+    Counts, HourUsage, MergedUsage, MinuteUsage, Peaks, PeriodKey, PeriodUsage, SumFilter, Sums, UsageFilter,
+};
 
 /// A pool of connections, shared by its clones. Every call has a deadline, and can be cancelled safely.
 #[derive(Clone)]

@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use smallvec::SmallVec;
 
-use super::admit::Admission;
+use super::admit::{Admission, LoginName};
 use super::call::Call;
 use super::identify::Caller;
 use super::shared::Gateway;
@@ -14,7 +14,7 @@ use crate::clock::Micros;
 use crate::limit::Charge;
 use crate::problem::Code;
 use crate::snapshot::{Endpoint, Limit, Place};
-use crate::telemetry::{Invoiced, Line, Tally};
+use crate::telemetry::{Invoiced, Line, RefusedCall, Tally};
 
 /// What is known of a call so far. The pipeline fills it in, one stage at a time.
 pub(super) struct CallRecord<'a> {
@@ -57,6 +57,8 @@ impl<'a> CallRecord<'a> {
         let exceeded: SmallVec<[&Limit; 2]> = admission.into_iter().flat_map(Admission::limits_exceeded).collect();
         if config.admin.is_some() {
             self.add_to_metrics(call, &exceeded, gateway, now);
+            let login = admission.and_then(|admission| admission.login_name.as_deref());
+            self.add_to_refusals(call, &exceeded, login, gateway, now);
         }
         if gateway.has_database.load(Relaxed) {
             let mut tally = worker.tally.lock();
@@ -90,12 +92,32 @@ impl<'a> CallRecord<'a> {
         for code in &self.shadow_codes {
             gateway.stats.limit(code).note_refusal(plan, true);
         }
-        if let Some(limit) = exceeded.iter().find(|limit| !limit.shadow) {
-            let name = || match &self.caller.account {
-                Some(account) => account.name.clone(),
-                None => call.peer.address.to_string(),
+    }
+
+    fn add_to_refusals(
+        &self,
+        call: &Call,
+        exceeded: &[&Limit],
+        login: Option<&LoginName>,
+        gateway: &Gateway,
+        now: Micros,
+    ) {
+        let refusals = &gateway.stats.refusals;
+        if let Some(login) = login {
+            refusals.note_login_attempt(login.folded, call.peer.address);
+        }
+        for limit in exceeded.iter().filter(|limit| !limit.shadow) {
+            let is_login_limit = matches!(limit.place, Place::Login(_));
+            let refused = RefusedCall {
+                caller: self.caller.subject(call),
+                account: self.caller.account.as_ref().map(|account| account.name.as_str()),
+                login: login.filter(|_| is_login_limit).map(|login| login.text.as_str()),
+                address: call.peer.address,
+                route: self.endpoint.map(|endpoint| endpoint.stats.name.as_str()),
+                limit: &limit.name,
+                counts_by: limit.counts_by(self.caller.account.is_some()),
             };
-            gateway.stats.note_refused_caller(self.caller.subject(call), name, &limit.stats);
+            refusals.note(refused, now);
         }
     }
 

@@ -22,6 +22,7 @@ pub struct Storage {
     db: OnceLock<Db>,
     /// A bit for each `Job` whose last attempt failed.
     failing: AtomicU8,
+    last_error: parking_lot::Mutex<DbError>,
     /// The revision of the accounts in memory, or 0 before they have been loaded.
     revision: Mutex<u64>,
     quotas: QuotaSync,
@@ -41,6 +42,7 @@ impl Storage {
         let storage = Self {
             db: OnceLock::new(),
             failing: AtomicU8::new(0),
+            last_error: parking_lot::Mutex::new(DbError::not_reached()),
             revision: Mutex::new(0),
             quotas: QuotaSync::new(gateway.clock.now()),
             last_pruned: parking_lot::Mutex::new(Instant::now()),
@@ -69,6 +71,11 @@ impl Storage {
 
     pub fn is_up(&self) -> bool {
         self.db().is_some() && self.failing.load(Relaxed) == 0
+    }
+
+    /// Why the database is not up.
+    pub fn problem(&self) -> Option<DbError> {
+        (!self.is_up()).then(|| self.last_error.lock().clone())
     }
 
     /// Brings in what has changed, on this node or another.
@@ -181,6 +188,9 @@ impl Storage {
     /// Logs the start and the end of an outage. Returns whether the job worked.
     fn note(&self, job: Job, result: Result<(), DbError>) -> bool {
         let bit = job as u8;
+        if let Err(error) = &result {
+            *self.last_error.lock() = error.clone();
+        }
         match &result {
             Err(error) if self.failing.fetch_or(bit, Relaxed) == 0 => {
                 tracing::warn!("{error}; known keys keep working, and usage is held")

@@ -6,6 +6,7 @@ use super::{Limit, LoginPart, Place, Quota, Snapshot};
 use crate::auth::Account;
 use crate::config::{Per, Starts};
 use crate::limit::{Algorithm, Charge, Holder, Subject};
+use crate::telemetry::CountsBy;
 
 /// Whose counters are wanted. A call knows its address; the admin API may know only an account or a login name.
 #[derive(Clone, Copy, Default)]
@@ -83,6 +84,18 @@ impl Limit {
     /// Whether a caller can make any number of counters, by sending new values.
     fn counts_chosen_values(&self) -> bool {
         self.per.iter().any(|per| matches!(per, Per::Header(_) | Per::Param(_)))
+    }
+
+    /// Whose counter it charges, for a caller with or without an account.
+    pub fn counts_by(&self, has_account: bool) -> CountsBy {
+        let counts_a_value = self.counts_chosen_values() || self.per.iter().any(|per| matches!(per, Per::Claim(_)));
+        match self.place {
+            Place::Login(_) => CountsBy::Login,
+            _ if counts_a_value || self.counts_everyone_together() => CountsBy::Other,
+            _ if self.algorithm == Some(Algorithm::Concurrent) => CountsBy::Other,
+            _ if has_account => CountsBy::Account,
+            _ => CountsBy::Address,
+        }
     }
 
     pub fn counts_everyone_together(&self) -> bool {

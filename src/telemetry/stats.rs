@@ -4,25 +4,23 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use foldhash::HashMap;
 use parking_lot::Mutex;
 use smallvec::SmallVec;
 
+use super::Refusals;
 use crate::clock::Micros;
-use crate::limit::Subject;
 
 /// The upper bounds of the latency histogram's buckets. One more bucket takes the rest.
 pub const LATENCY_BOUNDS: [Micros; 14] = [
     500, 1_000, 2_500, 5_000, 10_000, 25_000, 50_000, 100_000, 250_000, 500_000, 1_000_000, 2_500_000, 5_000_000,
     10_000_000,
 ];
-const MOST_REFUSED_CALLERS: usize = 1024;
 
 #[derive(Default)]
 pub struct Stats {
     routes: Mutex<BTreeMap<String, Arc<RouteStats>>>,
     limits: Mutex<BTreeMap<String, Arc<LimitStats>>>,
-    refused_callers: Mutex<HashMap<Subject, RefusedCaller>>,
+    pub refusals: Refusals,
 }
 
 pub struct RouteStats {
@@ -43,15 +41,6 @@ pub struct LimitStats {
     pub name: String,
     /// Refusals by plan, and by whether they were only in shadow.
     pub refusals: Mutex<Vec<(String, bool, u64)>>,
-}
-
-#[derive(Clone)]
-pub struct RefusedCaller {
-    /// An account's name, or an address.
-    pub name: String,
-    pub refusals: u64,
-    /// The limit that refused last.
-    pub limit: Arc<LimitStats>,
 }
 
 impl Stats {
@@ -78,41 +67,33 @@ impl Stats {
         self.routes.lock().retain(|_, route| Arc::strong_count(route) > 1);
         self.limits.lock().retain(|_, limit| Arc::strong_count(limit) > 1 || !limit.refusals.lock().is_empty());
     }
+}
 
-    /// When the table is full, every count drops by one and the newcomer is left out, so the callers who are refused
-    /// most stay in it (the Misra-Gries summary).
-    pub fn note_refused_caller(&self, subject: Subject, name: impl FnOnce() -> String, limit: &Arc<LimitStats>) {
-        let mut callers = self.refused_callers.lock();
-        if let Some(caller) = callers.get_mut(&subject) {
-            caller.refusals += 1;
-            if !Arc::ptr_eq(&caller.limit, limit) {
-                caller.limit = limit.clone();
-            }
-        } else if callers.len() < MOST_REFUSED_CALLERS {
-            callers.insert(subject, RefusedCaller { name: name(), refusals: 1, limit: limit.clone() });
-        } else {
-            callers.retain(|_, caller| {
-                caller.refusals -= 1;
-                caller.refusals > 0
-            });
+impl RouteCounts {
+    pub fn add(&mut self, other: &Self) {
+        for (status, calls) in &other.by_status {
+            self.add_calls(*status, *calls);
         }
+        for (sum, calls) in self.by_latency.iter_mut().zip(other.by_latency) {
+            *sum += calls;
+        }
+        self.total_latency += other.total_latency;
+        self.cost = self.cost.saturating_add(other.cost);
+        self.cache_hits += other.cache_hits;
     }
 
-    /// Most refused first.
-    pub fn refused_callers(&self) -> Vec<RefusedCaller> {
-        let mut callers: Vec<_> = self.refused_callers.lock().values().cloned().collect();
-        callers.sort_by_key(|caller| std::cmp::Reverse(caller.refusals));
-        callers
+    fn add_calls(&mut self, status: u16, calls: u64) {
+        match self.by_status.iter_mut().find(|(known, _)| *known == status) {
+            Some((_, sum)) => *sum += calls,
+            None => self.by_status.push((status, calls)),
+        }
     }
 }
 
 impl RouteStats {
     pub fn note_call(&self, status: u16, latency: Micros, cost: u64, from_cache: bool) {
         let mut counts = self.counts.lock();
-        match counts.by_status.iter_mut().find(|(known, _)| *known == status) {
-            Some((_, calls)) => *calls += 1,
-            None => counts.by_status.push((status, 1)),
-        }
+        counts.add_calls(status, 1);
         counts.by_latency[LATENCY_BOUNDS.partition_point(|bound| *bound < latency)] += 1;
         counts.total_latency += latency;
         counts.cost = counts.cost.saturating_add(cost);

@@ -101,6 +101,9 @@ impl Client {
                 Err(Failure::Unreachable(cause.into()))
             }
         };
+        if let Some(replica) = replicas.get(position) {
+            upstream.load.last_calls[*replica].note(&result);
+        }
         // A lack of memory here is not the upstream's failure.
         if result.as_ref().is_err_and(|failure| !matches!(failure, Failure::NoMemory)) {
             upstream.load.failures.fetch_add(1, Relaxed);

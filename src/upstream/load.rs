@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 use smallvec::SmallVec;
 
 use super::failure::Failure;
+use super::health::LastCall;
 use crate::capacity::{FairShare, Share};
 use crate::clock::{Micros, SECOND};
 use crate::config::Priority;
@@ -20,6 +21,8 @@ pub struct Load {
     turn: AtomicUsize,
     /// For each replica: `UP`, or the time at which to probe it again.
     down_until: Box<[AtomicU64]>,
+    /// One for each replica.
+    pub(super) last_calls: Box<[LastCall]>,
     pub shed: AtomicU64,
     pub failures: AtomicU64,
 }
@@ -30,6 +33,7 @@ impl Load {
             in_flight: FairShare::default(),
             turn: AtomicUsize::new(0),
             down_until: (0..replicas).map(|_| AtomicU64::new(UP)).collect(),
+            last_calls: (0..replicas).map(|_| LastCall::default()).collect(),
             shed: AtomicU64::new(0),
             failures: AtomicU64::new(0),
         }
@@ -37,7 +41,7 @@ impl Load {
 
     /// For calls that report their own failure. Every replica starts as down, so none is logged for going down.
     pub(super) fn unlogged(replicas: usize) -> Self {
-        Self { down_until: (0..replicas).map(|_| AtomicU64::new(UP + 1)).collect(), ..Self::new(0) }
+        Self { down_until: (0..replicas).map(|_| AtomicU64::new(UP + 1)).collect(), ..Self::new(replicas) }
     }
 
     pub fn in_flight(&self) -> usize {

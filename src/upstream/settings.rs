@@ -67,6 +67,7 @@ impl Upstream {
 
     /// Records that a replica took no connection, and logs it if the replica was up until now.
     pub(super) fn mark_down(&self, replica: usize, cause: &str, now: Micros) {
+        self.load.last_calls[replica].note_no_connection(cause);
         if self.load.mark_down(replica, now) {
             let address = self.replicas[replica].authority();
             tracing::warn!("upstream `{}` takes no connection at {address}: {cause}", self.name);

@@ -4,6 +4,7 @@ mod accounts;
 mod commands;
 mod counters;
 mod listener;
+mod reports;
 
 use serde_json::{Value, json};
 
@@ -100,6 +101,8 @@ pub fn column(page: &Value, field: &str) -> Value {
 }
 
 on_both_engines! {
+    reports::search_ignores_case_in_any_script,
+    reports::usage_is_summed_and_limits_are_suggested,
     accounts::each_change_is_in_force_when_it_is_answered,
     accounts::an_account_has_a_start_and_attributes_wherever_it_is_kept,
     accounts::keys_rotate_and_expire,

@@ -3,6 +3,7 @@
 mod export;
 mod peaks;
 mod periods;
+mod totals;
 mod write;
 
 use std::ops::AddAssign;
@@ -12,6 +13,7 @@ pub use peaks::Peaks;
 pub(super) use periods::sum_periods;
 pub use periods::{PeriodKey, PeriodUsage};
 use serde::{Deserialize, Serialize};
+pub use totals::{SumFilter, Sums};
 pub(super) use write::RowKey;
 pub use write::{MergedUsage, MinuteUsage};
 

@@ -6,6 +6,7 @@ use std::time::Duration;
 use smallvec::SmallVec;
 
 use super::charges::Charges;
+use super::login::LoginName;
 use crate::capacity::Share;
 use crate::clock::{Micros, micros};
 use crate::gateway::transport::Transport;
@@ -18,6 +19,8 @@ pub(in crate::gateway) struct Admission<'a> {
     pub ticket: Ticket,
     /// The limit of each of the ticket's charges.
     pub limits: SmallVec<[&'a Limit; 6]>,
+    /// Set on a login route.
+    pub login_name: Option<Box<LoginName>>,
     duration: Micros,
 }
 
@@ -26,6 +29,7 @@ impl<'a> Admission<'a> {
         Self {
             ticket: Ticket::new(limiter, charges.charges),
             limits: charges.limits,
+            login_name: charges.login_name,
             duration: micros(charges.duration),
         }
     }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use smallvec::SmallVec;
 
-use super::login::LoginAttempt;
+use super::login::{LoginAttempt, LoginName};
 use crate::config::{Per, Unit};
 use crate::gateway::bind::BoundRequest;
 use crate::gateway::call::Call;
@@ -22,6 +22,7 @@ pub(in crate::gateway) struct Charges<'a> {
     pub(super) limits: SmallVec<[&'a Limit; 6]>,
     /// The longest that the call can take once it has its turn. A `concurrent` slot is leased for this long.
     pub(super) duration: Duration,
+    pub(super) login_name: Option<Box<LoginName>>,
 }
 
 impl<'a> Charges<'a> {
@@ -56,7 +57,7 @@ pub(in crate::gateway) fn for_call<'a>(
     let mut charges = Charges { duration: longest_duration(endpoint), ..Charges::default() };
     for limit in endpoint.limits(caller.plan) {
         let mut owner = caller.counter_owner(call, limit);
-        owner.login_name = attempt.as_ref().map(|attempt| attempt.folded_name);
+        owner.login_name = attempt.as_ref().map(|attempt| attempt.name.folded);
         let Some(quota) = call.snapshot.quota(limit, &owner) else { continue };
         let amount = match (limit.unit, estimate) {
             (Unit::Requests, _) => 1,
@@ -76,6 +77,7 @@ pub(in crate::gateway) fn for_call<'a>(
         }
         charges.add(limit, charge);
     }
+    charges.login_name = attempt.map(|attempt| Box::new(attempt.name));
     Ok(charges)
 }
 

@@ -10,10 +10,16 @@ use crate::snapshot::{Limit, Login, LoginPart, Place};
 
 const LONGEST_LOGIN_NAME: usize = 1024;
 
+pub(in crate::gateway) struct LoginName {
+    /// The name as the caller sent it.
+    pub text: String,
+    /// The name with case and look-alike characters folded. Limits count by this.
+    pub folded: Subject,
+}
+
 pub(super) struct LoginAttempt<'a> {
     login: &'a Login,
-    /// The name with case and look-alike characters folded. Limits count by this.
-    pub folded_name: Subject,
+    pub name: LoginName,
     /// Exemptions go by the exact name, or else a look-alike account could earn its victim's exemption.
     exact_name: Subject,
 }
@@ -36,8 +42,8 @@ impl<'a> LoginAttempt<'a> {
         }
         Ok(Self {
             login,
-            folded_name: Subject::of_login(&fold_login_name(&name)),
             exact_name: Subject::new("exact login", name.as_bytes()),
+            name: LoginName { folded: Subject::of_login(&fold_login_name(&name)), text: name.to_string() },
         })
     }
 
@@ -48,6 +54,6 @@ impl<'a> LoginAttempt<'a> {
         if !is_exemptable || call.peer.is_doubtful {
             return None;
         }
-        Some(LoginExemption::new(self.login.exemptions, self.folded_name.and(call.network()), self.exact_name))
+        Some(LoginExemption::new(self.login.exemptions, self.name.folded.and(call.network()), self.exact_name))
     }
 }

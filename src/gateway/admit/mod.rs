@@ -6,3 +6,4 @@ mod login;
 
 pub(super) use self::admission::Admission;
 pub(super) use self::charges::{Charges, before_large_body, for_call, for_self_service, for_unserved_call};
+pub(super) use self::login::LoginName;

@@ -46,10 +46,11 @@ async fn unlock_a_login(gateway: &Gateway, admin: &Admin) {
         async |address| gateway.call("POST /login").address(address).body(json!({ "name": "Ann" })).await.status;
     let (home, away, other) = ("192.0.2.1", "192.0.2.2", "192.0.2.3");
     assert_eq!([guess(home).await, guess(home).await, guess(away).await, guess(other).await], [401, 401, 401, 429]);
-    assert_eq!(remaining(admin, "GET /logins/ANN/counters").await, json!({ "login_per_account": 0 }));
-    admin.call("DELETE /logins/ann/counters").await;
+    assert_eq!(remaining(admin, "GET /logins/ANN/counters").await["login_per_account"], 0);
+    admin.call("DELETE /logins/ann/counters?address=192.0.2.2").await;
     assert_eq!([guess(other).await, guess(home).await], [401, 429]);
-    admin.call("DELETE /logins/ann/counters?address=192.0.2.1").await;
+    // With no address, the reset reaches every address that the name was tried from.
+    admin.call("DELETE /logins/ann/counters").await;
     assert_eq!(guess(home).await, 401);
 }
 
