@@ -25,3 +25,13 @@ install_python_packages() {
   "$venv/bin/pip" install --quiet --disable-pip-version-check --requirement "$requirements"
   cp "$requirements" "$venv/installed"
 }
+
+# Installs pinned npm packages, each given as NAME@VERSION, under target/tools/node.
+install_node_packages() {
+  local -r folder=target/tools/node
+  local package
+  for package in "$@"; do
+    grep --quiet --no-messages "\"version\": \"${package##*@}\"" "$folder/node_modules/${package%@*}/package.json" ||
+      npm install --prefix "$folder" --ignore-scripts --no-audit --no-fund --loglevel=error --save-exact "$package"
+  done
+}

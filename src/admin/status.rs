@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use super::traffic::totals;
 use crate::clock::timestamp;
 use crate::db::Page;
+use crate::graphql::Operation;
 use crate::limit::{RedisSettings, RedisStore, Topology};
 use crate::node::Node;
 use crate::snapshot::{Endpoint, Limit, Snapshot};
@@ -112,7 +113,7 @@ fn route(snapshot: &Snapshot, endpoint: &Endpoint) -> Value {
     json!({
         "route": endpoint.stats.name,
         "operation": endpoint.route().map(|route| &route.operation.name),
-        "query": endpoint.route().map(|route| &route.operation.text),
+        "query": endpoint.route().map(|route| readable(&route.operation)),
         "upstream": endpoint.backend.upstream.name,
         "public": endpoint.public,
         "scopes": endpoint.route().map_or(&[][..], |route| &route.scopes),
@@ -120,4 +121,9 @@ fn route(snapshot: &Snapshot, endpoint: &Endpoint) -> Value {
         "plans": Vec::from_iter(limits),
         "traffic": totals(&endpoint.stats.counts.lock().clone()),
     })
+}
+
+/// The operation and its fragments, laid out on lines.
+fn readable(operation: &Operation) -> String {
+    Vec::from_iter(operation.definitions().map(ToString::to_string)).join("\n\n")
 }

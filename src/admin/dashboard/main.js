@@ -1,110 +1,164 @@
-// @ts-check
-// Signs in, and keeps the page current.
+// The frame around every page: signing in, the navigation, and whatever must show on all pages.
 
-import { offerPlans, showAccounts } from "./accounts.js";
-import { call, hasToken, setToken } from "./api.js";
-import { element, find, reporting, say } from "./dom.js";
-import { showTraffic } from "./traffic.js";
+import { render } from "preact";
+import { useEffect, useLayoutEffect, useReducer } from "preact/hooks";
+import { currentAddress, href } from "./address.js";
+import { watchGateway } from "./api.js";
+import { timeOfDay } from "./format.js";
+import { html } from "./html.js";
+import { AccountPage, AccountsPage } from "./pages/accounts.js";
+import { AuditPage } from "./pages/audit.js";
+import { healthChecks, OverviewPage } from "./pages/overview.js";
+import { CallerPage, RefusalsPage } from "./pages/refusals.js";
+import { RoutePage, RoutesPage } from "./pages/routes.js";
+import { SuggestionsPage, UsagePage } from "./pages/usage.js";
+import { Dialog, field } from "./parts/dialog.js";
+import { IssuedKey } from "./parts/keys.js";
+import { badge, empty, PageHeader } from "./parts/layout.js";
+import { onUpdate, signIn, signOut, state, update } from "./state.js";
 
-/**
- * @typedef {{ file: string, line: number | null, key: string, message: string }} Problem
- * @typedef {{ plans: string[], missing_plans: Record<string, number>, reload: { ok: boolean, problems: Problem[] },
- *   drift: Problem[], database_up: boolean, redis_up: boolean | null,
- *   upstreams: { name: string, replicas: number, replicas_up: number }[] }} Status
- */
-
-/** @type {Map<unknown, string[]>} What each job last had to report. */
-const reports = new Map();
-
-/** @param {Problem} problem */
-function describe({ file, line, key, message }) {
-  return [line ? `${file}:${line}` : file, key, message].filter(Boolean).join(": ");
-}
-
-/** @returns {Promise<string[]>} What the operator should know. */
-async function showHealth() {
-  /** @type {Status} */
-  const status = await call("status");
-  /** @type {[string, boolean | null][]} */
-  const parts = status.upstreams.map(({ name, replicas, replicas_up }) => [
-    `Upstream ${name}`,
-    replicas_up === replicas,
-  ]);
-  parts.push(["Database", status.database_up], ["Redis", status.redis_up], ["Configuration", status.reload.ok]);
-  const lights = parts
-    .filter(([, isUp]) => isUp !== null)
-    .map(([name, isUp]) => element("li", isUp ? "up" : "down", isUp ? name : `${name} is failing`));
-  find("#health", HTMLElement).replaceChildren(...lights);
-  offerPlans(status.plans);
-  return [
-    ...status.reload.problems.map((problem) => `Not reloaded: ${describe(problem)}`),
-    ...status.drift.map(describe),
-    ...Object.entries(status.missing_plans).map(([plan, count]) => `Accounts on the missing plan ${plan}: ${count}`),
-  ];
-}
-
-function showView() {
-  const isIn = hasToken();
-  find("#sign-in", HTMLElement).hidden = isIn;
-  find("#dashboard", HTMLElement).hidden = !isIn;
-  find("#sign-out", HTMLElement).hidden = !isIn;
-  say("#problems", [...new Set([...reports.values()].flat())].join("\n"));
-}
-
-/** @type {[job: () => Promise<unknown>, seconds: number][]} */
-const JOBS = [
-  [showTraffic, 1],
-  [showHealth, 3],
-  [showAccounts, 2],
+const THEME = "querygate theme";
+/** Each section's address, its name, and the path of its icon. */
+const SECTIONS = [
+  ["", "Overview", "M2 10h3l3-6 4 12 3-6h3"],
+  ["accounts", "Accounts", "M13 6a3 3 0 1 1-6 0 3 3 0 0 1 6 0M4 17c0-6 12-6 12 0"],
+  ["routes", "Routes", "M3 6h13l-3-3M17 14H4l3 3"],
+  ["refusals", "Refusals", "M17 10a7 7 0 1 1-14 0 7 7 0 0 1 14 0M5 5l10 10"],
+  ["usage", "Usage", "M4 17v-6M10 17V3M16 17V8"],
+  ["suggestions", "Suggested limits", "M3 6h14M3 14h14M7 3v6M13 11v6"],
+  ["audit", "Audit log", "M4 5h12M4 10h12M4 15h7"],
 ];
-
-/** @param {() => Promise<unknown>} job It may give a list of things to report. */
-async function attempt(job) {
-  if (!hasToken()) return;
-  const report = await job().catch((error) => [error.message]);
-  reports.set(job, Array.isArray(report) ? report : []);
-  showView();
-}
-
-/** @param {string} token */
-async function signIn(token) {
-  setToken(token);
-  await call("status");
-  await Promise.all(JOBS.map(([job]) => attempt(job)));
-}
-
-/** A fragment is not sent to servers, but it would stay in the address bar and the history. */
-function signInFromLink() {
-  const token = location.hash.match(/^#token=(.+)/)?.[1];
-  if (!token) return;
-  history.replaceState(null, "", location.pathname);
-  reporting("#sign-in .error", () => signIn(decodeURIComponent(token)))().then(showView);
-}
+const BRAND = html`<p class="brand"><img src="dashboard/icon.svg" alt="" width="24" height="24" />querygate</p>`;
 
 /**
- * @param {() => Promise<unknown>} job
- * @param {number} seconds
+ * @param {string[]} segments
+ * @param {Status} status
  */
-async function repeat(job, seconds) {
-  if (!document.hidden) await attempt(job);
-  setTimeout(repeat, seconds * 1000, job, seconds);
+function page([section, name], status) {
+  if (section === "") return html`<${OverviewPage} status=${status} />`;
+  if (section === "accounts") return name ? html`<${AccountPage} name=${name} />` : html`<${AccountsPage} />`;
+  if (section === "routes") return name ? html`<${RoutePage} name=${name} />` : html`<${RoutesPage} />`;
+  if (section === "refusals") return html`<${RefusalsPage} />`;
+  if (name && ["addresses", "logins"].includes(section)) return html`<${CallerPage} kind=${section} name=${name} />`;
+  if (section === "usage") return html`<${UsagePage} />`;
+  if (section === "suggestions") return html`<${SuggestionsPage} />`;
+  if (section === "audit") return html`<${AuditPage} />`;
+  return html`<${PageHeader} title="No such page" about="Choose a page from the menu" />`;
 }
 
-find("#sign-in", HTMLFormElement).addEventListener(
-  "submit",
-  reporting("#sign-in .error", async () => {
-    const input = find("#token", HTMLInputElement);
-    const token = input.value;
-    input.value = "";
-    await signIn(token);
-  }),
-);
-find("#sign-out", HTMLElement).addEventListener("click", () => {
-  setToken(null);
-  location.reload();
-});
-addEventListener("hashchange", signInFromLink);
+/** @param {string} theme */
+function setTheme(theme) {
+  localStorage.setItem(THEME, theme);
+  document.documentElement.dataset.theme = theme;
+  update({});
+}
 
-for (const [job, seconds] of JOBS) repeat(job, seconds);
-signInFromLink();
-showView();
+function focusContent() {
+  document.querySelector("main")?.focus({ preventScroll: true });
+}
+
+/** @param {string} current */
+function sidebar(current) {
+  const links = SECTIONS.map(
+    ([section, name, icon]) => html`<a href=${href([section])} aria-current=${section === current ? "page" : undefined}>
+      <svg viewBox="0 0 20 20" aria-hidden="true"><path d=${icon} /></svg>${name}
+    </a>`,
+  );
+  /** @param {{ currentTarget: HTMLSelectElement }} event */
+  const onTheme = (event) => setTheme(event.currentTarget.value);
+  return html`<header class="sidebar">
+    <button type="button" class="skip" onClick=${focusContent}>Skip to the content</button>
+    ${BRAND}
+    <nav class="pages" aria-label="Pages">${links}</nav>
+    <div class="session">
+      ${state.status?.read_only && badge("Read only", "warning")}
+      <select aria-label="Theme" value=${document.documentElement.dataset.theme} onChange=${onTheme}>
+        <option value="system">Auto</option><option value="light">Light</option><option value="dark">Dark</option>
+      </select>
+      <button type="button" id="sign-out" onClick=${() => signOut("")}>Sign out</button>
+    </div>
+  </header>`;
+}
+
+/** Stays at the top of the window, so that nothing below it is taken for current or healthy. */
+function banner() {
+  const { outage, status } = state;
+  if (outage) {
+    const since = status ? `What you see is from ${timeOfDay(status.now)} UTC.` : "";
+    return html`<p class="banner"><b>${outage}</b> ${since} Trying again…</p>`;
+  }
+  const failing = status ? healthChecks(status).filter((check) => check.problems.length > 0) : [];
+  if (failing.length === 0) return null;
+  const names = [...new Set(failing.map((check) => check.name))].join(", ");
+  return html`<p class="banner"><b>Failing: ${names}.</b> <a href=${href([""])}>See why</a></p>`;
+}
+
+function issuedKeys() {
+  return state.issuedKeys.map((issued) => html`<${IssuedKey} key=${issued.id} issued=${issued} />`);
+}
+
+function Dashboard() {
+  const { segments } = currentAddress();
+  const place = href(segments);
+  useEffect(watchGateway, [state.token]);
+  useLayoutEffect(() => {
+    scrollTo(0, 0);
+    focusContent();
+  }, [place]);
+  return html`<div class="frame">
+    ${sidebar(segments[0])}
+    <main tabindex="-1" class=${state.outage ? "stale" : ""}>
+      <div class="banners" role="alert">${banner()}</div>
+      <div class="content stack">
+        ${issuedKeys()}
+        <div class="stack" key=${place}>${state.status ? page(segments, state.status) : empty("Connecting…")}</div>
+      </div>
+      <div class="toast" role="status">${state.toast && html`<p>${state.toast}</p>`}</div>
+    </main>
+    ${state.dialog && html`<${Dialog} options=${state.dialog} />`}
+  </div>`;
+}
+
+function SignIn() {
+  useEffect(() => {
+    document.title = "Sign in · querygate";
+    document.getElementById("token")?.focus();
+  }, []);
+  /** @param {SubmitEvent & { currentTarget: HTMLFormElement }} event */
+  function onSubmit(event) {
+    event.preventDefault();
+    signIn(String(new FormData(event.currentTarget).get("token")));
+  }
+  const input = html`<input id="token" name="token" type="password" required autocomplete="current-password" />`;
+  return html`<main class="sign-in stack">
+    ${issuedKeys()}
+    <form class="card" id="sign-in" onSubmit=${onSubmit}>
+      ${BRAND}
+      <h1>Sign in</h1>
+      ${field("Admin token", input, "The value of admin.token, or of admin.read_token to look without changing anything.")}
+      <p class="error" role="alert">${state.signInMessage}</p>
+      <button type="submit" class="primary">Sign in</button>
+    </form>
+  </main>`;
+}
+
+function App() {
+  const [, redraw] = useReducer((count) => count + 1, 0);
+  onUpdate(() => redraw(undefined));
+  return state.token === null ? html`<${SignIn} />` : html`<${Dashboard} />`;
+}
+
+/** A link may carry the token in its fragment, which browsers do not send. It is taken out of the address at once. */
+function followAddress() {
+  const token = new URLSearchParams(location.hash.slice(1)).get("token");
+  if (token) {
+    history.replaceState(null, "", location.pathname);
+    signIn(token);
+  }
+  update({ dialog: null });
+}
+
+document.documentElement.dataset.theme = localStorage.getItem(THEME) ?? "system";
+addEventListener("hashchange", followAddress);
+followAddress();
+render(html`<${App} />`, document.getElementById("app") ?? document.body);

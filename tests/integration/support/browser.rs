@@ -13,6 +13,7 @@ use super::{Call, eventually, free_port};
 
 const FLAGS: &str = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking \
                      --disable-component-update --disable-sync --window-size=1280,1000";
+const AXE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/target/tools/node/node_modules/axe-core/axe.min.js");
 const ELEMENT_ID: &str = "element-6066-11e4-a52e-4f735466cecf";
 
 /// Ends when dropped.
@@ -39,9 +40,10 @@ impl Browser {
 
         let mut browser = Self { driver, address, session: String::new(), client, _home: home };
         let capabilities = json!({
+            "acceptInsecureCerts": true,
             "goog:chromeOptions": { "binary": program(&["chromium", "chromium-browser"]), "args": flags },
             "goog:loggingPrefs": { "performance": "ALL", "browser": "SEVERE" },
-            "timeouts": { "implicit": super::PATIENCE.as_millis() / 2 },
+            "timeouts": { "implicit": super::PATIENCE.as_millis() / 2, "script": super::PATIENCE.as_millis() * 2 },
         });
         let session = browser.send("", json!({ "capabilities": { "alwaysMatch": capabilities } })).await;
         browser.session = format!("/{}", session["sessionId"].as_str().unwrap());
@@ -65,6 +67,54 @@ impl Browser {
     /// Waits for the element to exist, and adds to whatever it holds.
     pub async fn type_into(&self, css: &str, text: &str) {
         self.send(&format!("{}/value", self.element(css).await), json!({ "text": text })).await;
+    }
+
+    /// Types into whatever has the focus. WebDriver has its own characters for keys, such as `\u{e004}` for Tab.
+    pub async fn press(&self, keys: &str) {
+        let strokes =
+            keys.chars().flat_map(|key| ["keyDown", "keyUp"].map(|kind| json!({ "type": kind, "value": key })));
+        let keyboard = json!({ "type": "key", "id": "keyboard", "actions": Vec::from_iter(strokes) });
+        self.send("/actions", json!({ "actions": [keyboard] })).await;
+    }
+
+    /// Clicks twice where the element is, as a mouse does. The second click hits whatever is there by then.
+    pub async fn double_click(&self, css: &str) {
+        let found = self.send("/element", json!({ "using": "css selector", "value": css })).await;
+        self.eval(&format!("document.querySelector({}).scrollIntoView({{ block: 'center' }})", json!(css))).await;
+        let mut steps = vec![json!({ "type": "pointerMove", "origin": found, "x": 0, "y": 0 })];
+        for kind in ["pointerDown", "pointerUp", "pointerDown", "pointerUp"] {
+            steps.push(json!({ "type": kind, "button": 0 }));
+        }
+        self.send("/actions", json!({ "actions": [{ "type": "pointer", "id": "mouse", "actions": steps }] })).await;
+    }
+
+    /// Sets the size of the page's viewport, in CSS pixels.
+    pub async fn resize(&self, width: u32, height: u32) {
+        let size = json!({ "width": width, "height": height, "deviceScaleFactor": 1, "mobile": false });
+        self.devtools("Emulation.setDeviceMetricsOverride", size).await;
+    }
+
+    /// `scheme` is `light` or `dark`.
+    pub async fn prefer_color_scheme(&self, scheme: &str) {
+        let features = json!({ "features": [{ "name": "prefers-color-scheme", "value": scheme }] });
+        self.devtools("Emulation.setEmulatedMedia", features).await;
+    }
+
+    /// What axe-core finds on the page that it rates as serious or critical.
+    pub async fn accessibility_faults(&self) -> Vec<String> {
+        if self.eval("return 'axe' in window").await == false {
+            let source = std::fs::read_to_string(AXE).expect("axe-core is not installed: run tests/run");
+            self.eval(&source).await;
+        }
+        let check =
+            "return axe.run({ preload: false, resultTypes: ['violations'] }).then(({ violations }) => violations
+            .filter(({ impact }) => impact === 'serious' || impact === 'critical')
+            .flatMap(({ id, nodes }) => nodes.map((node) => `${id}: ${node.html}: ${node.failureSummary}`)))";
+        serde_json::from_value(self.eval(check).await).unwrap()
+    }
+
+    pub async fn devtools(&self, command: &str, parameters: Value) {
+        self.send("/goog/cdp/execute", json!({ "cmd": command, "params": parameters })).await;
     }
 
     /// Saves the window as a PNG.
