@@ -12,6 +12,7 @@ use serde_json::{Value, json};
 
 use self::server::Server;
 use crate::init::{empty_folder, init, key, serve};
+use crate::openapi::examples::failing_examples;
 use crate::support::postgres::Postgres;
 use crate::support::{Call, Gateway, Reply};
 
@@ -72,6 +73,14 @@ impl Api {
         self.a_book_can_be_created_changed_and_deleted(habits).await;
         self.mistakes_are_the_callers(habits).await;
         self.only_wrong_passwords_count(habits).await;
+    }
+
+    /// The examples add and remove books, so this comes last.
+    async fn accepts_its_own_examples(&self) {
+        let mut failing = failing_examples(&self.gateway.address.to_string(), &self.key).await;
+        // `init` cannot know a password or a token, and PostGraphile answers an update of no fields with null.
+        failing.retain(|failure| !failure.contains(": 401 ") && !failure.contains(": 404 "));
+        assert_eq!(failing, [""; 0]);
     }
 
     async fn lists_can_be_walked(&self) {
@@ -139,6 +148,7 @@ async fn apollo_server() {
     let api = Api::new(Server::node("node/apollo.js").await).await;
     api.behaves_as_rest(&Habits { deleted: 204, ..USUAL }).await;
     assert!(!api.expect(404, "PATCH /books/999", json!({})).await.text.contains("stacktrace"));
+    api.accepts_its_own_examples().await;
 }
 
 #[tokio::test]
@@ -149,6 +159,7 @@ async fn graphql_yoga() {
     assert_eq!(api.expect(200, "GET /books", Value::Null).await.json()["total"], BOOKS);
     tools::a_generated_client_pages_through_a_list(&api).await;
     tools::a_diff_of_the_documents_finds_a_breaking_change(&api).await;
+    api.accepts_its_own_examples().await;
 }
 
 #[tokio::test]
@@ -178,6 +189,7 @@ async fn postgraphile(extended_errors: &[&str]) {
     api.expect(400, "GET /books?cursor=junk", Value::Null).await;
     let duplicate = api.expect(409, "PATCH /books/2", json!({ "isbn": "isbn-1" })).await;
     assert!(!duplicate.text.contains("books_isbn_key"), "{}", duplicate.text);
+    api.accepts_its_own_examples().await;
 }
 
 #[tokio::test]
@@ -186,6 +198,7 @@ async fn strawberry() {
     let api = Api::new(Server::python("strawberry").await).await;
     api.behaves_as_rest(&Habits { bad_value: 422, ..USUAL }).await;
     api.expect(400, "GET /books?cursor=junk", Value::Null).await;
+    api.accepts_its_own_examples().await;
 }
 
 #[tokio::test]
@@ -196,4 +209,5 @@ async fn graphene() {
     let refused = api.expect(422, "POST /books", json!({ "title": "Other", "isbn": "isbn-1", "pages": 1 })).await;
     assert!(refused.text.contains("Book with this Isbn already exists."), "{}", refused.text);
     api.expect(400, "GET /books/first", Value::Null).await;
+    api.accepts_its_own_examples().await;
 }

@@ -41,7 +41,11 @@ const DJANGO: [Rule; 5] = [
     // A `ValidationError` is printed as a Python dictionary or list.
     passing("^(\\{'|\\['|Field '[^']+' expected a)", 400, "BAD_USER_INPUT"),
     passing("^You do not have permission", 403, "FORBIDDEN"),
-    passing("^(Signature has expired|Error decoding signature)", 401, "UNAUTHENTICATED"),
+    passing(
+        "^(Signature has expired|Error decoding signature|Token is required|Invalid token)",
+        401,
+        "UNAUTHENTICATED",
+    ),
 ];
 const LIGHTHOUSE: [Rule; 4] = [
     passing("^Validation failed for the field", 400, "BAD_USER_INPUT"),
