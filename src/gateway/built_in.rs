@@ -3,6 +3,8 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
+use percent_encoding::percent_decode_str;
+use tokio::sync::OnceCell;
 use tokio::task::spawn_blocking;
 
 use crate::message::Response;
@@ -38,28 +40,46 @@ impl Page {
         match self {
             Self::Readiness if is_stopping => Err(Problem::new(Code::ShuttingDown, "the gateway is shutting down")),
             Self::Health | Self::Readiness => Ok(Response::json(200, r#"{"status":"ok"}"#)),
-            Self::Viewer => viewer_file(query).await,
-            Self::OpenApi => {
-                let owned = snapshot.clone();
-                let document = snapshot.openapi.get_or_init(|| make_off_thread(move || openapi::document(&owned)));
-                Ok(Response::json(200, document.await.clone()))
-            }
+            Self::Viewer => viewer_part(snapshot, query).await,
+            Self::OpenApi => Ok(made_once(&snapshot.openapi, snapshot, openapi::document).await),
         }
     }
 }
 
-async fn viewer_file(query: &str) -> Result<Response, Problem> {
-    let file = viewer::File::for_query(Some(query).filter(|query| !query.is_empty()));
-    let file = file.ok_or_else(|| Problem::new(Code::RouteNotFound, "the API reference has no such file"))?;
-    let content = file.content.get_or_init(|| make_off_thread(move || file.read())).await;
-    let mut response = Response { content_type: file.content_type, ..Response::json(200, content.clone()) };
+/// A query string that asks for no part, such as a link's tracking parameters, gets the page.
+async fn viewer_part(snapshot: &Arc<Snapshot>, query: &str) -> Result<Response, Problem> {
+    match query.split_once('=').unwrap_or((query, "")) {
+        ("outline", _) => Ok(made_once(&snapshot.openapi_outline, snapshot, openapi::outline).await),
+        ("route", part) => {
+            let index = openapi::find_route(snapshot, &percent_decode_str(part).decode_utf8_lossy());
+            let index =
+                index.ok_or_else(|| Problem::new(Code::RouteNotFound, "the API reference has no such route"))?;
+            let make = move |snapshot: &Snapshot| openapi::route_part(snapshot, &snapshot.endpoints[index]);
+            Ok(made_once(&snapshot.endpoints[index].openapi, snapshot, make).await)
+        }
+        ("file", name) => viewer_file(name),
+        _ => viewer_file(""),
+    }
+}
+
+fn viewer_file(name: &str) -> Result<Response, Problem> {
+    let file =
+        viewer::file(name).ok_or_else(|| Problem::new(Code::RouteNotFound, "the API reference has no such file"))?;
+    let mut response = Response { content_type: file.content_type, ..Response::json(200, file.content) };
     response.headers.add("content-security-policy", viewer::CONTENT_SECURITY_POLICY);
     response.headers.add("x-content-type-options", "nosniff");
     Ok(response)
 }
 
-async fn make_off_thread(make: impl FnOnce() -> Bytes + Send + 'static) -> Bytes {
-    spawn_blocking(make).await.expect("making a built-in page does not panic")
+/// JSON that is made off this thread when it is first asked for, and then kept with the snapshot.
+async fn made_once(
+    kept: &OnceCell<Bytes>,
+    snapshot: &Arc<Snapshot>,
+    make: impl FnOnce(&Snapshot) -> Bytes + Send + 'static,
+) -> Response {
+    let snapshot = snapshot.clone();
+    let make_off_thread = async || spawn_blocking(move || make(&snapshot)).await.expect("making JSON does not panic");
+    Response::json(200, kept.get_or_init(make_off_thread).await.clone())
 }
 
 #[cfg(test)]

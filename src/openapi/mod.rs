@@ -18,6 +18,7 @@ mod listing;
 mod lists;
 mod markdown;
 mod names;
+mod page_parts;
 mod parameters;
 mod paths;
 mod reply;
@@ -35,6 +36,7 @@ use serde_json::{Value, json};
 
 use self::components::Components;
 use self::names::Names;
+pub use self::page_parts::{find_route, outline, route_part};
 use self::paths::Paths;
 use self::reply::Shapes;
 use crate::snapshot::Snapshot;
@@ -57,22 +59,35 @@ struct Builder<'a> {
     operation_ids: Names,
 }
 
+impl<'a> Builder<'a> {
+    fn new(snapshot: &'a Snapshot) -> Self {
+        let components = Components::new(&errors::SCHEMA_NAMES);
+        Self { snapshot, components, shapes: Shapes::default(), operation_ids: Names::default() }
+    }
+
+    fn into_components(self) -> Value {
+        let mut components = self.components.into_json();
+        components["securitySchemes"] = access::schemes(self.snapshot);
+        components
+    }
+}
+
 /// As JSON. With many routes this takes long enough to keep off a thread that serves calls.
 pub fn document(snapshot: &Snapshot) -> Bytes {
-    let components = Components::new(&errors::SCHEMA_NAMES);
-    let mut builder = Builder { snapshot, components, shapes: Shapes::default(), operation_ids: Names::default() };
+    let mut builder = Builder::new(snapshot);
     let (mut paths, mut tags) = builder.paths(listing::endpoints(snapshot));
     builder.add_self_service(&mut paths, &mut tags);
-    let mut components = builder.components.into_json();
-    components["securitySchemes"] = access::schemes(snapshot);
-    let document = Document {
+    to_json(&Document {
         openapi: "3.1.0",
         info: introduction::info(snapshot),
         // Relative to the document, so it holds behind a proxy that adds a path prefix.
         servers: json!([{ "url": "." }]),
         tags: tags.into_iter().map(|name| json!({ "name": name })).collect(),
         paths,
-        components,
-    };
-    serde_json::to_vec(&document).expect("keys are strings").into_boxed_slice().into()
+        components: builder.into_components(),
+    })
+}
+
+fn to_json(document: &impl Serialize) -> Bytes {
+    serde_json::to_vec(document).expect("keys are strings").into_boxed_slice().into()
 }

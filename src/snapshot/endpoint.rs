@@ -3,7 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use bytes::Bytes;
 use indexmap::IndexMap;
+use tokio::sync::OnceCell;
 
 use super::limit::route_key;
 use super::{Backend, Build, Dynamic, Limit, LimitSet, Plan, Route};
@@ -26,6 +28,8 @@ pub struct Endpoint {
     pub own_limits: Vec<Arc<Limit>>,
     pub stats: Arc<RouteStats>,
     pub kind: EndpointKind,
+    /// Its part of the OpenAPI document, for the reference page. Made when first asked for.
+    pub openapi: OnceCell<Bytes>,
 }
 
 pub enum EndpointKind {
@@ -119,6 +123,7 @@ impl Build<'_> {
             backend_index,
             own_limits,
             kind,
+            openapi: OnceCell::new(),
         };
         for (name, limit) in common.limits {
             self.check_counted_params(&endpoint.at.key("limits").key(name), &limit.per, std::iter::once(&endpoint));

@@ -88,6 +88,8 @@ pub struct Snapshot {
     pub warnings: Vec<String>,
     /// Made when first asked for.
     pub openapi: OnceCell<Bytes>,
+    /// The list of routes for the reference page. Made when first asked for.
+    pub openapi_outline: OnceCell<Bytes>,
 }
 
 /// What a snapshot depends on besides the files.
@@ -136,7 +138,6 @@ impl Snapshot {
             return Err(Report([files.report(&errors).0, drift.0].concat()));
         }
         let unrouted = context.stats.route("");
-        let openapi = OnceCell::new();
         Ok(Self {
             files,
             backends,
@@ -152,7 +153,8 @@ impl Snapshot {
             drift,
             notes,
             warnings,
-            openapi,
+            openapi: OnceCell::new(),
+            openapi_outline: OnceCell::new(),
         })
     }
 

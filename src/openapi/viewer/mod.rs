@@ -1,60 +1,51 @@
-//! The files of `/docs`: Swagger UI, and a page that starts it.
+//! The files of `/docs`: a page that shows the OpenAPI document one route at a time, and makes calls.
 //!
-//! The page asks for its files as `?file=NAME`. That works under any path prefix, and leaves every path below
-//! `/docs` to routes.
+//! The page asks for all that it needs by query string, as in `?file=page.js`. That works under any path prefix, and
+//! leaves every path below `/docs` to routes.
 
-use std::io::{Cursor, Read};
+use std::sync::LazyLock;
 
-use bytes::Bytes;
-use tokio::sync::OnceCell;
-use utoipa_swagger_ui_vendored::SWAGGER_UI_VENDORED;
-use zip::ZipArchive;
+use regex::Regex;
 
-/// Nothing loads from another origin, not even an image that a schema's description names.
+/// Nothing loads from another origin, and the browser refuses to parse any text as HTML.
 pub const CONTENT_SECURITY_POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; \
-    img-src 'self' data:; connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'self'";
+    img-src data:; connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'self'; \
+    require-trusted-types-for 'script'";
 
 const SCRIPT: &str = "text/javascript; charset=utf-8";
-const STYLE: &str = "text/css; charset=utf-8";
 
-pub struct File {
-    name: &'static str,
-    pub content_type: &'static str,
-    /// `None` for a file of Swagger UI's.
-    own: Option<&'static str>,
-    /// Empty until it is asked for, so that a gateway whose docs nobody reads spends no memory on them.
-    pub content: OnceCell<Bytes>,
-}
-
-static FILES: [File; 5] = [
-    File::new("", "text/html; charset=utf-8", Some(include_str!("page.html"))),
-    File::new("page.css", STYLE, Some(include_str!("page.css"))),
-    File::new("page.js", SCRIPT, Some(include_str!("page.js"))),
-    File::new("swagger-ui.css", STYLE, None),
-    File::new("swagger-ui-bundle.js", SCRIPT, None),
+/// Each module comes after those that it imports.
+const MODULES: [&str; 9] = [
+    include_str!("dom.js"),
+    include_str!("markdown.js"),
+    include_str!("openapi.js"),
+    include_str!("fields.js"),
+    include_str!("credentials.js"),
+    include_str!("trial.js"),
+    include_str!("route.js"),
+    include_str!("navigation.js"),
+    include_str!("page.js"),
 ];
 
-impl File {
-    const fn new(name: &'static str, content_type: &'static str, own: Option<&'static str>) -> Self {
-        Self { name, content_type, own, content: OnceCell::const_new() }
-    }
+/// A browser cannot import a module by a query string alone, so the modules are served as one, without their imports.
+static JOINED_MODULES: LazyLock<String> = LazyLock::new(|| {
+    let import = Regex::new(r"(?m)^import [^;]*;").expect("the pattern is valid");
+    import.replace_all(&MODULES.concat(), "").into_owned()
+});
 
-    /// The file that a query string names, or else the page.
-    pub fn for_query(query: Option<&str>) -> Option<&'static Self> {
-        let name = query.and_then(|query| query.strip_prefix("file=")).unwrap_or_default();
-        FILES.iter().find(|file| file.name == name)
-    }
-
-    pub fn read(&self) -> Bytes {
-        self.own.map_or_else(|| unpack(self.name).expect("Swagger UI has this file").into(), Bytes::from)
-    }
+pub struct File {
+    pub content_type: &'static str,
+    pub content: &'static str,
 }
 
-fn unpack(name: &str) -> Option<Vec<u8>> {
-    let mut archive = ZipArchive::new(Cursor::new(SWAGGER_UI_VENDORED)).ok()?;
-    // The archive's top folder is named after the version.
-    let path = format!("{}/dist/{name}", archive.by_index_raw(0).ok()?.enclosed_name()?.iter().next()?.display());
-    let mut content = Vec::new();
-    archive.by_name(&path).ok()?.read_to_end(&mut content).ok()?;
-    Some(content)
+/// The empty name is that of the page.
+pub fn file(name: &str) -> Option<File> {
+    let (content_type, content) = match name {
+        "" => ("text/html; charset=utf-8", include_str!("page.html")),
+        "page.css" => ("text/css; charset=utf-8", include_str!("page.css")),
+        "page.js" => (SCRIPT, JOINED_MODULES.as_str()),
+        "markdown-it.js" => (SCRIPT, include_str!("../vendor/markdown-it.min.js")),
+        _ => return None,
+    };
+    Some(File { content_type, content })
 }

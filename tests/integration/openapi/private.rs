@@ -71,7 +71,9 @@ fn assert_has_no_canary(text: &str) {
 #[tokio::test]
 async fn the_document_has_no_value_from_the_environment_and_no_comment() {
     let upstream = Upstream::answering("").await;
-    let reply = start(&upstream, YAML).await.call("GET /openapi.json").await;
+    let gateway = start(&upstream, YAML).await;
+    assert_has_no_canary(&gateway.call("GET /docs?outline").await.text);
+    let reply = gateway.call("GET /openapi.json").await;
     assert_has_no_canary(&reply.text);
     let operation = &reply.json()["paths"]["/items"]["post"];
     assert_eq!(operation["summary"], "Items");
