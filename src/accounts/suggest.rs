@@ -1,8 +1,9 @@
 //! Proposes limits that the busiest real callers would not have met.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fmt;
 
+use futures_util::future::try_join3;
 use serde::Serialize;
 use serde_json::json;
 
@@ -45,52 +46,52 @@ const PLAN_PERIODS: [Period; 4] = [
 impl AccountService {
     pub async fn suggest(&self, filter: &UsageFilter) -> Result<Suggestions> {
         self.check_filter(filter).await?;
-        let overall = of_accounts(self.db.peaks_by_account(filter).await?);
+        let (overall, by_route, stored_plans) =
+            try_join3(self.db.peaks_by_account(filter), self.db.peaks_by_route(filter), self.db.plans_by_account())
+                .await?;
         let mut suggestions = Suggestions { limits: propose("any", &[MINUTE], &overall), ..Suggestions::default() };
 
-        let plan_of = self.plans_by_account().await?;
-        let by_plan = group(overall, |peaks| plan_of.get(&peaks.account).cloned());
+        let by_plan = self.group_by_plan(overall, stored_plans);
         for plan in self.snapshot.limits.plans.keys() {
             if let Some(peaks) = by_plan.get(plan) {
                 suggestions.plans.insert(plan.clone(), propose("plan", &PLAN_PERIODS, peaks));
             }
         }
 
-        let by_route = group(of_accounts(self.db.peaks_by_route(filter).await?), |peaks| peaks.route.clone());
-        for endpoint in self.snapshot.endpoints.iter().filter(|endpoint| endpoint.route().is_some()) {
-            if let Some(peaks) = by_route.get(&endpoint.stats.name) {
-                suggestions.routes.insert(endpoint.stats.name.clone(), propose("route", &[MINUTE], peaks));
-            }
+        let stored_routes = self.snapshot.endpoints.iter().filter(|endpoint| endpoint.route().is_some());
+        let published: HashSet<_> = stored_routes.map(|endpoint| &endpoint.stats.name).collect();
+        for peak in by_route.into_iter().filter(|peak| published.contains(&peak.route)) {
+            suggestions.routes.insert(peak.route, vec![Suggestion::new("route", &MINUTE, peak.account, peak.minute)]);
         }
         Ok(suggestions)
     }
 
-    async fn plans_by_account(&self) -> Result<HashMap<String, String>> {
-        let stored = self.db.changes_since(0).await?.accounts;
-        let mut plans: HashMap<_, _> = stored.into_iter().map(|one| (one.account.name, one.account.plan)).collect();
+    fn group_by_plan(&self, all: Vec<Peaks>, stored_plans: Vec<(String, String)>) -> HashMap<String, Vec<Peaks>> {
+        let mut plan_of = HashMap::<_, _>::from_iter(stored_plans);
         for account in self.snapshot.callers.accounts.values() {
             if let Some(plan) = &account.plan {
-                plans.insert(account.name.clone(), plan.clone());
+                plan_of.insert(account.name.clone(), plan.clone());
             }
         }
-        Ok(plans)
-    }
-}
-
-/// Leaves out anonymous callers. They are all recorded under one empty name, so its peak is no one caller's.
-fn of_accounts(mut peaks: Vec<Peaks>) -> Vec<Peaks> {
-    peaks.retain(|peaks| !peaks.account.is_empty());
-    peaks
-}
-
-fn group(all: Vec<Peaks>, name_of: impl Fn(&Peaks) -> Option<String>) -> HashMap<String, Vec<Peaks>> {
-    let mut groups = HashMap::<_, Vec<_>>::new();
-    for peaks in all {
-        if let Some(name) = name_of(&peaks) {
-            groups.entry(name).or_default().push(peaks);
+        let mut groups = HashMap::<_, Vec<_>>::new();
+        for peaks in all {
+            if let Some(plan) = plan_of.remove(&peaks.account) {
+                groups.entry(plan).or_default().push(peaks);
+            }
         }
+        groups
     }
-    groups
+}
+
+impl Suggestion {
+    fn new(scope: &str, period: &Period, busiest_account: String, peak: u64) -> Self {
+        let name = format!("{scope}_per_{}", period.name);
+        Self { name, rate: format!("{}/{}", count_for(peak), period.name), busiest_account, peak }
+    }
+}
+
+fn count_for(peak: u64) -> u64 {
+    round_up(peak.saturating_mul(HEADROOM))
 }
 
 fn propose(scope: &str, periods: &[Period], callers: &[Peaks]) -> Vec<Suggestion> {
@@ -99,15 +100,10 @@ fn propose(scope: &str, periods: &[Period], callers: &[Peaks]) -> Vec<Suggestion
     for period in periods {
         let Some(busiest) = callers.iter().max_by_key(|peaks| (period.peak)(peaks)) else { break };
         let peak = (period.peak)(busiest);
-        let count = round_up(peak.saturating_mul(HEADROOM));
+        let count = count_for(peak);
         // If a longer period would allow no more than a shorter one, too little of it has been recorded.
         if count > count_of_shorter_period {
-            suggestions.push(Suggestion {
-                name: format!("{scope}_per_{}", period.name),
-                rate: format!("{count}/{}", period.name),
-                busiest_account: busiest.account.clone(),
-                peak,
-            });
+            suggestions.push(Suggestion::new(scope, period, busiest.account.clone(), peak));
         }
         count_of_shorter_period = count;
     }

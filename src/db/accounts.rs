@@ -179,6 +179,12 @@ impl Db {
         Ok(Page::new(accounts, size, |account| account.name))
     }
 
+    /// Each account's name and plan.
+    pub async fn plans_by_account(&self) -> Result<Vec<(String, String)>> {
+        let select = sql("SELECT name, plan FROM accounts", &[]);
+        self.connect().await?.with_long_deadline().rows(select, |row| Ok((row.get()?, row.get()?))).await
+    }
+
     /// Each plan that is in use, with its number of accounts.
     pub async fn count_by_plan(&self) -> Result<Vec<(String, u64)>> {
         let select = sql("SELECT plan, COUNT(*) FROM accounts GROUP BY plan ORDER BY plan", &[]);

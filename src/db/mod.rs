@@ -35,7 +35,7 @@ pub use keys::{KeyMaker, KeySettings, NewKey, StoredKey, hash_key, random_hex};
 pub use page::{MAX_PAGE_SIZE, Page};
 pub use quotas::{QuotaChanges, QuotaCursor, QuotaRow, Reset};
 pub use usage::{
-    Counts, HourUsage, MergedUsage, MinuteUsage, Peaks, PeriodKey, PeriodUsage, SumFilter, Sums, UsageFilter,
+    Counts, HourUsage, MergedUsage, MinuteUsage, Peaks, PeriodKey, PeriodUsage, RoutePeak, SumFilter, Sums, UsageFilter,
 };
 
 /// A pool of connections, shared by its clones. Every call has a deadline, and can be cancelled safely.

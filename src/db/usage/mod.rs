@@ -9,7 +9,7 @@ mod write;
 use std::ops::AddAssign;
 
 pub use export::HourUsage;
-pub use peaks::Peaks;
+pub use peaks::{Peaks, RoutePeak};
 pub(super) use periods::sum_periods;
 pub use periods::{PeriodKey, PeriodUsage};
 use serde::{Deserialize, Serialize};

@@ -2,7 +2,9 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 use querygate::clock::{DAY, HOUR, MINUTE, Micros};
-use querygate::db::{Backlog, Batch, Counts, Db, DbError, HourUsage, MinuteUsage, Peaks, QuotaRow, UsageFilter};
+use querygate::db::{
+    Backlog, Batch, Counts, Db, DbError, HourUsage, MinuteUsage, Peaks, QuotaRow, RoutePeak, UsageFilter,
+};
 
 use super::{ADMIN, KEEP, NOW, open};
 
@@ -168,13 +170,13 @@ pub async fn peaks_follow_the_calendar(url: &str) {
         calls("acme", "GET /a", NOW + HOUR, 2),
         calls("acme", "GET /a", NOW + DAY, 3),
         calls("other", "GET /a", NOW, 99),
+        calls("", "GET /a", NOW, 500),
     ];
     for (node, row) in rows.into_iter().enumerate() {
         db.write_batch(&node.to_string(), 1, &batch([row]), NOW).await.unwrap();
     }
-    let peaks = |account: &str, route: Option<&str>, [minute, hour, day, month]: [u64; 4]| Peaks {
+    let peaks = |account: &str, [minute, hour, day, month]: [u64; 4]| Peaks {
         account: account.into(),
-        route: route.map(Into::into),
         minute,
         hour,
         day,
@@ -182,11 +184,16 @@ pub async fn peaks_follow_the_calendar(url: &str) {
     };
     assert_eq!(
         db.peaks_by_account(&UsageFilter::default()).await.unwrap(),
-        [peaks("acme", None, [17, 21, 23, 24]), peaks("other", None, [99; 4])]
+        [peaks("acme", [17, 21, 23, 24]), peaks("other", [99; 4])]
+    );
+    let peak = |route: &str, account: &str, minute| RoutePeak { route: route.into(), account: account.into(), minute };
+    assert_eq!(
+        db.peaks_by_route(&UsageFilter::default()).await.unwrap(),
+        [peak("GET /a", "other", 99), peak("GET /b", "acme", 7)]
     );
     assert_eq!(
         db.peaks_by_route(&UsageFilter { account: Some("acme".into()), ..Default::default() }).await.unwrap(),
-        [peaks("acme", Some("GET /a"), [10, 14, 16, 17]), peaks("acme", Some("GET /b"), [7; 4])]
+        [peak("GET /a", "acme", 10), peak("GET /b", "acme", 7)]
     );
 }
 
