@@ -73,7 +73,7 @@ impl Dashboard {
                  else if (Date.now() > deadline) done(document.body.innerText);
                  else setTimeout(look, 25, done);
              }})",
-            PATIENCE.as_millis()
+            PATIENCE.as_millis() * 5 / 6
         );
         if let Some(page) = self.eval(&script).await.as_str() {
             panic!("this never held: {condition}\n{page}");

@@ -144,3 +144,22 @@ async fn the_read_token_is_offered_no_change() {
     }
     assert_eq!(page.errors().await, [""; 0]);
 }
+
+#[tokio::test]
+#[ignore = "needs Chromium: run tests/run"]
+async fn an_account_without_an_entry_has_a_page() {
+    let (_upstream, gateway, admin, page) = signed_in().await;
+    let key = admin.sign_up("gone", "free").await;
+    gateway.call("GET /a").key(&key).await;
+    admin.call("DELETE /accounts/gone").await;
+    page.open("accounts/gone").await;
+    page.wait_for("#usage", "Calls\n1\n").await;
+    page.wait_for("#audit", "account.delete").await;
+    page.open("accounts/nobody").await;
+    assert!(!page.has("#usage, .error").await);
+
+    page.open("accounts/jwt:ann").await;
+    page.act("main", "Create an account", &[]).await;
+    page.act("main", "Suspend", &[]).await;
+    assert_eq!(admin.call("GET /accounts/jwt:ann").await.json()["suspended"], true);
+}

@@ -4,9 +4,9 @@ use serde_json::json;
 
 use super::{Dashboard, signed_in};
 use crate::admin::{Admin, TOKEN, YAML, setup};
-use crate::support::Act;
 use crate::support::postgres::Postgres;
 use crate::support::redis::Redis;
+use crate::support::{Act, free_port};
 
 #[tokio::test]
 #[ignore = "needs Chromium, PostgreSQL and Redis: run tests/run"]
@@ -72,4 +72,21 @@ async fn it_follows_changes_to_the_files() {
     page.type_into("#token", &format!("{NEW_TOKEN}\n")).await;
     page.wait_for(".notice", "Add one under plans").await;
     assert!(!page.has("[data-action], .banner").await);
+}
+
+#[tokio::test]
+#[ignore = "needs Chromium: run tests/run"]
+async fn an_upstream_that_hangs_resets_or_was_never_there_is_red() {
+    let (upstream, gateway, _admin, page) = signed_in().await;
+    gateway.reload(&format!("{YAML}  POST /try: {{ operation: Login, public: true, timeout: 300ms }}")).await.unwrap();
+    for (act, cause) in [(Act::HangAfter(String::new()), "no reply in time"), (Act::CloseAfter(String::new()), "broke")]
+    {
+        upstream.will(act);
+        gateway.call("POST /try").body(json!({ "name": "a" })).await;
+        page.wait_for("#health .error", cause).await;
+    }
+
+    let absent = format!("127.0.0.1:{}", free_port());
+    let _gateway = gateway.stop().await.variable("UPSTREAM", format!("http://{absent}")).start().await;
+    page.wait_for("#health", &format!("Failing\n{absent}\n\nno connection")).await;
 }

@@ -108,22 +108,26 @@ function activity(name) {
 
 /**
  * A token's account needs no entry, and a deleted account keeps its usage and its audit trail.
- * @param {string} name
+ * @param {{ name: string }} props
  */
-function withoutEntry(name) {
+function AccountWithoutEntry({ name }) {
+  const hasUsage = useResource(path(["accounts", name, "usage"], { limit: 1 }), 60).data !== undefined;
   const isOfToken = name.startsWith("jwt:");
   const about = isOfToken
     ? "This token's account has no entry. Create one to suspend it, or to give it another plan."
     : "There is no account of this name. If it was deleted, its history is below.";
   return html`<${PageHeader} title=${name} parent=${PARENT} about=${about}>${createAccount(name)}<//>
-    ${isOfToken && accountCounters(name, true)}${activity(name)}`;
+    ${isOfToken && accountCounters(name, true)}
+    ${hasUsage ? activity(name) : html`<${AuditTrail} subject=${name} />`}`;
 }
 
 /** @param {{ name: string }} props */
 export function AccountPage({ name }) {
   /** @type {import("../api.js").Resource<Account>} */
   const resource = useResource(path(["accounts", name]), 10);
-  if (resource.error instanceof ApiError && resource.error.code === "NOT_FOUND") return withoutEntry(name);
+  if (resource.error instanceof ApiError && resource.error.code === "NOT_FOUND") {
+    return html`<${AccountWithoutEntry} name=${name} />`;
+  }
   const account = resource.data;
   if (!account)
     return html`<${PageHeader} title=${name} parent=${PARENT} /><${Card}>${loaded(resource, () => null)}<//>`;

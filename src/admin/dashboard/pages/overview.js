@@ -41,7 +41,7 @@ export function healthChecks(status) {
   const missingPlans = Object.entries(status.missing_plans);
   checks.push({
     name: "Configuration",
-    detail: `${number(status.routes)} routes, read at ${moment(status.reload.at)}`,
+    detail: `${number(status.routes)} ${status.routes === 1 ? "route" : "routes"}, read at ${moment(status.reload.at)}`,
     problems: [
       ...status.reload.problems.map((problem) => `Not reloaded: ${describe(problem)}`),
       ...status.drift.map(describe),
