@@ -2,16 +2,17 @@
 
 use std::net::SocketAddr;
 use std::path::Path;
-use std::process::{Command, Stdio};
+use std::process::Command;
 
 use serde_json::{Value, json};
 use tempfile::TempDir;
 use tokio::net::TcpStream;
 
+use crate::openapi::examples::start_demo;
 use crate::support::browser::Browser;
-use crate::support::process::{Process, command};
+use crate::support::process::Process;
 use crate::support::tls::Certificates;
-use crate::support::{Call, Gateway, Setup, Upstream, eventually, free_port};
+use crate::support::{Gateway, Setup, Upstream, eventually, free_port};
 
 const OPERATIONS: &str = "
     query Item($id: ID!) { item(id: $id) { name } }
@@ -242,15 +243,8 @@ async fn assert_is_accessible_and_fits(browser: &Browser, name: &str) {
 #[tokio::test]
 #[ignore = "needs Chromium and axe-core: run tests/run"]
 async fn the_demos_pages_are_accessible_and_fit_a_phone() {
-    let port = free_port().to_string();
     let setup = Setup::bare();
-    let mut demo = command(&setup, &["demo", "--port", &port]);
-    let _demo = Process(demo.env("TMPDIR", setup.path("")).stdout(Stdio::null()).spawn().unwrap());
-    let address = format!("127.0.0.1:{port}");
-    let client = Call::client();
-    eventually("the demo listens", async || Call::new(&client, &address, "GET /healthz").try_send().await.is_ok())
-        .await;
-
+    let (_demo, address) = start_demo(&setup).await;
     let browser = Browser::start().await;
     browser.goto(&format!("http://{address}/docs")).await;
     browser.type_into("#key", "demo-free-plan-key\u{e007}").await;

@@ -56,16 +56,22 @@ pub async fn failing_examples(address: &str, key: &str) -> Vec<String> {
     failing
 }
 
-#[tokio::test]
-async fn the_demos_examples_succeed() {
+/// Returns the demo's process and its address. Its files go in the setup's folder.
+pub async fn start_demo(setup: &Setup) -> (Process, String) {
     let port = free_port().to_string();
-    let setup = Setup::bare();
-    let mut demo = command(&setup, &["demo", "--port", &port]);
-    let _demo = Process(demo.env("TMPDIR", setup.path("")).stdout(Stdio::null()).spawn().unwrap());
+    let mut demo = command(setup, &["demo", "--port", &port]);
+    let demo = Process(demo.env("TMPDIR", setup.path("")).stdout(Stdio::null()).spawn().unwrap());
     let address = format!("127.0.0.1:{port}");
     let client = Call::client();
     eventually("the demo listens", async || Call::new(&client, &address, "GET /healthz").try_send().await.is_ok())
         .await;
+    (demo, address)
+}
+
+#[tokio::test]
+async fn the_demos_examples_succeed() {
+    let setup = Setup::bare();
+    let (_demo, address) = start_demo(&setup).await;
     // `/me` needs the cookie of a login, and the keys of the demo's accounts are in its YAML.
     let expected = [
         "GET /me: 401 UNAUTHENTICATED",

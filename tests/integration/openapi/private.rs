@@ -124,3 +124,23 @@ async fn refusals_have_no_value_from_the_environment() {
         assert_has_no_canary(&reply.text);
     }
 }
+
+#[tokio::test]
+async fn no_cost_is_worked_out_from_a_private_value() {
+    let upstream = Upstream::answering("").await;
+    let yaml = r#"
+        cost: { leaf: LEAF }
+        plans: { free: { limits: { points: { rate: BUDGET, unit: cost } } } }
+        routes: { GET /items: { operation: Items, params: { first: { default: SIZE } } } }"#;
+    for (leaf, budget, size, shows_cost, shows_sizes) in [
+        ("1", "9000/min", "5", true, true),
+        ("'${YEAR}'", "9000/min", "1", false, false),
+        ("1", "9000/min", "'${YEAR}'", false, false),
+        ("1", "'${NUMBER}/min'", "5", true, false),
+    ] {
+        let yaml = yaml.replace("LEAF", leaf).replace("BUDGET", budget).replace("SIZE", size);
+        let text = start(&upstream, &yaml).await.call("GET /openapi.json").await.text;
+        assert_has_no_canary(&text);
+        assert_eq!([text.contains("costs up to"), text.contains("first up to")], [shows_cost, shows_sizes], "{yaml}");
+    }
+}
