@@ -1,13 +1,7 @@
 //! A caching proxy in front of the gateway never gives one caller's reply to another.
 
-use std::fs;
-use std::os::unix::fs::PermissionsExt;
-use std::process::Command;
-
-use tokio::net::TcpStream;
-
-use crate::support::process::Process;
-use crate::support::{Act, Call, Setup, Upstream, eventually, free_port};
+use crate::support::nginx::Nginx;
+use crate::support::{Act, Call, Setup, Upstream};
 
 const YAML: &str = "
 accounts: { ann: { keys: hashed(ann) }, bob: { keys: hashed(bob) } }
@@ -29,32 +23,15 @@ async fn nginx_stores_only_what_a_route_says_is_public() {
     let setup = Setup::with_upstream(&upstream.url(), "schema: schema.graphql").operations("query Me { me }");
     let gateway = setup.file("config/schema.graphql", "type Query { me: String }").yaml(YAML).start().await;
 
-    let folder = tempfile::tempdir().unwrap();
-    fs::set_permissions(folder.path(), fs::Permissions::from_mode(0o777)).unwrap();
-    let port = free_port();
-    let temporary_paths =
-        ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"].map(|kind| format!("{kind}_temp_path {kind};"));
-    let config = format!(
-        "daemon off; master_process off; pid nginx.pid; events {{}}
-        http {{
-          access_log off; {}
-          proxy_cache_path cache keys_zone=all:1m;
-          server {{
-            listen 127.0.0.1:{port};
-            location / {{
-              proxy_pass http://{}; proxy_cache all; proxy_cache_valid any 1h;
-              add_header X-Proxy-Cache $upstream_cache_status always;
-            }}
-          }}
-        }}",
-        temporary_paths.concat(),
+    let location = format!(
+        "location / {{
+           proxy_pass http://{}; proxy_cache all; proxy_cache_valid any 1h;
+           add_header X-Proxy-Cache $upstream_cache_status always;
+         }}",
         gateway.address
     );
-    fs::write(folder.path().join("nginx.conf"), config).unwrap();
-    let mut nginx = Command::new("nginx");
-    nginx.args(["-e", "stderr", "-c", "nginx.conf", "-p"]).arg(folder.path());
-    let _nginx = Process(nginx.spawn().expect("nginx, which tests/run installs"));
-    eventually("nginx listens", async || TcpStream::connect(("127.0.0.1", port)).await.is_ok()).await;
+    let nginx = Nginx::start("proxy_cache_path cache keys_zone=all:1m;", &location).await;
+    let port = nginx.port;
 
     let client = Call::client();
     let get = |path: &str, key: &str| Call::new(&client, format!("127.0.0.1:{port}"), &format!("GET {path}")).key(key);

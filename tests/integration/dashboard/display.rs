@@ -1,16 +1,10 @@
 //! Every page: at each size, in both themes, and behind a proxy.
 
-use std::fs;
-use std::process::Command;
-
 use serde_json::json;
-use tokio::net::TcpStream;
 
 use super::{Dashboard, signed_in};
 use crate::admin::{SQLITE, TOKEN, start};
-use crate::support::process::Process;
-use crate::support::tls::Certificates;
-use crate::support::{eventually, free_port};
+use crate::support::nginx::Nginx;
 
 /// Lists what reaches past the window's edge, or past the edge of its card.
 const OVERFLOWING: &str = "return [...document.querySelectorAll('#app *:not(.plot *)')].filter((element) => {
@@ -49,6 +43,8 @@ async fn nothing_overflows_and_everything_is_accessible() {
         check(&page, &address).await;
     }
     page.act("#keys", "Create a key", &[]).await;
+    page.wait_until("document.activeElement.innerText === 'Copy'").await;
+    page.wait_until("document.querySelector('.issued code').getBoundingClientRect().top >= 0").await;
     check(&page, "a new key").await;
     page.click("[data-action='Create a key']").await;
     check(&page, "a dialog").await;
@@ -62,34 +58,12 @@ async fn nothing_overflows_and_everything_is_accessible() {
 #[ignore = "needs Chromium and nginx: run tests/run"]
 async fn it_works_behind_a_tls_proxy_under_a_prefix() {
     let (_upstream, gateway, admin) = start(SQLITE).await;
-    let folder = tempfile::tempdir().unwrap();
-    let certificates = Certificates::generate();
-    fs::write(folder.path().join("tls.pem"), certificates.certificate + &certificates.key).unwrap();
-    let port = free_port();
-    let temporary_paths =
-        ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"].map(|kind| format!("{kind}_temp_path {kind};"));
     // The location is the manual's.
-    let config = format!(
-        "daemon off; master_process off; pid nginx.pid; events {{}}
-        http {{
-          access_log off; {}
-          server {{
-            listen 127.0.0.1:{port} ssl; ssl_certificate tls.pem; ssl_certificate_key tls.pem;
-            location /ops/ {{
-              if ($request_uri ~ ^/ops(/.*)) {{ proxy_pass http://{}$1; }}
-            }}
-          }}
-        }}",
-        temporary_paths.concat(),
-        admin.address
-    );
-    fs::write(folder.path().join("nginx.conf"), config).unwrap();
-    let mut nginx = Command::new("nginx");
-    nginx.args(["-e", "stderr", "-c", "nginx.conf", "-p"]).arg(folder.path());
-    let _nginx = Process(nginx.spawn().expect("nginx, which tests/run installs"));
-    eventually("nginx listens", async || TcpStream::connect(("127.0.0.1", port)).await.is_ok()).await;
+    let location =
+        format!("location /ops/ {{ if ($request_uri ~ ^/ops(/.*)) {{ proxy_pass http://{}$1; }} }}", admin.address);
+    let nginx = Nginx::start_with_tls(&location).await;
 
-    let base = format!("https://127.0.0.1:{port}/ops/");
+    let base = format!("https://127.0.0.1:{}/ops/", nginx.port);
     let page = Dashboard::at(&format!("{base}#token={TOKEN}")).await;
     page.open("accounts").await;
     page.act("main", "Create an account", &[("name", "a/b")]).await;

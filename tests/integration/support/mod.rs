@@ -3,6 +3,7 @@ mod gateway;
 mod upstream;
 
 pub mod browser;
+pub mod nginx;
 pub mod postgres;
 pub mod process;
 pub mod raw;

@@ -22,7 +22,7 @@ const EXPIRIES = [
 /** @param {string} account */
 function createKey(account) {
   const scopesHint =
-    "read, write or your routes' scopes, with commas between. With none, the key may do all that its plan may.";
+    "Optional: read, write or your routes' scopes, separated by commas. With none, the key may do all that its plan may.";
   const dialog = {
     title: `Create a key for ${account}`,
     body: [
