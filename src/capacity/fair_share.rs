@@ -52,6 +52,11 @@ impl FairShare {
         self.0.lock().total
     }
 
+    /// How much callers hold beyond `allowance` each.
+    pub fn excess_over(&self, allowance: usize) -> usize {
+        self.0.lock().by_caller.values().map(|held| held.saturating_sub(allowance)).sum()
+    }
+
     pub fn held_by(&self, caller: Subject) -> usize {
         self.0.lock().by_caller.get(&caller).copied().unwrap_or(0)
     }

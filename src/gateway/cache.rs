@@ -16,7 +16,7 @@ use super::bind::BoundRequest;
 use super::call::Call;
 use super::conditional;
 use super::identify::Caller;
-use super::outcome::{Audience, CallOutcome};
+use super::outcome::CallOutcome;
 use super::single_flight::{Flight, Role, SingleFlight};
 use crate::clock::{Clock, Micros, micros};
 use crate::config;
@@ -186,8 +186,7 @@ impl Miss<'_> {
 
 impl Fill<'_> {
     fn finish(self, outcome: &mut CallOutcome) {
-        let readers = if self.settings.shared { Audience::Anyone } else { Audience::ThisCaller };
-        let is_personal = outcome.audience < readers;
+        let is_personal = outcome.is_personal;
         let shared = match outcome.good_response() {
             _ if is_personal => None,
             Some(response) => {
@@ -235,8 +234,7 @@ mod tests {
             (failed(Code::NotFound), true, false),
             (failed(Code::UpstreamError), false, false),
             (CallOutcome { had_errors: true, ..good() }, false, false),
-            (CallOutcome { audience: Audience::ThisCaller, ..good() }, true, true),
-            (CallOutcome { audience: Audience::ThisCall, ..good() }, false, false),
+            (CallOutcome { is_personal: true, ..good() }, false, false),
         ] {
             let fixture = Fixture::new(ROUTE);
             let cache = ReplyCache::new(1 << 20, fixture.clock.clone());

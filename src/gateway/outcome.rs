@@ -13,18 +13,9 @@ pub(super) struct CallOutcome {
     /// The cursor or offset of the next page, on a route with `paginate`.
     pub next_page: Option<Box<str>>,
     pub logged_in: bool,
-    pub audience: Audience,
+    /// Whether the reply has a cookie or another header of the upstream's, which may be for this one call alone.
+    pub is_personal: bool,
     pub from_cache: bool,
-}
-
-/// Who else may be given a reply, going by the upstream's headers in it. The narrowest audience sorts first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Audience {
-    /// The reply sets a cookie.
-    ThisCall,
-    /// The reply has one of the upstream's `return_headers`.
-    ThisCaller,
-    Anyone,
 }
 
 impl CallOutcome {
@@ -35,7 +26,7 @@ impl CallOutcome {
             actual_cost: None,
             next_page: None,
             logged_in: false,
-            audience: Audience::Anyone,
+            is_personal: false,
             from_cache: false,
         }
     }
@@ -56,7 +47,14 @@ impl CallOutcome {
         }
     }
 
+    /// The length of the body. For a problem, this counts the parts that come from the upstream.
     pub fn body_length(&self) -> usize {
-        self.reply.as_ref().map_or(0, |response| response.body.len())
+        match &self.reply {
+            Ok(response) => response.body.len(),
+            Err(problem) => {
+                let parts = problem.errors.iter().flat_map(|error| error.values()).chain(&problem.data);
+                problem.detail.len() + parts.map(|json| json.get().len()).sum::<usize>()
+            }
+        }
     }
 }

@@ -4,10 +4,10 @@ use http::Method;
 
 use super::call::Call;
 use super::next_link::next_link;
-use super::outcome::{Audience, CallOutcome};
+use super::outcome::CallOutcome;
 use super::{conditional, cors, private_bounds};
 use crate::message::Response;
-use crate::snapshot::{CACHING_HEADERS, Endpoint};
+use crate::snapshot::{Endpoint, is_caching_header};
 
 const GRAPHQL_RESPONSE: &str = "application/graphql-response+json";
 /// Room for the headers that this stage and `rate_headers` add.
@@ -19,8 +19,8 @@ pub(super) fn respond(call: &Call, endpoint: Option<&Endpoint>, mut outcome: Cal
     let is_get = matches!(*call.request.method, Method::GET | Method::HEAD);
     let mut cache_control = "no-store";
     // Whatever `reply_headers` say, no shared cache may keep a partial reply, or one with a caller's own cookie or headers.
-    if outcome.had_errors || outcome.audience != Audience::Anyone {
-        outcome.headers_mut().retain(|name| !CACHING_HEADERS.contains(&name));
+    if outcome.had_errors || outcome.is_personal {
+        outcome.headers_mut().retain(|name| !is_caching_header(name));
     }
     if is_get && let Some(response) = outcome.good_response() {
         // A client may keep the reply, but must ask before each use. No shared cache may keep it, because only the

@@ -1,14 +1,16 @@
 //! What the two halves of a connection share. One half is actix-web, which speaks HTTP on the socket. The other half
 //! runs the calls. Each request passes from the first to the second, and its response passes back.
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::future::poll_fn;
 use std::task::Poll;
 use std::time::Duration;
 
-use actix_http::Request;
 use actix_http::body::BoxBody;
+use actix_http::{Payload, Request};
 use futures_util::task::AtomicWaker;
+
+use super::request_gate::RequestGate;
 
 type Response = actix_http::Response<BoxBody>;
 
@@ -27,6 +29,15 @@ enum State {
 pub(super) struct Connection {
     /// The longest that the caller may read nothing of a reply.
     pub longest_pause: Duration,
+    pub gate: RefCell<RequestGate>,
+    pub is_call_in_progress: Cell<bool>,
+    /// Whether a write waits for the caller to read.
+    pub is_write_blocked: Cell<bool>,
+    /// Whether the call waits for more of a chunked body.
+    pub waits_for_chunk: Cell<bool>,
+    /// A body that was refused unread. The connection is then closing, and throws its input away. If this were dropped
+    /// sooner, actix-web would go on reading a chunked body for as long as it comes.
+    pub refused_body: OnceCell<Payload>,
     state: Cell<State>,
     on_close: AtomicWaker,
     received_for_call: Cell<usize>,
@@ -39,6 +50,11 @@ impl Connection {
     pub fn new(longest_pause: Duration) -> Self {
         Self {
             longest_pause,
+            gate: RefCell::default(),
+            is_call_in_progress: Cell::new(false),
+            is_write_blocked: Cell::new(false),
+            waits_for_chunk: Cell::new(false),
+            refused_body: OnceCell::new(),
             state: Cell::new(State::Open),
             on_close: AtomicWaker::new(),
             received_for_call: Cell::new(0),
@@ -46,6 +62,12 @@ impl Connection {
             request: RefCell::default(),
             response: RefCell::default(),
         }
+    }
+
+    /// Whether actix-web may see a blank line: one that ends the next request's head, or one inside a chunked body.
+    pub fn expects_blank_line(&self) -> bool {
+        let is_busy = self.has_request() || self.is_call_in_progress.get() || self.has_response();
+        self.waits_for_chunk.get() || !is_busy && !self.is_write_blocked.get()
     }
 
     pub fn note_received(&self, length: usize) {

@@ -149,17 +149,22 @@ fn poll_halves(
 ) -> Poll<()> {
     let _ = calls.as_mut().poll(context);
     loop {
+        connection.gate.borrow_mut().begin_poll(connection.expects_blank_line());
         if http.as_mut().poll(context).is_ready() {
             return Poll::Ready(());
         }
         if !connection.has_request() {
-            return Poll::Pending;
+            break;
         }
         let _ = calls.as_mut().poll(context);
         if !connection.has_response() {
-            return Poll::Pending;
+            break;
         }
     }
+    if connection.gate.borrow().would_pass_more(connection.expects_blank_line()) {
+        context.waker().wake_by_ref();
+    }
+    Poll::Pending
 }
 
 impl Listener {

@@ -5,6 +5,7 @@ mod connection;
 mod connection_table;
 pub mod convert;
 mod listener;
+mod request_gate;
 mod running;
 mod signals;
 pub mod simple;

@@ -1,11 +1,13 @@
-//! A caller's socket, watched for what actix-web does not report: a closed input, and a reader that is too slow.
+//! A caller's socket. It gives actix-web one request at a time, and watches for what actix-web does not report: a
+//! closed input, and a reader that is too slow.
 
 use std::io::{self, IoSlice};
 use std::pin::Pin;
 use std::rc::Rc;
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
+use bytes::{Buf, BytesMut};
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::TcpStream;
 use tokio::time::{Instant, Sleep, sleep};
@@ -13,6 +15,8 @@ use tokio::time::{Instant, Sleep, sleep};
 use super::connection::Connection;
 
 const SLOWEST_BYTES_PER_SECOND: f64 = 10_000.0;
+/// While input is held back, the socket reads this far ahead, in order to notice that the caller has gone.
+const MOST_READ_AHEAD: usize = 16 << 10;
 /// Without this bound, the kernel would take megabytes of a reply for a caller who reads none of it.
 #[cfg(target_os = "linux")]
 const MOST_UNSENT_IN_KERNEL: u32 = 128 << 10;
@@ -20,6 +24,8 @@ const MOST_UNSENT_IN_KERNEL: u32 = 128 << 10;
 pub(super) struct CallerSocket {
     stream: TcpStream,
     pub connection: Rc<Connection>,
+    /// Input that the request gate has not let through yet.
+    held: BytesMut,
     /// When the caller is cut off. It is set while a write waits for the caller, and each byte read postpones it.
     write_deadline: Option<Pin<Box<Sleep>>>,
 }
@@ -34,13 +40,55 @@ impl CallerSocket {
         let _ = stream.set_nodelay(true);
         #[cfg(target_os = "linux")]
         let _ = socket2::SockRef::from(&stream).set_tcp_notsent_lowat(MOST_UNSENT_IN_KERNEL);
-        Self { stream, connection, write_deadline: None }
+        Self { stream, connection, held: BytesMut::new(), write_deadline: None }
+    }
+
+    /// Reads from the caller into the unfilled part of `buffer`, and returns how much came.
+    fn receive(&mut self, context: &mut Context, buffer: &mut ReadBuf) -> Poll<io::Result<usize>> {
+        let before = buffer.filled().len();
+        ready!(Pin::new(&mut self.stream).poll_read(context, buffer))?;
+        let length = buffer.filled().len() - before;
+        if length == 0 {
+            self.connection.note_input_closed();
+        }
+        Poll::Ready(Ok(length))
+    }
+
+    /// Gives actix-web as much of the held input as the gate lets through.
+    fn release_held(&mut self, context: &mut Context, buffer: &mut ReadBuf) -> Poll<io::Result<()>> {
+        let offered = self.held.len().min(buffer.remaining());
+        let passed = self.connection.gate.borrow_mut().pass(&self.held[..offered]);
+        if passed > 0 {
+            buffer.put_slice(&self.held[..passed]);
+            self.held.advance(passed);
+            return Poll::Ready(Ok(()));
+        }
+        let mut space = [0; 2048];
+        while self.held.len() < MOST_READ_AHEAD {
+            let length = ready!(self.receive(context, &mut ReadBuf::new(&mut space)))?;
+            if length == 0 {
+                break;
+            }
+            self.held.extend_from_slice(&space[..length]);
+        }
+        // The connection's task polls again when the gate opens.
+        Poll::Pending
+    }
+
+    /// Ready only at the end of the input.
+    fn discard_input(&mut self, context: &mut Context, buffer: &mut ReadBuf) -> Poll<io::Result<()>> {
+        let before = buffer.filled().len();
+        while ready!(self.receive(context, buffer))? > 0 {
+            buffer.set_filled(before);
+        }
+        Poll::Ready(Ok(()))
     }
 
     /// Passes the result of a write on, unless the caller has fallen too far behind the slowest speed allowed.
     fn enforce_speed(&mut self, context: &mut Context, written: Poll<io::Result<usize>>) -> Poll<io::Result<usize>> {
         let longest_pause = self.connection.longest_pause;
         if written.is_pending() {
+            self.connection.is_write_blocked.set(true);
             let deadline = self.write_deadline.get_or_insert_with(|| Box::pin(sleep(longest_pause)));
             if deadline.as_mut().poll(context).is_ready() {
                 tracing::debug!("a connection is reset, because its caller reads too slowly");
@@ -58,13 +106,22 @@ impl CallerSocket {
 
 impl AsyncRead for CallerSocket {
     fn poll_read(mut self: Pin<&mut Self>, context: &mut Context, buffer: &mut ReadBuf) -> Poll<io::Result<()>> {
-        let before = buffer.filled().len();
-        std::task::ready!(Pin::new(&mut self.stream).poll_read(context, buffer))?;
-        match buffer.filled().len() - before {
-            0 => self.connection.note_input_closed(),
-            length => self.connection.note_received(length),
+        if self.connection.refused_body.get().is_some() {
+            return self.discard_input(context, buffer);
         }
-        Poll::Ready(Ok(()))
+        if self.held.is_empty() {
+            let before = buffer.filled().len();
+            let length = ready!(self.receive(context, buffer))?;
+            self.connection.note_received(length);
+            let passed = self.connection.gate.borrow_mut().pass(&buffer.filled()[before..]);
+            self.held.extend_from_slice(&buffer.filled()[before + passed..]);
+            buffer.set_filled(before + passed);
+            // A read of no bytes would tell actix-web that the input has ended.
+            if passed > 0 || length == 0 {
+                return Poll::Ready(Ok(()));
+            }
+        }
+        self.release_held(context, buffer)
     }
 }
 
@@ -90,6 +147,7 @@ impl AsyncWrite for CallerSocket {
     /// actix-web flushes only when it has written everything, so the caller has caught up.
     fn poll_flush(mut self: Pin<&mut Self>, context: &mut Context) -> Poll<io::Result<()>> {
         self.write_deadline = None;
+        self.connection.is_write_blocked.set(false);
         Pin::new(&mut self.stream).poll_flush(context)
     }
 

@@ -52,7 +52,7 @@ pub use self::limit_set::LimitSet;
 pub use self::limiter_handle::LimiterHandle;
 pub use self::login::{Login, LoginPart};
 pub use self::params::{Binding, Param, request_prefix};
-pub use self::reply_headers::{CACHING_HEADERS, ReplyHeader, TemplatePart};
+pub use self::reply_headers::{ReplyHeader, TemplatePart, is_caching_header};
 pub use self::reshaping::{FIELDS_PARAMETER, PrunedOperation, Pruner, Reshaping};
 pub use self::route::Route;
 pub use self::router::{Found, Router};

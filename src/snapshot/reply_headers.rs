@@ -7,25 +7,20 @@ use crate::config::{ConfigPath, Name};
 use crate::graphql::Selected;
 use crate::upstream::HeaderValue;
 
-/// These frame the reply, or say who may store or read it, or report the gateway's own limits.
-const SET_BY_GATEWAY: [&str; 19] = [
-    "cache-control",
-    "cdn-cache-control",
+/// These frame the reply, or report what the gateway did with the call.
+const SET_BY_GATEWAY: [&str; 14] = [
     "connection",
     "content-encoding",
     "content-length",
     "content-type",
     "date",
     "etag",
-    "expires",
     "graphql-errors",
     "keep-alive",
     "retry-after",
-    "surrogate-control",
     "trailer",
     "transfer-encoding",
     "upgrade",
-    "x-accel-expires",
     "x-cache",
     "x-request-id",
 ];
@@ -33,12 +28,16 @@ const PREFIXES_OF_GATEWAY: [&str; 4] = ["access-control-", "ratelimit", "x-ratel
 
 /// `name` is in lower case.
 pub(super) fn is_set_by_gateway(name: &str) -> bool {
-    SET_BY_GATEWAY.contains(&name) || PREFIXES_OF_GATEWAY.iter().any(|prefix| name.starts_with(prefix))
+    SET_BY_GATEWAY.contains(&name)
+        || is_caching_header(name)
+        || PREFIXES_OF_GATEWAY.iter().any(|prefix| name.starts_with(prefix))
 }
 
-/// The headers by which a reply can let a shared cache store it.
-pub const CACHING_HEADERS: [&str; 5] =
-    ["cache-control", "cdn-cache-control", "expires", "surrogate-control", "x-accel-expires"];
+/// Whether a header tells caches what they may store. `name` is in lower case.
+pub fn is_caching_header(name: &str) -> bool {
+    name.ends_with("cache-control")
+        || matches!(name, "edge-control" | "expires" | "surrogate-control" | "x-accel-expires")
+}
 
 /// One of a route's `reply_headers`.
 pub struct ReplyHeader {
@@ -90,9 +89,10 @@ fn parse_template(mut rest: &str) -> Result<Vec<TemplatePart>, TemplateError> {
 
 /// Whether a caching header lets a cache that serves many callers store the reply.
 fn allows_shared_caching(name: &str, value: &str) -> bool {
-    let forbids =
-        |directive: &str| ["private", "no-store"].iter().any(|word| directive.trim().eq_ignore_ascii_case(word));
-    CACHING_HEADERS.contains(&name) && !(name.ends_with("-control") && value.split(',').any(forbids))
+    let says = |wanted: &str| value.split(',').any(|directive| directive.trim().eq_ignore_ascii_case(wanted));
+    // Caches obey the other headers in place of `Cache-Control`, and not all of them know `private`.
+    let forbids = name.ends_with("-control") && says("no-store") || name == "cache-control" && says("private");
+    is_caching_header(name) && !forbids
 }
 
 impl Build<'_> {
@@ -108,7 +108,7 @@ impl Build<'_> {
         for (name, template) in templates {
             let at = at.key(&name.written);
             let name = name.parsed.as_str();
-            if is_set_by_gateway(name) && !CACHING_HEADERS.contains(&name) {
+            if is_set_by_gateway(name) && !is_caching_header(name) {
                 self.errors.error(&at, "this header is set by the gateway");
             } else if allows_shared_caching(name, template) && !is_same_for_all {
                 self.errors.error(

@@ -64,7 +64,13 @@ impl Load {
             Priority::Normal => max_in_flight.saturating_mul(9) / 10,
             Priority::Critical => max_in_flight,
         };
-        self.in_flight.take(caller, ceiling.max(1)).map_err(|_| {
+        let ceiling = ceiling.max(1);
+        // One caller's calls of a higher priority must not take the last quarter of this priority's part either.
+        let despite_greedy_callers = |_| {
+            let excess = self.in_flight.excess_over(ceiling - ceiling / 4);
+            self.in_flight.take(caller, max_in_flight.min(ceiling + excess))
+        };
+        self.in_flight.take(caller, ceiling).or_else(despite_greedy_callers).map_err(|_| {
             self.shed.fetch_add(1, Relaxed);
             Failure::AtCapacity
         })
@@ -107,5 +113,19 @@ impl Load {
         if self.down_until[replica].load(Relaxed) != UP {
             self.down_until[replica].store(UP, Relaxed);
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn one_caller_cannot_shut_others_out_of_a_lower_priority() {
+        let load = Load::new(1);
+        let [greedy, modest] = [b"a", b"b"].map(|name| Some(Subject::new("test", name)));
+        let held: Vec<_> = std::iter::from_fn(|| load.enter(greedy, Priority::Normal, 20).ok()).collect();
+        assert_eq!(held.len(), 14);
+        assert!(load.enter(greedy, Priority::Low, 20).is_err() && load.enter(modest, Priority::Low, 20).is_ok());
     }
 }

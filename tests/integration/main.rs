@@ -26,6 +26,7 @@ mod login;
 mod manual;
 mod openapi;
 mod overload;
+mod pipelining;
 mod quotas;
 mod routes;
 mod schema;

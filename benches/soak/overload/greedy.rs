@@ -31,6 +31,7 @@ pub enum Conduct {
     FillsUpstream,
     IdleConnections,
     UnfinishedHeads,
+    Pipelining,
     FillsCounters,
 }
 
@@ -47,13 +48,14 @@ impl fmt::Display for Conduct {
             Self::FillsUpstream => "one address fills `max_in_flight`",
             Self::IdleConnections => "one address opens 6,000 idle connections",
             Self::UnfinishedHeads => "3,000 unfinished heads of 120 KB",
+            Self::Pipelining => "200 connections pipeline 8,000 requests each and read nothing",
             Self::FillsCounters => "one address fills the counters",
         })
     }
 }
 
 impl Conduct {
-    pub const ALL: [Self; 11] = [
+    pub const ALL: [Self; 12] = [
         Self::UnfinishedBodies,
         Self::UnreadReplies,
         Self::BodiesFromMany,
@@ -64,6 +66,7 @@ impl Conduct {
         Self::FillsUpstream,
         Self::IdleConnections,
         Self::UnfinishedHeads,
+        Self::Pipelining,
         Self::FillsCounters,
     ];
 
@@ -71,7 +74,7 @@ impl Conduct {
         let connections = match self {
             Self::UnfinishedBodies | Self::BodiesFromMany | Self::FillsQueue | Self::FillsUpstream => 1500,
             Self::UnreadReplies => 100,
-            Self::RepliesToMany => 200,
+            Self::RepliesToMany | Self::Pipelining => 200,
             Self::Resets | Self::FillsCounters => 4,
             Self::LeavesQueue => 1,
             Self::IdleConnections => 6000,
@@ -100,6 +103,7 @@ impl Conduct {
             Self::FillsUpstream => (request("GET /slow", "", ""), 0),
             Self::IdleConnections => (String::new(), 0),
             Self::UnfinishedHeads => ("GET / HTTP/1.1\r\nX-Padding: x".into(), 120_000),
+            Self::Pipelining => (request("GET /healthz", "", "").repeat(8000), 0),
             Self::Resets => loop {
                 let mut stream = connect().await?;
                 stream.write_all(by(1, "GET /watched").as_bytes()).await?;

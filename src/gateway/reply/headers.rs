@@ -3,7 +3,7 @@
 use bytes::Bytes;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
-use crate::gateway::outcome::{Audience, CallOutcome};
+use crate::gateway::outcome::CallOutcome;
 use crate::json;
 use crate::message::Headers;
 use crate::snapshot::{Endpoint, ReplyHeader, TemplatePart};
@@ -15,14 +15,11 @@ const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'
 /// Copies cookies, the upstream's `return_headers`, and the challenge of its own 401, 403 or 429.
 pub(super) fn pass_back(reply: &Reply, endpoint: &Endpoint, outcome: &mut CallOutcome) {
     for (name, value) in &reply.headers {
-        let audience = match name.as_str() {
-            "set-cookie" => Audience::ThisCall,
-            "www-authenticate" if matches!(reply.status, 401 | 403 | 429) => Audience::ThisCaller,
-            _ if endpoint.backend.return_headers.contains(name) => Audience::ThisCaller,
-            _ => continue,
-        };
-        outcome.audience = outcome.audience.min(audience);
-        outcome.headers_mut().add(name.as_str().to_owned(), Bytes::copy_from_slice(value.as_bytes()));
+        let is_challenge = name == "www-authenticate" && matches!(reply.status, 401 | 403 | 429);
+        if name == "set-cookie" || is_challenge || endpoint.backend.return_headers.contains(name) {
+            outcome.is_personal = true;
+            outcome.headers_mut().add(name.as_str().to_owned(), Bytes::copy_from_slice(value.as_bytes()));
+        }
     }
 }
 

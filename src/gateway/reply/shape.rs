@@ -96,32 +96,34 @@ fn for_data(route: &Route, reply: &Reply, envelope: &Envelope) -> Result<Respons
 }
 
 fn for_errors(route: &Route, http_status: u16, envelope: &Envelope, errors: &Errors) -> Problem {
-    let has_run = has_mutation_run(route, envelope, errors);
-    // Many servers give a wrong password no code.
-    let is_from_login_field = route.login.is_some() && !has_run && errors.first().path().len() == login_depth(route);
-    let without_status = is_from_login_field.then(login_failed);
-    let problem = problems::of_errors(errors, route, http_status, without_status);
-    if has_run {
-        problem
-            .recoded(Code::ReplyIncomplete)
-            .with_detail("the mutation ran, but a part of its result could not be read")
-    } else if let Some(code) = refusal_code(http_status) {
-        problem.recoded(code)
-    } else {
-        problem
+    // Many servers give a wrong password no code. A status over 500 says that the server is down instead.
+    let is_from_login_field = route.login.is_some() && errors.first().path().len() == login_depth(route);
+    let without_status = (is_from_login_field && http_status <= 500).then(login_failed);
+    let mut problem = problems::of_errors(errors, route, http_status, without_status);
+    if let Some(code) = refusal_code(http_status) {
+        problem = problem.recoded(code);
     }
+    if has_mutation_run(route, envelope, errors, problem.status) {
+        let detail = "the mutation ran, but a part of its result could not be read";
+        problem = problem.recoded(Code::ReplyIncomplete).with_detail(detail);
+    }
+    problem
 }
 
-/// A mutation has run if an error lies inside its result, or if it has a result while a later mutation failed.
-fn has_mutation_run(route: &Route, envelope: &Envelope, errors: &Errors) -> bool {
+/// `status` is what the errors would give otherwise.
+fn has_mutation_run(route: &Route, envelope: &Envelope, errors: &Errors, status: u16) -> bool {
     if errors.iter().any(|error| route.mutation_fields.is_below(&error.path())) {
         return true;
     }
     let data = envelope.data.and_then(|data| str::from_utf8(data).ok()).unwrap_or("{}");
+    let mut with_result = route.mutation_fields.paths().filter(|path| json::at(data, path).is_some());
+    // Some servers put an empty payload beside an error that rejects the input, so a result alone proves little.
+    // It is enough to rule out a status that would make clients run the mutation again.
+    if matches!(status, 429 | 500..) {
+        return envelope.errors_as_data.is_none() && with_result.next().is_some();
+    }
     let has_failed = |path: &[String]| errors.iter().any(|error| error.path() == path);
-    let mut fields = route.mutation_fields.paths();
-    let is_one_of_several = route.mutation_fields.paths().count() > 1;
-    is_one_of_several && fields.any(|path| json::at(data, path).is_some() && !has_failed(path))
+    route.mutation_fields.paths().count() > 1 && with_result.any(|path| !has_failed(path))
 }
 
 /// How many steps lead to the login's own field: one, unless it is a namespaced mutation.
@@ -208,6 +210,7 @@ mod tests {
             ("operation: M", json!({ "save": null }), &["save"][..], 429),
             ("operation: M", json!({ "save": { "name": null } }), &["save", "name"], 424),
             ("operation: M", json!(null), &["save", "id"], 424),
+            ("operation: M", json!({ "save": { "id": 1 } }), &[], 424),
             ("operation: M, partial: allow", json!({ "save": { "name": null } }), &["save", "name"], 200),
             ("operation: Twice", json!({ "one": { "id": 1 }, "two": null }), &["two"], 424),
             ("operation: Twice", json!({ "one": null, "two": null }), &["one"], 429),

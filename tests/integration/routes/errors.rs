@@ -147,6 +147,20 @@ async fn a_4xx_keeps_the_message_for_each_field_under_the_callers_name() {
 }
 
 #[tokio::test]
+async fn an_outage_behind_a_login_is_not_a_wrong_password() {
+    let login = "mutation O($name: String) { login(name: $name) { token } }";
+    let (upstream, gateway) = one_route(login, "POST /a", "login: { account: name, success: login.token }").await;
+    for (http_status, verdict) in [(200, "401 LOGIN_FAILED"), (503, "502 UPSTREAM_ERROR")] {
+        upstream.will(Act::Reply(
+            http_status,
+            String::new(),
+            r#"{"errors":[{"message":"x","path":["login"]}]}"#.into(),
+        ));
+        assert_eq!(gateway.call("POST /a?name=ann").await.verdict(), verdict);
+    }
+}
+
+#[tokio::test]
 async fn a_mutation_that_ran_gets_424_and_no_advice_to_retry() {
     let namespaced = "mutation O($user: UserInput) { users { createUser(input: $user) { id posts { id } } } }";
     for (operation, path, http_status, verdict) in [

@@ -166,6 +166,8 @@ async fn a_reply_header_that_could_not_work_or_would_leak_does_not_load() {
             "cache: { ttl: 1s, shared: true }, reply_headers: { Expires: 'Tue, 01 Jan 2030 00:00:00 GMT' }",
             "shared cache",
         ),
+        ("reply_headers: { Surrogate-Control: private }", "shared cache"),
+        ("reply_headers: { Cloudflare-CDN-Cache-Control: max-age=60 }", "shared cache"),
         ("reply_headers: { Content-Length: '1' }", "set by the gateway"),
         ("reply_headers: { Location: '/{order.di}' }", "`di`"),
         ("reply_headers: { Location: '/{order}' }", "is an object"),
