@@ -234,7 +234,8 @@ impl Site {
 /// The median time of a first call with a key, less that of a call with none, on one connection and with SQLite.
 fn idempotency_overhead(items: u64) -> Timing {
     let mut case = Case::plain();
-    case.reply = users(items as usize);
+    // The site is ready when `GET /users/7` finds a `user`.
+    case.reply = users(items as usize).replacen("users", "user", 1);
     let site = Site::new(String::new(), &case, "  POST /notes: { operation: Save, idempotency: true }");
     let gateway = site.serve();
     let mut connection = Connection::open(gateway.port).unwrap();

@@ -11,7 +11,7 @@ mod string;
 
 pub use self::indent::indented;
 pub use self::parts::{at, items, member, members};
-pub use self::reader::Reader;
+pub use self::reader::{Reader, is_same_key};
 pub use self::string::{push_string, string, unquote};
 
 /// Whether the text is exactly one JSON value. The encoding is not checked.

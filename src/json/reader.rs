@@ -5,6 +5,8 @@ use std::borrow::Cow;
 use super::{scan, unquote};
 
 /// Every method that returns an `Option` gives `None` where the text is malformed.
+///
+/// The small methods are always inlined, because a walk over many small objects spends most of its time in them.
 pub struct Reader<'a> {
     rest: &'a [u8],
 }
@@ -20,6 +22,7 @@ impl<'a> Reader<'a> {
     }
 
     /// Skips white space, and returns the first byte of what comes next.
+    #[inline(always)]
     pub fn peek(&mut self) -> Option<u8> {
         while let [b' ' | b'\n' | b'\r' | b'\t', rest @ ..] = self.rest {
             self.rest = rest;
@@ -32,7 +35,7 @@ impl<'a> Reader<'a> {
     }
 
     /// Passes over the next value, however deep, and returns its text, which is then known to be JSON.
-    #[inline]
+    #[inline(always)]
     pub fn value(&mut self) -> Option<&'a [u8]> {
         self.peek()?;
         let end = scan::value(self.rest, 0)?;
@@ -88,10 +91,11 @@ impl<'a> Reader<'a> {
     }
 
     /// Reads a key, without its escapes, and the colon after it. A key with half a surrogate pair is malformed.
+    #[inline(always)]
     pub fn key(&mut self) -> Option<Cow<'a, [u8]>> {
         let (quoted, has_escapes) = self.quoted_key()?;
         if has_escapes {
-            serde_json::from_slice::<String>(quoted).ok().map(|key| Cow::Owned(key.into_bytes()))
+            unescape_key(quoted).map(Cow::Owned)
         } else {
             Some(Cow::Borrowed(&quoted[1..quoted.len() - 1]))
         }
@@ -111,6 +115,7 @@ impl<'a> Reader<'a> {
     }
 
     /// Reads a key and its colon, if they come next and are written with no escape or space.
+    #[inline(always)]
     pub fn eat_key(&mut self, name: &[u8]) -> bool {
         let after = self.rest.strip_prefix(b"\"").and_then(|rest| rest.strip_prefix(name)?.strip_prefix(b"\":"));
         if let Some(rest) = after {
@@ -120,17 +125,20 @@ impl<'a> Reader<'a> {
     }
 
     /// Enters the list or object that comes next, and says whether it holds anything.
+    #[inline(always)]
     pub fn open(&mut self, close: u8) -> Option<bool> {
         self.rest = self.rest.get(1..)?;
         Some(!self.eat(close))
     }
 
     /// Says whether another entry follows the one just read.
+    #[inline(always)]
     pub fn more(&mut self, close: u8) -> Option<bool> {
         if self.eat(b',') { Some(true) } else { self.eat(close).then_some(false) }
     }
 
     /// Reads a key and its colon. Returns the key with its quotes, and whether it has escapes.
+    #[inline(always)]
     fn quoted_key(&mut self) -> Option<(&'a [u8], bool)> {
         if self.peek()? != b'"' {
             return None;
@@ -140,9 +148,21 @@ impl<'a> Reader<'a> {
         self.eat(b':').then_some((quoted, has_escapes))
     }
 
+    #[inline(always)]
     fn eat(&mut self, byte: u8) -> bool {
         self.peek() == Some(byte) && self.rest.split_off_first().is_some()
     }
+}
+
+#[cold]
+fn unescape_key(quoted: &[u8]) -> Option<Vec<u8>> {
+    serde_json::from_slice::<String>(quoted).ok().map(String::into_bytes)
+}
+
+/// Compares two keys. Keys are short, so a loop is faster than the call to `memcmp` that `==` makes.
+#[inline(always)]
+pub fn is_same_key(one: &[u8], other: &[u8]) -> bool {
+    one.len() == other.len() && one.iter().zip(other).all(|(left, right)| left == right)
 }
 
 #[cfg(test)]

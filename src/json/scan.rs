@@ -11,7 +11,7 @@ const fn each(byte: u8) -> u64 {
     u64::from_ne_bytes([byte; 8])
 }
 
-#[inline]
+#[inline(always)]
 pub fn value(json: &[u8], at: usize) -> Option<usize> {
     match token(json, at)? {
         (opening @ (b'{' | b'['), after) => container(json, after, opening),

@@ -8,6 +8,7 @@ use apollo_compiler::schema::{EnumType, ExtendedType, InputObjectType};
 use apollo_compiler::{Name, Node};
 
 use crate::graphql::Schema;
+use crate::json::is_same_key;
 
 /// With this many fields or fewer, comparing a key with each name is quicker than hashing it.
 const FEW_FIELDS: usize = 8;
@@ -128,10 +129,10 @@ impl InputObject {
     /// The index of the field with this name. Keys usually come in the schema's order, so `likeliest` is tried first.
     #[inline]
     pub fn position(&self, name: &[u8], likeliest: usize) -> Option<usize> {
-        if self.fields.get(likeliest).is_some_and(|field| *field.name == *name) {
+        if self.fields.get(likeliest).is_some_and(|field| is_same_key(&field.name, name)) {
             Some(likeliest)
         } else if self.fields.len() <= FEW_FIELDS {
-            self.fields.iter().position(|field| *field.name == *name)
+            self.fields.iter().position(|field| is_same_key(&field.name, name))
         } else {
             self.definition.fields.get_index_of(str::from_utf8(name).ok()?)
         }

@@ -1,7 +1,7 @@
 //! Applies a shape to JSON in one pass. Each function reads one value, and gives `None` if it is malformed.
 
 use super::shape::{Items, ObjectShape, Shape};
-use crate::json::Reader;
+use crate::json::{Reader, is_same_key};
 
 /// No GraphQL type nests lists deeper than this. The limit bounds the recursion that an upstream can cause.
 const MAX_LIST_DEPTH: usize = 8;
@@ -32,11 +32,11 @@ fn object(shape: &ObjectShape, reader: &mut Reader, out: &mut Vec<u8>) -> Option
         let from_key = reader.rest();
         let key = reader.key()?;
         let mut changed = shape.changed.iter().filter_map(|index| shape.members.get_index(*index));
-        if let Some((_, inner)) = changed.find(|(name, _)| name.as_bytes() == &*key) {
+        if let Some((_, inner)) = changed.find(|(name, _)| is_same_key(name.as_bytes(), &key)) {
             out.extend_from_slice(up_to(uncopied, reader.rest()));
             changed_value(inner, reader, out, 0)?;
             uncopied = reader.rest();
-        } else if shape.hidden.iter().any(|name| name.as_bytes() == &*key) {
+        } else if shape.hidden.iter().any(|name| is_same_key(name.as_bytes(), &key)) {
             out.extend_from_slice(up_to(uncopied, from_key).trim_ascii_end());
             reader.value()?;
             uncopied = reader.rest().trim_ascii_start();
@@ -68,7 +68,7 @@ pub fn connection<'j>(
     let list_key = items.list_key.as_ref()?.as_bytes();
     let mut count = None;
     reader.for_each_member(|reader, key| {
-        if count.is_none() && *key == *list_key {
+        if count.is_none() && is_same_key(&key, list_key) {
             count = Some(array_of_items(items, reader, out)?);
         } else {
             on_other(&key, reader.value()?);
@@ -106,7 +106,7 @@ fn item(items: &Items, reader: &mut Reader, out: &mut Vec<u8>) -> Option<()> {
     };
     let mut has_node = false;
     reader.for_each_member(|reader, key| {
-        if has_node || *key != *node_key.as_bytes() {
+        if has_node || !is_same_key(&key, node_key.as_bytes()) {
             return reader.value().map(drop);
         }
         has_node = true;
