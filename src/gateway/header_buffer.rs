@@ -1,6 +1,6 @@
 //! Writes header values one after another into a block of memory that belongs to the thread.
 //!
-//! A call makes about ten values. An allocation for each costs over 2% of the call, mostly in cache misses.
+//! A call makes about ten values. In a profile, an allocation for each took close to 2% of the call.
 
 use std::cell::RefCell;
 

@@ -1,5 +1,6 @@
 //! Converts between actix-web's HTTP types and the transport-free ones in `message`.
 
+use std::borrow::Cow;
 use std::net::Ipv4Addr;
 
 use actix_http::header::{CONTENT_TYPE, HeaderName, HeaderValue};
@@ -44,37 +45,14 @@ pub fn response_head(response: Response) -> actix_http::Response<()> {
         headers.insert(CONTENT_TYPE, HeaderValue::from_static(response.content_type));
     }
     for (name, value) in response.headers {
-        let name = usual_name(&name).map_or_else(|| HeaderName::try_from(&*name), Ok);
+        let name = match name {
+            Cow::Borrowed(name) => Ok(HeaderName::from_static(name)),
+            Cow::Owned(name) => HeaderName::try_from(name),
+        };
         // A value with a line break in it is dropped here, so no text can add a header of its own.
         if let (Ok(name), Ok(value)) = (name, HeaderValue::from_maybe_shared(value)) {
             headers.append(name, value);
         }
     }
     converted
-}
-
-/// The names that most responses have, parsed at compile time. Parsing them for each response costs 3% of a call.
-fn usual_name(name: &str) -> Option<HeaderName> {
-    macro_rules! one_of {
-        ($($usual:literal),*) => {
-            match name {
-                $($usual => Some(const { HeaderName::from_static($usual) }),)*
-                _ => None,
-            }
-        };
-    }
-    one_of!(
-        "cache-control",
-        "etag",
-        "ratelimit",
-        "ratelimit-limit",
-        "ratelimit-policy",
-        "ratelimit-remaining",
-        "ratelimit-reset",
-        "retry-after",
-        "x-cache",
-        "x-query-cost",
-        "x-query-cost-actual",
-        "x-request-id"
-    )
 }

@@ -74,7 +74,7 @@ pub(in crate::gateway) fn decode<'a>(
     let needs_no_part = |route: &Route| route.passes_through && route.login.is_none() && route.reply_headers.is_empty();
     let is_only_relayed = !is_cached && route.is_none_or(needs_no_part);
     let looks_whole = actual_cost.is_some() || is_long_and_framed_as_data(text);
-    // A search is forty times as fast as a parse, which halves the time of a 100 KB call.
+    // A search is far faster than a parse, and saves over a third of the time of a 100 KB call.
     if is_success && is_only_relayed && looks_whole && KEYS_TO_CLEAN.iter().all(|key| key.find(text).is_none()) {
         return Decoded { content: Content::OnlyData(text), actual_cost };
     }
