@@ -86,6 +86,12 @@ impl ReplyCache {
         self.entries.set_capacity(bytes as u64);
     }
 
+    /// Frees the entries that have expired. Most would never be looked up again, such as those from before a mutation.
+    pub fn sweep(&self) {
+        let now = self.clock.steady();
+        self.entries.retain(|_, entry| now < entry.expires);
+    }
+
     pub fn waiting_calls(&self) -> usize {
         self.misses.waiting()
     }
@@ -249,6 +255,11 @@ mod tests {
             assert_eq!(matches!(look_up().await, Ok(Lookup::Hit(_))), is_stored, "{outcome:?}");
             cache.forget_after_mutation(&call, &caller, Kind::Mutation);
             assert!(matches!(look_up().await, Ok(Lookup::Miss(_))));
+            cache.sweep();
+            assert_eq!(cache.entries.len(), usize::from(is_stored));
+            fixture.clock.advance(30 * crate::clock::SECOND);
+            cache.sweep();
+            assert_eq!(cache.entries.len(), 0);
         }
     }
 }

@@ -85,6 +85,10 @@ impl Gateway {
         self.snapshot.store(Arc::new(snapshot));
     }
 
+    pub fn sweep_reply_cache(&self) {
+        self.replies.sweep();
+    }
+
     /// How many calls wait for their turn under a limit's `wait`.
     pub fn queued_calls(&self) -> usize {
         self.queue.in_use()

@@ -100,6 +100,7 @@ async fn sweep(node: &Arc<Node>) {
     gateway.stats.forget_unused();
     run_blocking(move || {
         gateway.memory.sweep();
+        gateway.sweep_reply_cache();
         mimalloc::collect(true);
     })
     .await;

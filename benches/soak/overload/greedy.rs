@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::net::Ipv4Addr;
+use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::io::{self, AsyncReadExt, AsyncWriteExt};
@@ -9,6 +10,7 @@ use tokio::net::{TcpSocket, TcpStream};
 use tokio::task::JoinSet;
 use tokio::time::sleep;
 
+use super::upstream::Observed;
 use crate::rig::request;
 
 pub const FREE_ACCOUNTS: usize = 50;
@@ -70,7 +72,7 @@ impl Conduct {
         Self::FillsCounters,
     ];
 
-    pub fn start(self, port: u16, callers: &mut JoinSet<io::Result<()>>) {
+    pub fn start(self, port: u16, observed: &Arc<Observed>, callers: &mut JoinSet<io::Result<()>>) {
         let connections = match self {
             Self::UnfinishedBodies | Self::BodiesFromMany | Self::FillsQueue | Self::FillsUpstream => 1500,
             Self::UnreadReplies => 100,
@@ -81,15 +83,16 @@ impl Conduct {
             Self::UnfinishedHeads => 3000,
         };
         for number in 0..connections {
+            let observed = observed.clone();
             callers.spawn(async move {
                 // The kernel drops connections that arrive faster than any server could accept them.
                 sleep(Duration::from_millis(2000 * number as u64 / connections as u64)).await;
-                self.call(port, number).await
+                self.call(port, number, &observed).await
             });
         }
     }
 
-    async fn call(self, port: u16, number: usize) -> io::Result<()> {
+    async fn call(self, port: u16, number: usize, observed: &Observed) -> io::Result<()> {
         let host = if matches!(self, Self::BodiesFromMany | Self::RepliesToMany) { number % 50 } else { 0 };
         let connect = || connect(Ipv4Addr::new(127, 1, self as u8, 1 + host as u8), port);
         let by = |account: usize, line: &str| request(line, &format!("X-API-Key: {}\r\n", free_key(account)), "");
@@ -110,7 +113,7 @@ impl Conduct {
                 sleep(Duration::from_millis(20)).await;
                 stream.set_zero_linger()?;
             },
-            Self::LeavesQueue => return leave_queue(connect, &by(2, "POST /abandoned")).await,
+            Self::LeavesQueue => return leave_queue(connect, &by(2, "POST /abandoned"), observed).await,
             Self::FillsCounters => return fill_counters(connect().await?).await,
         };
         let mut stream = connect().await?;
@@ -127,22 +130,25 @@ async fn connect(source: Ipv4Addr, port: u16) -> io::Result<TcpStream> {
 }
 
 /// One call takes the only slot for five seconds. The others queue behind it, and their callers leave before it ends.
-async fn leave_queue<F: Future<Output = io::Result<TcpStream>>>(connect: impl Fn() -> F, text: &str) -> io::Result<()> {
+async fn leave_queue<F>(connect: impl Fn() -> F, text: &str, observed: &Observed) -> io::Result<()>
+where
+    F: Future<Output = io::Result<TcpStream>>,
+{
     let marked = text.replacen("\r\n", "\r\nX-Request-Id: left-the-queue\r\n", 1);
+    // A call that found the slot free would rightly run at once, so only the upstream's word counts.
+    let is_slot_taken = || observed.slot_taken_at.lock().is_some_and(|at| at.elapsed() < Duration::from_secs(2));
     loop {
         let mut first = connect().await?;
         first.write_all(text.as_bytes()).await?;
         sleep(Duration::from_millis(500)).await;
-        // Under other load, the first call may have been refused, and then it holds no slot.
-        if first.try_read(&mut [0]).is_ok() {
-            continue;
-        }
-        for _ in 0..20 {
+        while is_slot_taken() {
             let mut queued = connect().await?;
-            queued.write_all(marked.as_bytes()).await?;
+            if is_slot_taken() {
+                queued.write_all(marked.as_bytes()).await?;
+            }
             sleep(Duration::from_millis(20)).await;
         }
-        first.read_u8().await?;
+        let _ = first.read_u8().await;
     }
 }
 

@@ -47,7 +47,7 @@ async fn round(name: &str, conducts: &[Conduct], length: Duration) -> Finding {
 
     let mut callers = JoinSet::new();
     for conduct in conducts {
-        conduct.start(port, &mut callers);
+        conduct.start(port, &observed, &mut callers);
     }
     let paid = paying::keep_calling(port, length).await;
     let peak_bytes = gateway.peak_resident_bytes();

@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use tokio::io::{self, AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{TcpSocket, TcpStream};
 use tokio::time::sleep;
@@ -16,6 +17,8 @@ pub struct Observed {
     watched_now: AtomicUsize,
     most_watched: AtomicUsize,
     abandoned: AtomicUsize,
+    /// When the mutation arrived that the others have to queue behind.
+    pub slot_taken_at: Mutex<Option<Instant>>,
 }
 
 impl Observed {
@@ -52,7 +55,10 @@ async fn serve(stream: TcpStream, observed: Arc<Observed>) -> io::Result<()> {
         let is = |operation: &str| body.contains(&format!("\"operationName\":\"{operation}\""));
         if head.contains("x-request-id: left-the-queue") {
             observed.abandoned.fetch_add(1, SeqCst);
-        } else if is("Slow") || is("Abandoned") {
+        } else if is("Abandoned") {
+            *observed.slot_taken_at.lock() = Some(Instant::now());
+            sleep(Duration::from_secs(5)).await;
+        } else if is("Slow") {
             sleep(Duration::from_secs(5)).await;
         } else if is("Watched") {
             observed.most_watched.fetch_max(observed.watched_now.fetch_add(1, SeqCst) + 1, SeqCst);
